@@ -1,0 +1,162 @@
+"""Every custom request, once. The schemas, TypeScript types and reference are made from this."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from msgspec import Meta
+
+from chatledger.model.content import Message
+from chatledger.model.conversation import Conversation, Summary
+from chatledger.model.errors import Code
+from chatledger.model.observation import NewTurn, Privacy
+from chatledger.model.record import Count, Name, Record, Time
+from chatledger.model.reports import ExportFormat, ImportReport, Problem, Removal, Totals
+
+PageSize = Annotated[int, Meta(ge=1, le=10_000)]
+FilePath = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
+
+
+class ConfigureParams(Privacy, kw_only=True):
+    """The facts of a window. The sidecar decides what follows from them."""
+
+    enabled: bool
+    workspace_trusted: bool = False
+    allow_untrusted: bool = False
+    """The user opted in for this untrusted workspace."""
+    since: Time | None = None
+    """Since when all of these facts have held. A restarted sidecar catches up from then."""
+    workspace: str | None = None
+    """The path of the open folder or workspace file."""
+    chat_folder: FilePath | None = None
+    """Where the editor saves this window's chats. It need not exist yet."""
+
+
+class StatusParams(Record, kw_only=True):
+    session_id: Name | None = None
+    """A session or conversation id. Left out, the workspace's latest conversation."""
+
+
+class Fault(Record, kw_only=True):
+    """Why a call or the ledger failed. It is also the `data` of every error response."""
+
+    code: Code
+    message: str
+
+
+class Status(Record, kw_only=True):
+    state: Literal["on", "disabled", "untrusted", "unavailable"]
+    persisted: bool
+    """Turns are being stored and, if a session was named, the ledger holds it."""
+    turns: Count
+    """Stored turns on the conversation's current branch."""
+    conversation: Summary | None = None
+    totals: Totals | None = None
+    path: str
+    fault: Fault | None = None
+    """With state `on`, the fault only delays capture."""
+    problems: list[Problem] = []
+    """What capture could not read."""
+
+
+class AppendResult(Record, kw_only=True):
+    persisted: bool
+    """True only after a durable commit."""
+    duplicate: bool | None = None
+    turns: Count | None = None
+    reason: (
+        Literal["disabled", "untrusted", "unavailable", "deleted", "busy", "disk-full"] | None
+    ) = None
+    dropped_options: tuple[str, ...] = ()
+    """Request options that are not on the allowlist."""
+
+
+class LogPayloadParams(Record, kw_only=True):
+    """Give `messages` for the sidecar to hash, or a `hash` of your own."""
+
+    session_id: Name
+    turn_id: Name
+    messages: list[Message] | None = None
+    hash: Name | None = None
+    at: Time | None = None
+
+
+class ListParams(Record, kw_only=True):
+    offset: Count = 0
+    limit: PageSize = 200
+
+
+class ListResult(Record, kw_only=True):
+    conversations: list[Summary]
+    total: Count
+
+
+class ReplayParams(Record, kw_only=True):
+    id: Name
+    """A conversation id, the start of one, or a session id."""
+    start: Count = 0
+    limit: PageSize = 50
+
+
+class ImportParams(Record, kw_only=True):
+    paths: list[FilePath]
+    """Files, or folders to search."""
+    restore_deleted: bool = False
+    work_done_token: str | int | None = None
+
+
+class ExportParams(Record, kw_only=True):
+    """Give `ids` or `all`."""
+
+    format: ExportFormat
+    ids: list[Name] = []
+    all: bool = False
+    path: FilePath | None = None
+    """The file to write. Left out, the text is returned."""
+    overwrite: bool = False
+
+
+class ExportResult(Record, kw_only=True):
+    conversations: Count
+    text: str | None = None
+
+
+class DeleteParams(Record, kw_only=True):
+    id: Name
+    turn_id: Name | None = None
+    """Delete this turn alone."""
+    dry_run: bool = False
+
+
+class PurgeParams(Record, kw_only=True):
+    """Give one of `all`, `workspace`, `before` and `text`."""
+
+    all: bool = False
+    workspace: Name | None = None
+    before: Time | None = None
+    text: Annotated[str, Meta(min_length=1)] | None = None
+    """Purge every turn and title that holds exactly this text."""
+    dry_run: bool = False
+
+
+class Request(NamedTuple):
+    params: type[Record]
+    result: type[Record]
+    summary: str
+
+
+REQUESTS = {
+    "configure": Request(ConfigureParams, Status, "Reports the window's settings and trust."),
+    "status": Request(StatusParams, Status, "Says whether turns are stored, and how many."),
+    "appendTurn": Request(NewTurn, AppendResult, "Stores a turn."),
+    "logPayload": Request(LogPayloadParams, AppendResult, "Records a turn's real model call."),
+    "list": Request(ListParams, ListResult, "Lists conversations, newest first."),
+    "replay": Request(ReplayParams, Conversation, "Reads a page of turns. Calls no model."),
+    "import": Request(ImportParams, ImportReport, "Reads chat files. Can be cancelled."),
+    "export": Request(ExportParams, ExportResult, "Writes JSON or Markdown."),
+    "delete": Request(DeleteParams, Removal, "Removes a conversation or a turn for good."),
+    "purge": Request(PurgeParams, Removal, "Removes many conversations or turns for good."),
+}
+
+PREFIX = "chatledger/"
+
+STATUS_CHANGED = "chatledger/statusChanged"
+"""A notification to the client, with a `Status`, after anything stored or its state changed."""

@@ -1,0 +1,1 @@
+"""Records and errors. Imports nothing else of ours."""

@@ -1,0 +1,129 @@
+"""What one turn holds: the prompt, its sections, and all that answered it."""
+
+from typing import Any, Literal
+
+from chatledger.model.record import Count, Name, Record, Time
+
+SectionKind = Literal[
+    "system", "user", "assistant", "context", "history", "tool", "prediction", "metadata", "other"
+]
+Role = Literal["system", "user", "assistant", "tool"]
+TurnState = Literal["running", "done", "cancelled", "failed"]
+
+
+class Withheld(Record, kw_only=True):
+    """Says that content is missing, in whole or in part, and why."""
+
+    reason: Literal["file-content", "tool-output", "deleted", "not-stored", "damaged"]
+    size: Count | None = None
+    """In characters."""
+
+
+class Section(Record, kw_only=True):
+    """One message of the assembled prompt. Its position is its place in the list."""
+
+    kind: SectionKind
+    label: str | None = None
+    role: Role | None = None
+    """Who speaks, where the kind does not say."""
+    original_text: str | None = None
+    edited_text: str | None = None
+    deleted: bool = False
+    """The user dropped this section before sending."""
+    token_count: Count | None = None
+    holds: Literal["text", "file", "rendered"] = "text"
+    """Picks the privacy rule: plain text, file content, or Copilot's mix of the two."""
+    earlier_turns: bool = False
+    """Stands for the turns before this one, which it never copies."""
+    withheld: Withheld | None = None
+
+
+class ToolResult(Record, kw_only=True):
+    text: str | None = None
+    is_error: bool = False
+    withheld: Withheld | None = None
+
+
+class ToolCall(Record, kw_only=True):
+    name: str
+    id: str | None = None
+    position: Count | None = None
+    """Its place among the turn's responses and tool calls. By default, calls come first."""
+    label: str | None = None
+    """What the chat view said of the call."""
+    arguments: str | None = None
+    """JSON text, as the model wrote it."""
+    files: tuple[str, ...] = ()
+    hidden: bool = False
+    """The model made the call but the chat view does not show it, so counts leave it out."""
+    denied: bool = False
+    result: ToolResult | None = None
+    withheld: Withheld | None = None
+    """Set when the arguments were cut down to a reference."""
+
+
+class Response(Record, kw_only=True):
+    """One run of the answer."""
+
+    kind: Literal["text", "thinking", "edit"] = "text"
+    position: Count | None = None
+    text: str | None = None
+    file: str | None = None
+    """The file that an edit changed."""
+    withheld: Withheld | None = None
+
+
+class Attachment(Record, kw_only=True):
+    name: str
+    kind: Literal["file", "selection", "image", "text"] = "file"
+    file: str | None = None
+    start_line: Count | None = None
+    end_line: Count | None = None
+    mime_type: str | None = None
+    content: str | None = None
+    """Text, or base64 for an image."""
+    withheld: Withheld | None = None
+
+
+class Content(Record, kw_only=True):
+    """The fields that a turn has wherever it goes: in a request, the store or an export."""
+
+    prompt: str
+    edited_prompt: str | None = None
+    """The text that was sent, where the user changed the prompt before sending it."""
+    state: TurnState = "done"
+    error: str | None = None
+    asked_at: Time | None = None
+    completed_at: Time | None = None
+    model: str | None = None
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
+    request_options: dict[str, Any] = {}
+    sections: tuple[Section, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    responses: tuple[Response, ...] = ()
+    replay_parent_session_id: Name | None = None
+    replay_parent_turn_id: Name | None = None
+    replay_payload_hash: Name | None = None
+    replay_payload_version: Count | None = None
+    last_logged_hash: Name | None = None
+    last_logged_at: Time | None = None
+
+
+class Message(Record, kw_only=True):
+    """One message as a model receives it."""
+
+    role: Role
+    content: str
+
+
+def steps(content: Content) -> list[Response | ToolCall]:
+    """The responses and tool calls in the order in which they happened."""
+    both: list[Response | ToolCall] = [*content.tool_calls, *content.responses]
+    return sorted(both, key=lambda step: len(both) if step.position is None else step.position)
+
+
+def fields_of(content: Content) -> dict[str, Any]:
+    """The content alone, as keyword arguments for a record that extends it."""
+    return {name: getattr(content, name) for name in Content.__struct_fields__}

@@ -1,0 +1,58 @@
+"""Conversations as the store gives them back."""
+
+from typing import Literal
+
+from chatledger.model.content import Content
+from chatledger.model.observation import Trust, Witness
+from chatledger.model.record import Count, Key, Record, Time
+
+Parity = Literal["match", "mismatch", "unknown"]
+
+
+class Summary(Record, kw_only=True):
+    id: Key
+    source: str
+    session_id: str | None
+    title: str
+    turns: Count
+    """On the current branch."""
+    superseded_turns: Count
+    tool_calls: Count
+    """On the current branch."""
+    workspace: str | None
+    started_at: Time
+    updated_at: Time
+    pinned: bool
+
+
+class Turn(Content, kw_only=True):
+    id: Key
+    turn_id: str | None
+    """The id that its source gave it."""
+    parent_id: Key | None
+    number: Count
+    """Its place on its branch, from 1. Deleted turns keep their numbers."""
+    superseded: bool
+    """Off the current branch: it, or a turn before it, was edited, retried or removed."""
+    replaces: Key | None = None
+    """The sibling that was asked just before it."""
+    change: Literal["edit", "retry"] | None = None
+    """How it differs from the turn it replaces, while that one is stored."""
+    cut: bool = False
+    """The editor's log shows it being taken out of the chat."""
+    follows_gap: bool = False
+    """The turn before it was deleted or never stored."""
+    parity: Parity
+    witnesses: tuple[Witness, ...]
+    """Who saw the turn. The content is the first one's."""
+    trust: Trust
+    origin_key: Key | None = None
+
+
+class Conversation(Record, kw_only=True):
+    """A conversation with some or all of its turns. A replaced branch comes before its edit."""
+
+    summary: Summary
+    turns: list[Turn]
+    next: Count | None = None
+    """Pass this as `start` to read on."""

@@ -1,0 +1,79 @@
+"""One error per cause. A message names the cause and a next step, and never quotes a chat."""
+
+from typing import ClassVar, Literal
+
+Code = Literal[
+    "invalid-input",
+    "not-found",
+    "not-permitted",
+    "file-exists",
+    "cannot-write",
+    "busy",
+    "disk-full",
+    "cannot-open",
+    "foreign-database",
+    "newer-format",
+    "migration-failed",
+    "corrupt",
+    "internal",
+]
+
+
+class LedgerError(Exception):
+    code: ClassVar[Code] = "internal"
+
+
+class InvalidInputError(LedgerError):
+    code = "invalid-input"
+
+
+class NotFoundError(LedgerError):
+    code = "not-found"
+
+
+class NotPermittedError(LedgerError):
+    code = "not-permitted"
+
+
+class WouldOverwriteError(LedgerError):
+    code = "file-exists"
+
+
+class CannotWriteError(LedgerError):
+    code = "cannot-write"
+
+
+class StoreError(LedgerError):
+    """The database cannot be used. Nothing was written."""
+
+
+class DelayedError(StoreError):
+    """The cause may pass, so the same call is worth making again."""
+
+
+class BusyError(DelayedError):
+    code = "busy"
+
+
+class DiskFullError(DelayedError):
+    code = "disk-full"
+
+
+class CannotOpenError(StoreError):
+    code = "cannot-open"
+
+
+class ForeignDatabaseError(StoreError):
+    code = "foreign-database"
+
+
+class NewerFormatError(StoreError):
+    code = "newer-format"
+
+
+class MigrationError(StoreError):
+    code = "migration-failed"
+
+
+class CorruptError(StoreError):
+    code = "corrupt"

@@ -1,0 +1,104 @@
+"""What a witness saw, on its way into the store."""
+
+from typing import Literal
+
+from msgspec import UNSET, UnsetType
+
+from chatledger.model.content import Content
+from chatledger.model.record import Name, Record
+
+Witness = Literal["extension", "chat-file"]
+Trust = Literal["trusted", "untrusted", "unknown"]
+
+
+class Privacy(Record, kw_only=True):
+    store_attachments: bool = False
+    store_tool_output: bool = True
+    mask_secrets: bool = True
+
+
+class NewTurn(Content, kw_only=True):
+    """A turn from a program that owns its prompts. Sending it again updates or repeats it."""
+
+    session_id: Name
+    turn_id: Name
+    response: str | None = None
+    """Short for one more text in `responses`."""
+    parent_turn_id: Name | UnsetType | None = UNSET
+    """Left out, the turn follows the session's latest. Null starts from the top."""
+    replaces_turn_id: Name | None = None
+    """The turn that this one edits or retries. It stays, marked as superseded."""
+    title: str | None = None
+
+
+class Session(Record, kw_only=True):
+    """A chat as its source names it. Sessions that share a turn are one conversation."""
+
+    key: str
+    source: str
+    session_id: str | None
+
+
+class Observation(Record, kw_only=True):
+    """One witness's account of one turn."""
+
+    session: Session
+    turn_key: str
+    turn_id: str | None
+    parent_key: str | None
+    witness: Witness
+    content: Content
+    cut: bool = False
+    """The witness saw the turn being taken out of its chat."""
+    origin_key: str | None = None
+    """Shared with the copies that a fork in the editor makes of the turn."""
+    revision: int = 0
+    """Orders a witness's accounts of one turn, where it can."""
+    trust: Trust = "unknown"
+
+
+class Note(Record, kw_only=True):
+    """A fact about a whole session. `rules.notes` picks the value that holds."""
+
+    kind: Literal["title", "workspace", "pin"]
+    value: str
+    at: int
+    """Not before this time: files do not say when a chat was renamed."""
+    renames: int = 0
+    """How often the value had changed since the top of its log."""
+    replaces_key: str | None = None
+    """The key of the value at the top of that log."""
+    saved_at: int = 0
+
+
+class LoggedPayload(Record, kw_only=True):
+    """A real model call of a turn, as a second witness saw it."""
+
+    turn_key: str
+    hash: str
+    at: int
+
+
+class Chat(Record, kw_only=True):
+    """What a reader found of one session."""
+
+    session: Session
+    observations: list[Observation]
+    first_turn_key: str | None = None
+    """Editors make titles from the first prompt, so a title is kept only with that turn."""
+    title: Note | None = None
+    workspace: Note | None = None
+    pin: Note | None = None
+    logged: list[LoggedPayload] = []
+
+
+class Period(Record, kw_only=True):
+    """A time during which the user agreed to the capture of one folder's chats."""
+
+    id: int = 0
+    chat_folder: str
+    workspace: str | None
+    trust: Trust
+    privacy: Privacy
+    opened_at: int
+    closed_at: int | None = None

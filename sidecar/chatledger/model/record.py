@@ -1,0 +1,47 @@
+"""The base of every record, and the one way to make a record from untrusted data."""
+
+import re
+import time
+from typing import Annotated, TypeVar
+
+import msgspec
+
+from chatledger.model.errors import InvalidInputError
+
+T = TypeVar("T")
+
+LAST_TIME = 253_402_214_400_000
+"""The last day of the year 9999, past which dates cannot be shown."""
+
+Time = Annotated[int, msgspec.Meta(ge=0, le=LAST_TIME, description="Milliseconds since 1970.")]
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+Name = Annotated[str, msgspec.Meta(min_length=1, max_length=1024)]
+Key = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{16}$", max_length=16)]
+
+
+class Record(
+    msgspec.Struct,
+    kw_only=True,
+    frozen=True,
+    rename="camel",
+    omit_defaults=True,
+    forbid_unknown_fields=True,
+):
+    """Immutable, camelCase in JSON, and strict: a misspelt field is refused, not dropped."""
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def parse(data: object, kind: type[T]) -> T:
+    """Check decoded JSON against a type. The error names the field and never quotes a value."""
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        message = re.sub(
+            r"^Invalid (enum )?value .*?( - at `[^`]*`)?$", r"Invalid value\2", str(error)
+        )
+        raise InvalidInputError(message[:300]) from None
+    except RecursionError:
+        raise InvalidInputError("The JSON is nested too deeply") from None

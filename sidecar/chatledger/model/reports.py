@@ -1,0 +1,58 @@
+"""What operations answer."""
+
+from typing import Literal
+
+from chatledger.model.record import Count, Record
+
+ExportFormat = Literal["json", "markdown"]
+Outcome = Literal["new", "updated", "duplicate", "deleted"]
+
+
+class Appended(Record, kw_only=True):
+    outcome: Outcome
+    turns: Count
+    dropped_options: tuple[str, ...] = ()
+
+
+class Problem(Record, kw_only=True):
+    """Something in a file that could not be read."""
+
+    file: str
+    line: Count | None = None
+    message: str
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return f"{place}: {self.message}"
+
+
+class ImportReport(Record, kw_only=True):
+    files: Count
+    """Chat files that were read."""
+    new_turns: Count
+    updated_turns: Count
+    duplicate_turns: Count
+    deleted_turns: Count
+    """Passed over, because the user deleted them or a limit pruned them."""
+    unknown_records: Count
+    """Lines and answer parts of a kind that this version does not know."""
+    problems: list[Problem]
+
+
+class Removal(Record, kw_only=True):
+    """What a delete, purge or prune removed, or would remove."""
+
+    conversations: Count
+    """Those that lose at least one turn."""
+    turns: Count
+    pending: bool = False
+    """Another program is reading the ledger, so old bytes stay in its log until it stops."""
+    remains: list[str] = []
+    """Copies that chatledger cannot reach, as sentences for the user."""
+
+
+class Totals(Record, kw_only=True):
+    conversations: Count
+    turns: Count
+    """Superseded ones included."""
+    size_bytes: Count
