@@ -1,0 +1,95 @@
+"""Drives the Chat view. scripts/editor/scripted-model lists the DO_* keywords of a prompt."""
+
+from contextlib import contextmanager, suppress
+
+from playwright.sync_api import expect
+
+from tests.editor.waiting import until
+
+
+class Chat:
+    def __init__(self, editor):
+        self._editor = editor
+        self._page = editor.page
+        self.prompts = self._page.locator(".interactive-request")
+        self.responses = self._page.locator(".interactive-response")
+
+    def enable(self):
+        """Turn on Copilot Chat and show it. Call it again after a reload, to wait for it."""
+        self._editor.command("scriptedModel.openChat")
+
+    def ask(self, prompt, *, attach=(), wait=True):
+        """Send a prompt with project files attached, and return the turn's result."""
+        options = {
+            "query": prompt,
+            "mode": "agent",
+            "modelSelector": {"vendor": "scripted", "id": "scripted-1"},
+            "attachFiles": [self._editor.project / name for name in attach],
+            "blockOnResponse": wait,
+        }
+        run = self._editor.command if wait else self._editor.start_command
+        return run("workbench.action.chat.open", options)
+
+    def new(self):
+        # A periodic save that coincides with closing a chat can empty the chat's file.
+        with self.saves_held():
+            self._editor.command("workbench.action.chat.newChat")
+            expect(self.prompts).to_have_count(0)
+
+    def edit(self, old, new):
+        """Click a prompt, retype it and send it again."""
+        with self._new_response():
+            prompt = self.prompts.filter(has_text=old).last
+            prompt.locator(".rendered-markdown").first.click()
+            expect(self.prompts.locator(".monaco-editor.focused")).to_be_visible()
+            self._page.keyboard.press("ControlOrMeta+A")
+            self._page.keyboard.insert_text(new)
+            self._page.keyboard.press("Enter")
+
+    def retry(self):
+        with self._new_response():
+            self._last_response().hover()
+            self._last_response().get_by_role("button", name="Retry").click()
+
+    @contextmanager
+    def saves_held(self):
+        """Imitate the desktop's long save interval: a browser saves only while it has focus."""
+        original = self._page.evaluate_handle("() => document.hasFocus")
+        self._page.evaluate("() => { document.hasFocus = () => false }")
+        try:
+            yield
+        finally:
+            self._page.evaluate("original => { document.hasFocus = original }", original)
+
+    def files(self):
+        """VS Code's own chat files, of all workspaces and of empty windows."""
+        user = self._editor.profile.user_data / "User"
+        return [
+            *user.glob("workspaceStorage/*/chatSessions/*.json*"),
+            *user.glob("globalStorage/emptyWindowChatSessions/*.json*"),
+        ]
+
+    def saved(self, text):
+        """Wait until VS Code has written `text` to a chat file, and return that file."""
+
+        def holder():
+            for file in self.files():
+                with suppress(FileNotFoundError):
+                    if text.encode() in file.read_bytes():
+                        return file
+            return None
+
+        return until(holder, f"VS Code to save {text!r}")
+
+    def _last_response(self):
+        return self._page.locator(".interactive-response.chat-most-recent-response")
+
+    @contextmanager
+    def _new_response(self):
+        before = self._editor.call_api("chatledger.scripted-model", "replies")
+        yield
+        until(
+            lambda: self._editor.call_api("chatledger.scripted-model", "replies") > before,
+            "the model's reply",
+        )
+        expect(self._page.locator(".chat-response-loading")).to_have_count(0)
