@@ -39,6 +39,7 @@ unless_current() {
   [[ -f $1 && $(<"$1") == "$2" ]] && return
   rm -f "$1"
   "${@:3}"
+  mkdir -p "$(dirname "$1")"
   printf '%s\n' "$2" >"$1"
 }
 
