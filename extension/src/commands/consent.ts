@@ -1,0 +1,81 @@
+import * as vscode from "vscode";
+import { LedgerError } from "../sidecar/error";
+import type { Ledger } from "../sidecar/ledger";
+import { plain } from "../wording";
+
+const IMPORT_OFFERED = "importOffered";
+
+export async function toggle(ledger: Ledger): Promise<void> {
+  await ledger.facts.setEnabled(!ledger.facts.current.enabled);
+  const { state } = await ledger.settle();
+  if (state === "untrusted") await allowWorkspace(ledger);
+}
+
+export async function allowWorkspace(ledger: Ledger): Promise<void> {
+  const { state, fault } = await ledger.settle();
+  if (state === "disabled") offerToTurnOn();
+  if (state === "unavailable" && fault) throw new LedgerError(fault);
+  if (state !== "untrusted") return;
+  const agreed = await vscode.window.showWarningMessage(
+    "Store chats of this untrusted workspace?",
+    {
+      modal: true,
+      detail: `${whatIsStored(ledger)}\n\nThis covers this workspace alone, from now on, and does not make it trusted. You can take it back from the status bar.`,
+    },
+    "Store Chats",
+  );
+  if (agreed) await ledger.facts.setAllowUntrusted(true);
+}
+
+export function offerToTurnOn(): void {
+  void vscode.window
+    .showInformationMessage(
+      "Chat Ledger is off. Turn it on to keep your chats in a SQLite file on this machine.",
+      "Turn On",
+    )
+    .then((agreed) => {
+      // The offer may have waited while the setting was turned on some other way.
+      const enabled = vscode.workspace.getConfiguration("chatledger").get("enabled") === true;
+      if (agreed && !enabled) void vscode.commands.executeCommand("chatledger.toggle");
+    });
+}
+
+/** Says what is stored whenever the setting is turned on, by the command or in the settings. */
+export function announceConsent(state: vscode.Memento, ledger: Ledger): vscode.Disposable {
+  let enabled = ledger.facts.current.enabled;
+  let due = !state.get(IMPORT_OFFERED);
+
+  async function announce(): Promise<void> {
+    const offers = state.get(IMPORT_OFFERED) ? [] : ["Import Existing Chats"];
+    await state.update(IMPORT_OFFERED, true);
+    const message = `Chat Ledger is on for new chats. ${whatIsStored(ledger)}`;
+    if (await vscode.window.showInformationMessage(message, ...offers)) {
+      await vscode.commands.executeCommand("chatledger.import");
+    }
+  }
+
+  return vscode.Disposable.from(
+    ledger.facts.onDidChange(() => {
+      // Every window sees the change, but the user made it in the focused one.
+      if (ledger.facts.current.enabled && !enabled) due = vscode.window.state.focused;
+      enabled = ledger.facts.current.enabled;
+    }),
+    ledger.onDidChangeStatus((status) => {
+      if (!due || status.state !== "on") return;
+      due = false;
+      void announce();
+    }),
+  );
+}
+
+function whatIsStored(ledger: Ledger): string {
+  const { storeAttachments, storeToolOutput, maskSecrets } = ledger.facts.current;
+  const tools = storeToolOutput ? "tool calls with their output" : "tool names";
+  return [
+    `Prompts, answers and ${tools} are stored on this machine, in ${plain(ledger.status.path ?? "the ledger")}.`,
+    storeAttachments
+      ? "So is the content of attached files."
+      : "The content of attached files is not.",
+    maskSecrets ? "Well-known secrets are masked." : "Secrets are not masked.",
+  ].join(" ");
+}

@@ -1,0 +1,113 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import * as vscode from "vscode";
+import { editorChatFolders, windowChatFolder } from "../chatFolders";
+import type { ImportReport } from "../protocol.generated";
+import type { Ledger } from "../sidecar/ledger";
+import { count, plain } from "../wording";
+import { allowWorkspace } from "./consent";
+import { localPath } from "./pick";
+import { place, showProblems } from "./problems";
+
+const NAMED_PROBLEMS = 3;
+
+export async function importChats(context: vscode.ExtensionContext, ledger: Ledger): Promise<void> {
+  if ((await ledger.settle()).state !== "on") await allowWorkspace(ledger);
+  if ((await ledger.settle()).state !== "on") return;
+  const paths = await choosePaths(context);
+  if (!paths) return;
+  if (!paths.length) {
+    void vscode.window.showInformationMessage("VS Code has saved no chats there yet.");
+    return;
+  }
+  try {
+    void tell(await runImport(ledger, paths));
+  } catch (error) {
+    if (!(error instanceof vscode.CancellationError)) throw error;
+    void vscode.window.showInformationMessage(
+      "The import was cancelled. What it had read is stored.",
+    );
+  }
+}
+
+async function choosePaths(context: vscode.ExtensionContext): Promise<string[] | undefined> {
+  const source = await vscode.window.showQuickPick(
+    [
+      { label: "$(folder) This workspace", folders: [windowChatFolder(context)] },
+      {
+        label: "$(folder-library) All workspaces",
+        description: "Untrusted ones and empty windows too",
+        folders: editorChatFolders(context),
+      },
+      {
+        label: "$(file) Files...",
+        description: "Chat files, or exports of VS Code or Chat Ledger",
+      },
+    ],
+    {
+      title: "Import existing chats",
+      placeHolder: "This includes chats held while Chat Ledger was off",
+    },
+  );
+  if (!source) return undefined;
+  if (source.folders) return source.folders.filter((folder) => existsSync(folder));
+  const files = await vscode.window.showOpenDialog({
+    title: "Import chats from",
+    openLabel: "Import",
+    defaultUri: vscode.Uri.file(homedir()),
+    canSelectMany: true,
+    filters: { Chats: ["json", "jsonl"] },
+  });
+  return files?.map(localPath);
+}
+
+function runImport(ledger: Ledger, paths: string[]): Thenable<ImportReport> {
+  const options = {
+    location: vscode.ProgressLocation.Notification,
+    title: "Importing chats",
+    cancellable: true,
+  };
+  return vscode.window.withProgress(options, (progress, cancel) => {
+    let shown = 0;
+    return ledger.request(
+      "import",
+      { paths },
+      {
+        cancel,
+        onProgress: ({ message = "", percentage = shown }) => {
+          progress.report({ message: plain(message), increment: percentage - shown });
+          shown = percentage;
+        },
+      },
+    );
+  });
+}
+
+async function tell(report: ImportReport): Promise<void> {
+  const { problems } = report;
+  const message = [
+    `Imported ${count(report.newTurns, "new turn")} from ${count(report.files, "file")}.`,
+    report.updatedTurns && `Updated ${count(report.updatedTurns, "turn")}.`,
+    report.duplicateTurns && `Already had ${count(report.duplicateTurns, "turn")}.`,
+    report.deletedTurns && `Passed over ${count(report.deletedTurns, "deleted turn")}.`,
+    report.unknownRecords &&
+      `Left out ${count(report.unknownRecords, "record")} of an unknown kind.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+  if (!problems.length) {
+    await vscode.window.showInformationMessage(message);
+    return;
+  }
+  const named = problems.slice(0, NAMED_PROBLEMS).map(place).join(", ");
+  const more =
+    problems.length > NAMED_PROBLEMS ? ` and ${problems.length - NAMED_PROBLEMS} more` : "";
+  if (
+    await vscode.window.showWarningMessage(
+      `${message} Could not read ${named}${more}.`,
+      "Show Problems",
+    )
+  ) {
+    await showProblems(problems);
+  }
+}

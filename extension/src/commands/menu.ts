@@ -1,0 +1,58 @@
+import * as vscode from "vscode";
+import type { Ledger } from "../sidecar/ledger";
+import { headline } from "../views/statusBar";
+import { count, title } from "../wording";
+import { showProblems } from "./problems";
+
+interface Entry extends vscode.QuickPickItem {
+  run?: () => unknown;
+}
+
+export async function showMenu(ledger: Ledger): Promise<void> {
+  const { state, conversation, problems = [] } = ledger.status;
+  const { enabled, workspaceTrusted, allowUntrusted } = ledger.facts.current;
+  const entries: Entry[] = [];
+  const add = (label: string, command: string, argument?: string, description?: string) =>
+    entries.push({
+      label,
+      description,
+      run: () => vscode.commands.executeCommand(command, argument),
+    });
+  const separate = () => entries.push({ label: "", kind: vscode.QuickPickItemKind.Separator });
+
+  if (!enabled) add("$(database) Persist chat history (SQLite)", "chatledger.toggle");
+  if (state === "untrusted")
+    add("$(shield) Store Chats of This Workspace...", "chatledger.allowWorkspace");
+  if (state === "unavailable") add("$(debug-restart) Retry", "chatledger.restart");
+  if (problems.length) {
+    entries.push({
+      label: `$(warning) Show ${count(problems.length, "Problem")} in Chat Files`,
+      run: () => showProblems(problems),
+    });
+  }
+  separate();
+  if (conversation)
+    add("$(history) Replay Latest", "chatledger.replay", conversation.id, title(conversation));
+  if (ledger.facts.optedIn) {
+    add("$(list-tree) Show History", "chatledger.history.focus");
+    add("$(export) Export...", "chatledger.export");
+    if (state === "on") add("$(desktop-download) Import Existing Chats...", "chatledger.import");
+    separate();
+    add("$(trash) Delete Conversation...", "chatledger.delete");
+    add("$(clear-all) Purge All Conversations...", "chatledger.purge");
+    separate();
+  }
+  if (enabled && !workspaceTrusted && allowUntrusted) {
+    add("$(shield) Stop Storing Chats of This Workspace", "chatledger.revokeWorkspace");
+  }
+  if (enabled)
+    add("$(circle-slash) Turn Off", "chatledger.toggle", undefined, "What is stored stays");
+  add("$(gear) Settings", "workbench.action.openSettings", "@ext:chatledger.chatledger");
+  if (ledger.log) add("$(output) Show Log", "chatledger.showLog");
+
+  const entry = await vscode.window.showQuickPick(entries, {
+    title: "Chat Ledger",
+    placeHolder: headline(ledger.status),
+  });
+  await entry?.run?.();
+}

@@ -1,0 +1,58 @@
+import * as vscode from "vscode";
+import type { Ledger } from "../sidecar/ledger";
+import { count, plain, storedTurns, time, title } from "../wording";
+
+const PAGE = 1_000;
+
+/** A command's argument: a conversation id, a row of the history tree, or nothing. */
+export type Target = string | { id?: string } | undefined;
+
+export interface Choice extends vscode.QuickPickItem {
+  id: string;
+}
+
+/** The id that the command was given or else the one that the user picks, if any. */
+export async function chooseConversation(
+  ledger: Ledger,
+  target: Target,
+  purpose: string,
+  first: Choice[] = [],
+): Promise<string | undefined> {
+  const given = typeof target === "string" ? target : target?.id;
+  if (given) return given;
+
+  for (let offset = 0; ; offset += PAGE) {
+    const { conversations, total } = await ledger.request("list", { offset, limit: PAGE });
+    if (!total) {
+      void vscode.window.showInformationMessage("No conversations are stored.");
+      return undefined;
+    }
+    const choices = conversations.map((conversation) => ({
+      id: conversation.id,
+      label: title(conversation),
+      description: `${storedTurns(conversation)} · ${time(conversation.updatedAt)}`,
+      detail: plain(conversation.workspace ?? ""),
+    }));
+    const left = total - offset - choices.length;
+    const older = {
+      id: "",
+      label: `$(ellipsis) ${count(left, "older conversation")}`,
+      alwaysShow: true,
+    };
+    const picked = await vscode.window.showQuickPick<Choice>(
+      [...first, ...choices, ...(left > 0 ? [older] : [])],
+      {
+        title: purpose,
+        placeHolder: "Type to filter by title or workspace",
+        matchOnDetail: true,
+      },
+    );
+    if (picked !== older) return picked?.id;
+  }
+}
+
+/** The sidecar opens the file itself, so it has to be on the sidecar's machine. */
+export function localPath(uri: vscode.Uri): string {
+  if (uri.scheme !== "file") throw new Error("Choose a file on the machine that holds the ledger.");
+  return uri.fsPath;
+}

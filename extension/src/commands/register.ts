@@ -1,0 +1,58 @@
+import * as vscode from "vscode";
+import { messageOf } from "../sidecar/error";
+import type { Ledger } from "../sidecar/ledger";
+import type { ReplayPanel } from "../views/replayPanel";
+import { plain } from "../wording";
+import { allowWorkspace, offerToTurnOn, toggle } from "./consent";
+import { exportChats } from "./export";
+import { importChats } from "./import";
+import { showMenu } from "./menu";
+import { chooseConversation, type Target } from "./pick";
+import { deleteConversation, purgeAll } from "./remove";
+
+type Handler = (target: Target) => unknown;
+
+export function registerCommands(
+  context: vscode.ExtensionContext,
+  ledger: Ledger,
+  replay: ReplayPanel,
+): vscode.Disposable {
+  const afterOptIn =
+    (handler: Handler): Handler =>
+    (target) => {
+      if (ledger.facts.optedIn) return handler(target);
+      offerToTurnOn();
+    };
+
+  const handlers: Record<string, Handler> = {
+    toggle: () => toggle(ledger),
+    menu: () => showMenu(ledger),
+    allowWorkspace: () => allowWorkspace(ledger),
+    revokeWorkspace: () => ledger.facts.setAllowUntrusted(false),
+    import: () => importChats(context, ledger),
+    replay: afterOptIn(async (target) => {
+      const id = await chooseConversation(ledger, target, "Replay a conversation");
+      if (id) replay.show(id);
+    }),
+    export: afterOptIn((target) => exportChats(ledger, target)),
+    delete: afterOptIn((target) => deleteConversation(ledger, target)),
+    purge: afterOptIn(() => purgeAll(ledger)),
+    refresh: afterOptIn(() => ledger.refresh()),
+    restart: afterOptIn(async () => {
+      await ledger.restart();
+    }),
+    showLog: () => ledger.log?.show(),
+  };
+
+  return vscode.Disposable.from(
+    ...Object.entries(handlers).map(([name, handler]) =>
+      vscode.commands.registerCommand(`chatledger.${name}`, async (target: Target) => {
+        try {
+          await handler(target);
+        } catch (error) {
+          void vscode.window.showErrorMessage(`Chat Ledger: ${plain(messageOf(error))}`);
+        }
+      }),
+    ),
+  );
+}

@@ -1,0 +1,219 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import * as vscode from "vscode";
+import type { Facts } from "../facts";
+import type { ConfigureParams, Fault, Status } from "../protocol.generated";
+import {
+  Connection,
+  type Method,
+  type Params,
+  type RequestOptions,
+  type Result,
+} from "./connection";
+import { LedgerError } from "./error";
+
+/** The wait before each start. One more failure than this has entries makes it unavailable. */
+const BACKOFF_MS = [0, 250, 1_000, 2_000, 4_000];
+/** A sidecar that ran this long before it died starts the backoff afresh. */
+const STABLE_MS = 60_000;
+/** While the setting is off, a sidecar started on demand waits this long for another request. */
+const LINGER_MS = 10_000;
+
+const WRITES = new Set<Method>(["appendTurn", "logPayload", "import", "delete", "purge"]);
+
+/** The sidecar's status, or what stands in for it while there is no sidecar to ask. */
+export interface LedgerStatus extends Omit<Status, "state" | "path"> {
+  state: Status["state"] | "starting";
+  path?: string;
+}
+
+export function bareStatus(state: LedgerStatus["state"]): LedgerStatus {
+  return { state, persisted: false, turns: 0 };
+}
+
+/** Keeps one configured sidecar running while there is a use for it, and none otherwise. */
+export class Ledger {
+  private readonly statusChanged = new vscode.EventEmitter<LedgerStatus>();
+  private readonly contentChanged = new vscode.EventEmitter<void>();
+  readonly onDidChangeStatus = this.statusChanged.event;
+  /** What is stored may have changed. */
+  readonly onDidChangeContent = this.contentChanged.event;
+
+  status = bareStatus("disabled");
+  /** A log channel is a file, so there is none before the first sidecar. */
+  log?: vscode.LogOutputChannel;
+
+  private running?: { connection: Connection; facts?: ConfigureParams; configuredAt?: number };
+  /** Starts, configures and stops take turns, so those that arrive together collapse into one. */
+  private queue = Promise.resolve();
+  private failures = 0;
+  private gaveUp?: Fault;
+  private requests = 0;
+  private linger?: NodeJS.Timeout;
+  private closed = false;
+  private readonly listeners: vscode.Disposable;
+
+  constructor(
+    private readonly extensionPath: string,
+    readonly facts: Facts,
+  ) {
+    let focused = vscode.window.state.focused;
+    this.listeners = vscode.Disposable.from(
+      facts.onDidChange(() => void this.settle()),
+      // Another window or the CLI may have changed the ledger in the meantime.
+      vscode.window.onDidChangeWindowState((window) => {
+        if (window.focused && !focused) void this.refresh().catch(() => undefined);
+        focused = window.focused;
+      }),
+    );
+    void this.settle();
+  }
+
+  /** Resolves once the sidecar and the status reflect the present facts. */
+  async settle(): Promise<LedgerStatus> {
+    await this.enqueue(() => this.reconcile());
+    return this.status;
+  }
+
+  async request<M extends Exclude<Method, "configure">>(
+    method: M,
+    params: Params<M>,
+    options?: RequestOptions,
+  ): Promise<Result<M>> {
+    this.requests++;
+    try {
+      await this.settle();
+      if (!this.running) {
+        throw new LedgerError(
+          this.gaveUp ?? { code: "not-permitted", message: "Chat Ledger is off." },
+        );
+      }
+      return await this.running.connection.request(method, params, options);
+    } finally {
+      this.requests--;
+      if (!this.facts.current.enabled) this.stopWhenIdle();
+      // While it is on, the sidecar announces changes itself.
+      if (WRITES.has(method) && this.status.state !== "on") this.contentChanged.fire();
+    }
+  }
+
+  async refresh(): Promise<void> {
+    if (this.facts.current.enabled) this.publish(await this.request("status", {}));
+    this.contentChanged.fire();
+  }
+
+  async restart(): Promise<LedgerStatus> {
+    await this.enqueue(async () => {
+      await this.stop();
+      this.failures = 0;
+      this.gaveUp = undefined;
+    });
+    const status = await this.settle();
+    this.contentChanged.fire();
+    return status;
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    this.listeners.dispose();
+    clearTimeout(this.linger);
+    await this.stop();
+    this.log?.dispose();
+  }
+
+  private enqueue(step: () => Promise<void>): Promise<void> {
+    const done = this.queue.then(step);
+    this.queue = done.catch(() => undefined);
+    return done;
+  }
+
+  private wanted(): boolean {
+    const onDemand = this.facts.optedIn && (this.requests > 0 || this.linger !== undefined);
+    return !this.closed && !this.gaveUp && (this.facts.current.enabled || onDemand);
+  }
+
+  private async reconcile(): Promise<void> {
+    while (this.running ? this.running.facts !== this.facts.current : this.wanted()) {
+      await (this.running ? this.configure(this.running) : this.start());
+    }
+    if (this.wanted()) return;
+    await this.stop();
+    if (!this.facts.current.enabled) this.publish(bareStatus("disabled"));
+    else if (this.gaveUp) this.publish({ ...bareStatus("unavailable"), fault: this.gaveUp });
+  }
+
+  private async start(): Promise<void> {
+    if (this.facts.current.enabled) this.publish(bareStatus("starting"));
+    await sleep(BACKOFF_MS[this.failures]);
+    if (!this.wanted()) return;
+    this.log ??= vscode.window.createOutputChannel("Chat Ledger", { log: true });
+    let connection: Connection;
+    try {
+      connection = new Connection(this.extensionPath, this.log, (status) => {
+        if (this.running?.connection !== connection || !this.facts.current.enabled) return;
+        this.publish(status);
+        this.contentChanged.fire();
+      });
+    } catch (error) {
+      this.countFailure(String(error));
+      return;
+    }
+    this.running = { connection };
+    void connection.exited.then((how) => this.onExit(connection, how));
+    await connection.start().catch(() => this.discard(connection));
+  }
+
+  private async configure(running: NonNullable<Ledger["running"]>): Promise<void> {
+    const facts = this.facts.current;
+    try {
+      this.publish(await running.connection.request("configure", facts));
+      running.facts = facts;
+      running.configuredAt ??= Date.now();
+      if (facts.enabled) this.contentChanged.fire();
+    } catch (error) {
+      // A sidecar that did not take the new facts must not go on capturing under the old ones.
+      this.log?.error(String(error));
+      await this.discard(running.connection);
+    }
+  }
+
+  private async discard(connection: Connection): Promise<void> {
+    connection.kill();
+    this.onExit(connection, await connection.exited);
+  }
+
+  private onExit(connection: Connection, how: string): void {
+    if (this.running?.connection !== connection) return;
+    if (Date.now() - (this.running.configuredAt ?? Infinity) > STABLE_MS) this.failures = 0;
+    this.running = undefined;
+    this.countFailure(how);
+    void this.settle();
+  }
+
+  private countFailure(how: string): void {
+    this.log?.error(`The sidecar stopped: ${how}`);
+    if (++this.failures < BACKOFF_MS.length) return;
+    this.gaveUp = {
+      code: "internal",
+      message: `The sidecar stopped ${this.failures} times in a row (${how}).`,
+    };
+  }
+
+  private async stop(): Promise<void> {
+    const connection = this.running?.connection;
+    this.running = undefined;
+    await connection?.stop();
+  }
+
+  private stopWhenIdle(): void {
+    clearTimeout(this.linger);
+    this.linger = setTimeout(() => {
+      this.linger = undefined;
+      void this.settle();
+    }, LINGER_MS);
+  }
+
+  private publish(status: LedgerStatus): void {
+    this.status = status;
+    this.statusChanged.fire(status);
+  }
+}

@@ -1,0 +1,68 @@
+import * as vscode from "vscode";
+import type { Ledger, LedgerStatus } from "../sidecar/ledger";
+import { count, escapeMarkdown, storedTurns, title } from "../wording";
+
+const LOOKS = {
+  on: { icon: "database", word: "on", headline: "Chats are being stored." },
+  starting: { icon: "loading~spin", word: "starting", headline: "Chat Ledger is starting." },
+  disabled: {
+    icon: "circle-slash",
+    word: "off",
+    headline: "Chat Ledger is off. New chats are not stored.",
+  },
+  untrusted: {
+    icon: "shield",
+    word: "untrusted",
+    headline: "This workspace is not trusted, so its chats are not stored.",
+  },
+  unavailable: {
+    icon: "warning",
+    word: "unavailable",
+    headline: "The ledger is unavailable, so chats are not being stored.",
+  },
+};
+
+export function headline({ state, fault }: LedgerStatus): string {
+  return state === "on" && fault ? "Storing chats is delayed." : LOOKS[state].headline;
+}
+
+export function createStatusBar(ledger: Ledger): vscode.Disposable {
+  const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right, 100);
+  item.name = "Chat Ledger";
+  item.command = "chatledger.menu";
+
+  function render(status: LedgerStatus): void {
+    const { icon, word } = LOOKS[status.state];
+    const label = status.state === "on" ? count(status.turns, "turn") : word;
+    item.text = `$(${status.fault || status.problems?.length ? "warning" : icon}) Ledger: ${label}`;
+    item.tooltip = tooltip(status);
+    item.backgroundColor = status.fault
+      ? new vscode.ThemeColor("statusBarItem.warningBackground")
+      : undefined;
+    item.accessibilityInformation = {
+      role: "button",
+      label: `Chat Ledger: ${label}. ${headline(status)}`,
+    };
+  }
+
+  render(ledger.status);
+  item.show();
+  return vscode.Disposable.from(item, ledger.onDidChangeStatus(render));
+}
+
+function tooltip(status: LedgerStatus): vscode.MarkdownString {
+  const { state, conversation, totals, fault, problems, path } = status;
+  const details = [
+    fault?.message,
+    problems?.length &&
+      `${count(problems.length, "problem")} in VS Code's chat files. Click for details.`,
+    conversation && `Latest: “${title(conversation)}” (${storedTurns(conversation)})`,
+    state === "on" && "A turn is counted once VS Code has saved it, which can take a minute.",
+    totals &&
+      `In all: ${count(totals.conversations, "conversation")}, ${count(totals.turns, "turn")}, ${(totals.sizeBytes / 2 ** 20).toFixed(1)} MB`,
+    totals && path,
+  ].filter((line) => typeof line === "string");
+  return new vscode.MarkdownString(
+    [`**${headline(status)}**`, ...details.map(escapeMarkdown)].join("\n\n"),
+  );
+}

@@ -1,0 +1,34 @@
+// Shared with the webview, so it imports nothing from the editor.
+import type { Summary } from "./protocol.generated";
+
+export function count(amount: number, noun: string): string {
+  return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+export function time(milliseconds: number): string {
+  return new Date(milliseconds).toLocaleString(undefined, {
+    dateStyle: "medium",
+    timeStyle: "short",
+  });
+}
+
+/** One line in which labels and notifications find no `$(icon)` and no `[link](command:…)`. */
+export function plain(text: string): string {
+  return text
+    .replace(/[\s\p{Cc}\p{Bidi_Control}]+/gu, " ")
+    .replace(/([$\]])\(/g, "$1\u200b(")
+    .trim();
+}
+
+/** Escapes all punctuation, because `MarkdownString.appendText` leaves bare URLs as links. */
+export function escapeMarkdown(text: string): string {
+  return plain(text).replace(/[!-/:-@[-`{-~]/g, "\\$&");
+}
+
+export function title(conversation: Summary): string {
+  return plain(conversation.title) || "Untitled chat";
+}
+
+export function storedTurns({ turns, supersededTurns }: Summary): string {
+  return count(turns, "turn") + (supersededTurns ? `, ${supersededTurns} superseded` : "");
+}
