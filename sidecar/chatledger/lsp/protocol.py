@@ -9,13 +9,13 @@ from chatledger.model.conversation import Conversation, Summary
 from chatledger.model.errors import Code
 from chatledger.model.observation import NewTurn, Privacy
 from chatledger.model.record import Count, Name, Record, Time
-from chatledger.model.reports import ExportFormat, ImportReport, Problem, Removal, Totals
+from chatledger.model.reports import ExportFormat, ImportReport, Problem, Purge, Removal, Totals
 
 PageSize = Annotated[int, Meta(ge=1, le=10_000)]
 FilePath = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 
 
-class ConfigureParams(Privacy, kw_only=True):
+class ConfigureParams(Privacy, kw_only=True, frozen=True):
     """The facts of a window. The sidecar decides what follows from them."""
 
     enabled: bool
@@ -30,19 +30,19 @@ class ConfigureParams(Privacy, kw_only=True):
     """Where the editor saves this window's chats. It need not exist yet."""
 
 
-class StatusParams(Record, kw_only=True):
+class StatusParams(Record, kw_only=True, frozen=True):
     session_id: Name | None = None
     """A session or conversation id. Left out, the workspace's latest conversation."""
 
 
-class Fault(Record, kw_only=True):
+class Fault(Record, kw_only=True, frozen=True):
     """Why a call or the ledger failed. It is also the `data` of every error response."""
 
     code: Code
     message: str
 
 
-class Status(Record, kw_only=True):
+class Status(Record, kw_only=True, frozen=True):
     state: Literal["on", "disabled", "untrusted", "unavailable"]
     persisted: bool
     """Turns are being stored and, if a session was named, the ledger holds it."""
@@ -57,7 +57,7 @@ class Status(Record, kw_only=True):
     """What capture could not read."""
 
 
-class AppendResult(Record, kw_only=True):
+class AppendResult(Record, kw_only=True, frozen=True):
     persisted: bool
     """True only after a durable commit."""
     duplicate: bool | None = None
@@ -69,7 +69,7 @@ class AppendResult(Record, kw_only=True):
     """Request options that are not on the allowlist."""
 
 
-class LogPayloadParams(Record, kw_only=True):
+class LogPayloadParams(Record, kw_only=True, frozen=True):
     """Give `messages` for the sidecar to hash, or a `hash` of your own."""
 
     session_id: Name
@@ -79,31 +79,31 @@ class LogPayloadParams(Record, kw_only=True):
     at: Time | None = None
 
 
-class ListParams(Record, kw_only=True):
+class ListParams(Record, kw_only=True, frozen=True):
     offset: Count = 0
     limit: PageSize = 200
 
 
-class ListResult(Record, kw_only=True):
+class ListResult(Record, kw_only=True, frozen=True):
     conversations: list[Summary]
     total: Count
 
 
-class ReplayParams(Record, kw_only=True):
+class ReplayParams(Record, kw_only=True, frozen=True):
     id: Name
     """A conversation id, the start of one, or a session id."""
     start: Count = 0
     limit: PageSize = 50
 
 
-class ImportParams(Record, kw_only=True):
+class ImportParams(Record, kw_only=True, frozen=True):
     paths: list[FilePath]
     """Files, or folders to search."""
     restore_deleted: bool = False
     work_done_token: str | int | None = None
 
 
-class ExportParams(Record, kw_only=True):
+class ExportParams(Record, kw_only=True, frozen=True):
     """Give `ids` or `all`."""
 
     format: ExportFormat
@@ -114,27 +114,20 @@ class ExportParams(Record, kw_only=True):
     overwrite: bool = False
 
 
-class ExportResult(Record, kw_only=True):
+class ExportResult(Record, kw_only=True, frozen=True):
     conversations: Count
     text: str | None = None
 
 
-class DeleteParams(Record, kw_only=True):
+class DeleteParams(Record, kw_only=True, frozen=True):
     id: Name
     turn_id: Name | None = None
     """Delete this turn alone."""
     dry_run: bool = False
 
 
-class PurgeParams(Record, kw_only=True):
+class PurgeParams(Purge, kw_only=True, frozen=True):
     """Give one of `all`, `workspace`, `before` and `text`."""
-
-    all: bool = False
-    workspace: Name | None = None
-    before: Time | None = None
-    text: Annotated[str, Meta(min_length=1)] | None = None
-    """Purge every turn and title that holds exactly this text."""
-    dry_run: bool = False
 
 
 class Request(NamedTuple):

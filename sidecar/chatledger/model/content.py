@@ -11,7 +11,7 @@ Role = Literal["system", "user", "assistant", "tool"]
 TurnState = Literal["running", "done", "cancelled", "failed"]
 
 
-class Withheld(Record, kw_only=True):
+class Withheld(Record, kw_only=True, frozen=True):
     """Says that content is missing, in whole or in part, and why."""
 
     reason: Literal["file-content", "tool-output", "deleted", "not-stored", "damaged"]
@@ -19,7 +19,7 @@ class Withheld(Record, kw_only=True):
     """In characters."""
 
 
-class Section(Record, kw_only=True):
+class Section(Record, kw_only=True, frozen=True):
     """One message of the assembled prompt. Its position is its place in the list."""
 
     kind: SectionKind
@@ -38,13 +38,13 @@ class Section(Record, kw_only=True):
     withheld: Withheld | None = None
 
 
-class ToolResult(Record, kw_only=True):
+class ToolResult(Record, kw_only=True, frozen=True):
     text: str | None = None
     is_error: bool = False
     withheld: Withheld | None = None
 
 
-class ToolCall(Record, kw_only=True):
+class ToolCall(Record, kw_only=True, frozen=True):
     name: str
     id: str | None = None
     position: Count | None = None
@@ -62,7 +62,7 @@ class ToolCall(Record, kw_only=True):
     """Set when the arguments were cut down to a reference."""
 
 
-class Response(Record, kw_only=True):
+class Response(Record, kw_only=True, frozen=True):
     """One run of the answer."""
 
     kind: Literal["text", "thinking", "edit"] = "text"
@@ -73,7 +73,7 @@ class Response(Record, kw_only=True):
     withheld: Withheld | None = None
 
 
-class Attachment(Record, kw_only=True):
+class Attachment(Record, kw_only=True, frozen=True):
     name: str
     kind: Literal["file", "selection", "image", "text"] = "file"
     file: str | None = None
@@ -85,7 +85,7 @@ class Attachment(Record, kw_only=True):
     withheld: Withheld | None = None
 
 
-class Content(Record, kw_only=True):
+class Content(Record, kw_only=True, frozen=True):
     """The fields that a turn has wherever it goes: in a request, the store or an export."""
 
     prompt: str
@@ -111,7 +111,7 @@ class Content(Record, kw_only=True):
     last_logged_at: Time | None = None
 
 
-class Message(Record, kw_only=True):
+class Message(Record, kw_only=True, frozen=True):
     """One message as a model receives it."""
 
     role: Role

@@ -9,7 +9,7 @@ from chatledger.model.record import Count, Key, Record, Time
 Parity = Literal["match", "mismatch", "unknown"]
 
 
-class Summary(Record, kw_only=True):
+class Summary(Record, kw_only=True, frozen=True):
     id: Key
     source: str
     session_id: str | None
@@ -25,7 +25,7 @@ class Summary(Record, kw_only=True):
     pinned: bool
 
 
-class Turn(Content, kw_only=True):
+class Turn(Content, kw_only=True, frozen=True):
     id: Key
     turn_id: str | None
     """The id that its source gave it."""
@@ -43,13 +43,15 @@ class Turn(Content, kw_only=True):
     follows_gap: bool = False
     """The turn before it was deleted or never stored."""
     parity: Parity
+    logged_by_second_witness: bool = False
+    """The logged hash came apart from the turn, so it can confirm or refute the replay hash."""
     witnesses: tuple[Witness, ...]
     """Who saw the turn. The content is the first one's."""
     trust: Trust
     origin_key: Key | None = None
 
 
-class Conversation(Record, kw_only=True):
+class Conversation(Record, kw_only=True, frozen=True):
     """A conversation with some or all of its turns. A replaced branch comes before its edit."""
 
     summary: Summary

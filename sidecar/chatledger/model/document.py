@@ -10,7 +10,7 @@ from chatledger.model.record import Count, Name, Record, Time
 FORMAT_VERSION = 1
 
 
-class ExportedTurn(Turn, kw_only=True):
+class ExportedTurn(Turn, kw_only=True, frozen=True):
     """A turn whose six replay fields are spelt as in SQL, and are null where they do not apply."""
 
     replay_parent_session_id: Name | None = field(name="replay_parent_session_id")
@@ -21,14 +21,14 @@ class ExportedTurn(Turn, kw_only=True):
     last_logged_at: Time | None = field(name="last_logged_at")
 
 
-class ExportedConversation(Record, kw_only=True):
+class ExportedConversation(Record, kw_only=True, frozen=True):
     summary: Summary
     named: bool
     """The title was given to the chat, and is not just the start of its first prompt."""
     turns: list[ExportedTurn]
 
 
-class Document(Record, kw_only=True):
+class Document(Record, kw_only=True, frozen=True):
     format: Literal["chatledger"]
     version: Literal[1]
     conversations: list[ExportedConversation]

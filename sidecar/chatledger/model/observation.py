@@ -6,18 +6,19 @@ from msgspec import UNSET, UnsetType
 
 from chatledger.model.content import Content
 from chatledger.model.record import Name, Record
+from chatledger.model.reports import Problem
 
 Witness = Literal["extension", "chat-file"]
 Trust = Literal["trusted", "untrusted", "unknown"]
 
 
-class Privacy(Record, kw_only=True):
+class Privacy(Record, kw_only=True, frozen=True):
     store_attachments: bool = False
     store_tool_output: bool = True
     mask_secrets: bool = True
 
 
-class NewTurn(Content, kw_only=True):
+class NewTurn(Content, kw_only=True, frozen=True):
     """A turn from a program that owns its prompts. Sending it again updates or repeats it."""
 
     session_id: Name
@@ -31,7 +32,7 @@ class NewTurn(Content, kw_only=True):
     title: str | None = None
 
 
-class Session(Record, kw_only=True):
+class Session(Record, kw_only=True, frozen=True):
     """A chat as its source names it. Sessions that share a turn are one conversation."""
 
     key: str
@@ -39,7 +40,7 @@ class Session(Record, kw_only=True):
     session_id: str | None
 
 
-class Observation(Record, kw_only=True):
+class Observation(Record, kw_only=True, frozen=True):
     """One witness's account of one turn."""
 
     session: Session
@@ -57,8 +58,8 @@ class Observation(Record, kw_only=True):
     trust: Trust = "unknown"
 
 
-class Note(Record, kw_only=True):
-    """A fact about a whole session. `rules.notes` picks the value that holds."""
+class Note(Record, kw_only=True, frozen=True):
+    """A fact about a whole session. `rules.ranking` picks the value that holds."""
 
     kind: Literal["title", "workspace", "pin"]
     value: str
@@ -71,7 +72,7 @@ class Note(Record, kw_only=True):
     saved_at: int = 0
 
 
-class LoggedPayload(Record, kw_only=True):
+class LoggedPayload(Record, kw_only=True, frozen=True):
     """A real model call of a turn, as a second witness saw it."""
 
     turn_key: str
@@ -79,20 +80,36 @@ class LoggedPayload(Record, kw_only=True):
     at: int
 
 
-class Chat(Record, kw_only=True):
+class Chat(Record, kw_only=True, frozen=True):
     """What a reader found of one session."""
 
     session: Session
     observations: list[Observation]
-    first_turn_key: str | None = None
-    """Editors make titles from the first prompt, so a title is kept only with that turn."""
     title: Note | None = None
+    title_from_first_turn: bool = True
+    """Editors make titles from the first prompt, so such a title is kept only with that turn."""
+    first_turn_key: str | None = None
     workspace: Note | None = None
     pin: Note | None = None
     logged: list[LoggedPayload] = []
+    exported: bool = False
+    """It came out of a ledger, so a turn that reads the same here adds nothing."""
 
 
-class Period(Record, kw_only=True):
+class ReadPosition(Record, kw_only=True, frozen=True):
+    """How far capture has read a file."""
+
+    size: int
+    modified_ns: int
+    resume: str | None
+    last_period_id: int
+    """The newest consent period that was known then."""
+    passed_over_at: int | None
+    """When the last turn that no period covered was asked."""
+    problems: list[Problem]
+
+
+class Period(Record, kw_only=True, frozen=True):
     """A time during which the user agreed to the capture of one folder's chats."""
 
     id: int = 0

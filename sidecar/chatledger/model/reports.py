@@ -1,20 +1,22 @@
-"""What operations answer."""
+"""What operations on many turns take and answer."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from chatledger.model.record import Count, Record
+from msgspec import Meta
+
+from chatledger.model.record import Count, Name, Record, Time
 
 ExportFormat = Literal["json", "markdown"]
 Outcome = Literal["new", "updated", "duplicate", "deleted"]
 
 
-class Appended(Record, kw_only=True):
+class Appended(Record, kw_only=True, frozen=True):
     outcome: Outcome
     turns: Count
     dropped_options: tuple[str, ...] = ()
 
 
-class Problem(Record, kw_only=True):
+class Problem(Record, kw_only=True, frozen=True):
     """Something in a file that could not be read."""
 
     file: str
@@ -26,7 +28,7 @@ class Problem(Record, kw_only=True):
         return f"{place}: {self.message}"
 
 
-class ImportReport(Record, kw_only=True):
+class ImportReport(Record, kw_only=True, frozen=True):
     files: Count
     """Chat files that were read."""
     new_turns: Count
@@ -39,7 +41,18 @@ class ImportReport(Record, kw_only=True):
     problems: list[Problem]
 
 
-class Removal(Record, kw_only=True):
+class Purge(Record, kw_only=True, frozen=True):
+    """What to purge. Give one of `all`, `workspace`, `before` and `text`."""
+
+    all: bool = False
+    workspace: Name | None = None
+    before: Time | None = None
+    text: Annotated[str, Meta(min_length=1)] | None = None
+    """Purge every turn and title that holds exactly this text."""
+    dry_run: bool = False
+
+
+class Removal(Record, kw_only=True, frozen=True):
     """What a delete, purge or prune removed, or would remove."""
 
     conversations: Count
@@ -51,7 +64,7 @@ class Removal(Record, kw_only=True):
     """Copies that chatledger cannot reach, as sentences for the user."""
 
 
-class Totals(Record, kw_only=True):
+class Totals(Record, kw_only=True, frozen=True):
     conversations: Count
     turns: Count
     """Superseded ones included."""

@@ -1,0 +1,104 @@
+"""Holds a window's consent period open, and captures its chats while it lasts.
+
+It compares file sizes and times twice a second. That needs no rights or limits of the system's,
+and works for a folder that does not exist yet and on a network drive, which change events do not.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+
+from chatledger.capture import folder
+from chatledger.ledger import Ledger
+from chatledger.model.errors import DelayedError
+from chatledger.model.observation import Period
+from chatledger.model.record import now
+from chatledger.model.reports import Problem
+from chatledger.rules import consent
+
+_INTERVAL = 0.5
+_LOOKING_SHARE = 0.003
+"""Of one core, at most: a folder with thousands of chats is looked at less often."""
+
+
+class Watcher:
+    def __init__(
+        self,
+        ledger: Callable[[], Ledger],
+        period: Period | None,
+        changed: Callable[[Exception | None], None],
+    ) -> None:
+        """`changed` is called after any process wrote, and when a fault comes or goes."""
+        self.problems: list[Problem] = []
+        self._ledger, self._period, self._changed = ledger, period, changed
+        self._period_id: int | None = None
+        self._closed_at = 0
+        self._stopping, self._started = threading.Event(), threading.Event()
+        self._seen: dict[str, folder.Stamp] | None = None
+        self._caught_up = False
+        self._signed_at = now()
+        self._version: object = None
+        self._pause = _INTERVAL
+        self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
+        self._thread.start()
+        self._started.wait()
+
+    def stop(self, wait: float) -> None:
+        """Ends the period now. The thread goes on until it has stored what the period covers."""
+        self._closed_at = self._closed_at or now()
+        if self._period_id is not None:
+            self._ledger().consent.abandon(self._period_id, self._closed_at)
+        self._stopping.set()
+        self._thread.join(wait)
+
+    def _run(self) -> None:
+        failed = False
+        while True:
+            last = self._stopping.is_set()
+            try:
+                if self._step(last) or failed:
+                    self._changed(None)
+                failed = False
+                if last:
+                    return
+            except DelayedError as error:
+                failed = True
+                self._changed(error)
+                time.sleep(_INTERVAL)
+            except Exception as error:
+                self._changed(error)
+                if self._period_id is not None:
+                    self._ledger().consent.abandon(self._period_id, self._closed_at or now())
+                return
+            finally:
+                self._started.set()
+            self._stopping.wait(self._pause)
+
+    def _step(self, last: bool) -> bool:
+        """True if anything changed."""
+        ledger = self._ledger()
+        if self._period and self._period_id is None:
+            self._period_id = ledger.consent.open(self._period)
+        self._started.set()
+        if self._period and self._period_id is not None:
+            if last:
+                ledger.consent.close(self._period_id, self._closed_at)
+            elif now() - self._signed_at >= consent.HEARTBEAT_MS:
+                self._signed_at = now()
+                ledger.consent.sign_of_life(self._period_id, self._signed_at)
+            self._follow(ledger, self._period.chat_folder)
+        if not self._caught_up and not last:
+            # The editor saves its last turns after extensions have stopped, in any workspace.
+            for other in ledger.consent.folders():
+                folder.scan(ledger, other, folder.stamps(other))
+            self._caught_up = True
+        before, self._version = self._version, (ledger.version(), self.problems)
+        return before != self._version
+
+    def _follow(self, ledger: Ledger, chat_folder: str) -> None:
+        began = time.thread_time()
+        present = folder.stamps(chat_folder)
+        self._pause = max(_INTERVAL, (time.thread_time() - began) / _LOOKING_SHARE)
+        if present != self._seen:
+            self.problems = folder.scan(ledger, chat_folder, present)
+            self._seen = present

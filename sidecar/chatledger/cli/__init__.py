@@ -1,0 +1,55 @@
+"""The `chatledger` command. Running it is its own consent."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from chatledger import __version__
+from chatledger.cli import reading, removing, storing
+from chatledger.export import inert
+from chatledger.model.errors import LedgerError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except LedgerError as error:
+            raise click.ClickException(inert.printable(str(error))) from None
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="The ledger is one SQLite file. CHATLEDGER_DB overrides its path.",
+)
+@click.version_option(__version__, prog_name="chatledger")
+def cli() -> None:
+    """A local, append-only record of your editor's AI chats."""
+
+
+@cli.command()
+@click.option("--stdio", is_flag=True, expose_value=False, help="The default, and the only way.")
+@click.option("--clientProcessId", hidden=True, expose_value=False)
+def lsp() -> None:
+    """Serve the editor extension on standard input and output."""
+    from chatledger.lsp.server import serve  # It takes half a second to load.
+
+    serve()
+
+
+for _command in (*storing.COMMANDS, *reading.COMMANDS, *removing.COMMANDS):
+    cli.add_command(_command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # An argument that is not UTF-8 can name a file, but could be neither stored nor looked up.
+    arguments = [
+        a if os.path.lexists(a) else os.fsencode(a).decode(errors="replace") for a in sys.argv[1:]
+    ]
+    cli(arguments, prog_name="chatledger")

@@ -1,0 +1,88 @@
+"""Commands that only read. None of them creates a ledger."""
+
+import sys
+from pathlib import Path
+
+import click
+import msgspec
+
+from chatledger.cli.terminal import count, json_option, local_time, megabytes, print_json
+from chatledger.export import file, inert
+from chatledger.ledger import Ledger
+from chatledger.model.reports import ExportFormat
+
+
+@click.command("list")
+@click.option("--limit", type=click.IntRange(1, 2**53), help="Show only this many.")
+@json_option
+def list_conversations(limit: int | None, as_data: bool) -> None:
+    """List conversations, newest first."""
+    with Ledger(create=False) as ledger:
+        found = ledger.conversations(limit=limit)
+    if as_data:
+        print_json(found)
+    elif not found:
+        click.echo("No conversations are stored. Try: chatledger import PATH")
+    else:
+        click.echo(f"{'ID':16}  {'UPDATED':16}  TURNS  SUPERSEDED  TOOLS  TITLE")
+        for c in found:
+            counts = f"{c.turns:5}  {c.superseded_turns:10}  {c.tool_calls:5}"
+            click.echo(f"{c.id}  {local_time(c.updated_at)}  {counts}  {inert.one_line(c.title)}")
+
+
+@click.command()
+@click.argument("id")
+@json_option
+def show(id: str, as_data: bool) -> None:
+    """Print a conversation, with its superseded turns.
+
+    ID is an id from `list`, its first four or more characters, or a session id.
+    """
+    with Ledger(create=False) as ledger:
+        if as_data:
+            print_json(ledger.conversation(id))
+        else:
+            sys.stdout.writelines(ledger.export(ledger.select([id]), "markdown"))
+
+
+@click.command(epilog="Example: chatledger export --all --format json -o chats.json")
+@click.argument("ids", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Export every conversation.")
+@click.option(
+    "--format", type=click.Choice(["json", "markdown"]), default="json", show_default=True
+)
+@click.option("--output", "-o", type=click.Path(path_type=Path), help="Write to this file.")
+@click.option("--force", is_flag=True, help="Overwrite that file if it exists.")
+def export(
+    ids: tuple[str, ...], everything: bool, format: ExportFormat, output: Path | None, force: bool
+) -> None:
+    """Write conversations as Markdown, or as JSON that `import` reads back."""
+    if everything == bool(ids):
+        raise click.UsageError("Give conversation ids, or --all.")
+    with Ledger(create=False) as ledger:
+        chosen = ledger.select(None if everything else ids)
+        pieces = ledger.export(chosen, format)
+        if output is None:
+            sys.stdout.writelines(pieces)
+        else:
+            file.write(ledger.not_ours(output), pieces, force)
+            click.echo(f"Exported {count(len(chosen), 'conversation')} to {output}", err=True)
+
+
+@click.command()
+@json_option
+def status(as_data: bool) -> None:
+    """Say where the ledger is and what it holds."""
+    with Ledger(create=False) as ledger:
+        totals = ledger.totals()
+    if as_data:
+        print_json(
+            {"path": str(ledger.path), "exists": ledger.on_disk, **msgspec.to_builtins(totals)}
+        )
+        return
+    click.echo(f"Ledger:  {ledger.path}{'' if ledger.on_disk else ' (not created yet)'}")
+    stored = f"{count(totals.turns, 'turn')} in {count(totals.conversations, 'conversation')}"
+    click.echo(f"Stored:  {stored}, {megabytes(totals.size_bytes)}")
+
+
+COMMANDS = (list_conversations, show, export, status)

@@ -1,0 +1,107 @@
+"""Commands that remove chats for good. Each says how much first."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from chatledger.cli.terminal import (
+    confirm,
+    count,
+    dry_run_option,
+    json_option,
+    print_json,
+    yes_option,
+)
+from chatledger.ledger import Ledger
+from chatledger.model.record import now
+from chatledger.model.reports import Purge, Removal
+
+_DAY_MS = 86_400_000
+
+
+def remove(
+    verb: str, run: Callable[[bool], Removal], yes: bool, dry_run: bool, as_data: bool
+) -> None:
+    """`run` takes whether it is a dry run."""
+
+    def amount(removal: Removal) -> str:
+        return f"{count(removal.turns, 'turn')} from {count(removal.conversations, 'conversation')}"
+
+    if not (yes or dry_run):
+        confirm(f"{verb} {amount(run(True))}?", yes)
+    removal = run(dry_run)
+    if as_data:
+        print_json(removal)
+        return
+    click.echo(f"{'Would remove' if dry_run else 'Removed'} {amount(removal)}.")
+    if removal.pending:
+        click.echo(
+            "Pending: another program is reading the ledger, so old bytes stay in its log until it stops."
+        )
+    for sentence in removal.remains:
+        click.echo(sentence)
+
+
+@click.command()
+@click.argument("id")
+@click.option("--turn", help="Delete only the turn with this id (see `show --json`).")
+@yes_option
+@dry_run_option
+@json_option
+def delete(id: str, turn: str | None, yes: bool, dry_run: bool, as_data: bool) -> None:
+    """Remove a conversation, or one turn of it. No later import brings it back."""
+    with Ledger(create=False) as ledger:
+        remove("Delete", lambda dry: ledger.delete(id, turn, dry), yes, dry_run, as_data)
+
+
+@click.command(epilog="Example: chatledger purge --older-than 90 --dry-run")
+@click.option("--all", "everything", is_flag=True, help="Every conversation.")
+@click.option("--workspace", metavar="PATH", help="The conversations of this workspace.")
+@click.option(
+    "--older-than",
+    type=click.IntRange(0),
+    metavar="DAYS",
+    help="Turns asked over this many days ago.",
+)
+@click.option(
+    "--text",
+    help="Turns and titles that hold exactly this text. With -, it is read from standard input.",
+)
+@yes_option
+@dry_run_option
+@json_option
+def purge(
+    everything: bool,
+    workspace: str | None,
+    older_than: int | None,
+    text: str | None,
+    yes: bool,
+    dry_run: bool,
+    as_data: bool,
+) -> None:
+    """Remove many conversations or turns, pinned ones too. No later import brings them back."""
+    if text == "-":  # It keeps a secret out of the shell's history.
+        text = sys.stdin.buffer.readline().decode(errors="replace").rstrip("\r\n")
+    if sum((everything, bool(workspace), older_than is not None, bool(text))) != 1:
+        raise click.UsageError("Give one of --all, --workspace, --older-than and --text.")
+    if workspace and Path(workspace).exists():
+        workspace = Path(workspace).absolute().as_posix()
+    before = None if older_than is None else max(0, now() - older_than * _DAY_MS)
+    with Ledger(create=False) as ledger:
+
+        def run(dry: bool) -> Removal:
+            chosen = Purge(
+                all=everything,
+                workspace=workspace or None,
+                before=before,
+                text=text or None,
+                dry_run=dry,
+            )
+            return ledger.purge(chosen)
+
+        remove("Purge", run, yes, dry_run, as_data)
+
+
+COMMANDS = (delete, purge)

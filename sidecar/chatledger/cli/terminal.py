@@ -1,0 +1,38 @@
+"""What the commands share: printing, and asking before destruction."""
+
+import sys
+from datetime import datetime
+
+import click
+
+from chatledger.export import as_json
+
+json_option = click.option("--json", "as_data", is_flag=True, help="Print JSON.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
+
+
+def print_json(value: object) -> None:
+    click.echo(as_json.dumps(value))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 2**20:,.1f} MB"
+
+
+def local_time(milliseconds: int) -> str:
+    return datetime.fromtimestamp(milliseconds / 1000).strftime("%Y-%m-%d %H:%M")
+
+
+def confirm(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise click.ClickException(
+            f"{question} Nothing was changed: there is no terminal to ask on, so pass --yes."
+        )
+    click.confirm(question, abort=True, err=True)

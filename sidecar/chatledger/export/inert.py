@@ -1,0 +1,81 @@
+"""Makes stored text safe to preview or print: it runs nothing and requests nothing."""
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MAY_BE_ACTIVE = re.compile(r"<|\]\(|\]:|```|~~~")
+_CODE_OR_ACTIVE = re.compile(
+    r"""(?P<code>^[ ]*(?P<fence>`{3,}+|~{3,}+)[^`\n]*\n(?:.*+\n)*?[ ]*(?P=fence)[ ]*$
+        |(?<!`)(?P<ticks>`{1,3}+)[^`\n]++(?P=ticks)(?!`))
+    |<|(?<=!)\[|(?<=\]):|(?<=\])\((?!https?://)""",
+    re.MULTILINE | re.VERBOSE,
+)
+_SAFE_LINK = re.compile(r"https?://|mailto:|[^:]*$")
+_END = "end"
+
+
+def printable(text: str) -> str:
+    """Control codes become visible escapes, so they cannot drive a terminal or reorder a line."""
+    return _CONTROL.sub(lambda code: ascii(code[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def inline(text: str) -> str:
+    """Plain text for a heading or a list item."""
+    return re.sub(r"[\\`*\[\]<>&|~#]|(?<!\w)_|_(?!\w)", r"\\\g<0>", one_line(text))
+
+
+def fenced(text: str, language: str = "") -> str:
+    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{ticks}{language}\n{printable(text).strip(chr(10))}\n{ticks}"
+
+
+def markdown(text: str) -> str:
+    """Keeps the formatting of Markdown, but not its HTML, images or links that run commands.
+
+    A real parser has the last word. What it still finds active is shown as a code block.
+    """
+    text = printable(text).strip("\n")
+    if not _MAY_BE_ACTIVE.search(text):
+        return text
+    escaped = _CODE_OR_ACTIVE.sub(lambda found: found["code"] or "\\" + found[0], text)
+    # An answer that was cut off may end inside a code block.
+    candidates = (text, escaped, f"{escaped}\n```")
+    return next((candidate for candidate in candidates if _is_inert(candidate)), None) or fenced(
+        text
+    )
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    class Trusting(MarkdownIt):
+        """Other renderers accept links that this one would turn into plain text."""
+
+        def validateLink(self, url: str) -> bool:
+            return True
+
+    return Trusting("commonmark", {"maxNesting": 200}).enable("table")
+
+
+def _is_inert(text: str) -> bool:
+    found: dict[str, Any] = {}
+    blocks = _parser().parse(f"{text}\n\n{_END}", found)
+    if found.get("references") or len(blocks) < 2 or blocks[-2].content != _END:
+        return False
+    return not any(
+        token.type in ("html_block", "html_inline", "image")
+        or token.level > 15  # Parsers give up on deep nesting, each in its own way.
+        or not _SAFE_LINK.match(str(token.attrs.get("href", "")))
+        for block in blocks
+        for token in (block, *(block.children or ()))
+    )

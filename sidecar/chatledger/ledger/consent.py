@@ -1,0 +1,125 @@
+"""Consent periods: opening and closing them, and storing only the turns that they cover.
+
+A period's sidecar holds a lock file, which tells the others that it lives, and touches a second
+file once a minute, which tells them when it died. Neither needs the database or free disk space.
+"""
+
+import os
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from msgspec.structs import replace
+
+from chatledger.ledger import intake
+from chatledger.model.observation import Chat, Note, Period, Privacy, ReadPosition
+from chatledger.model.record import now
+from chatledger.rules import consent
+from chatledger.store import faults, periods
+from chatledger.store.database import Connection, Database
+
+
+class Consent:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._held: dict[int, FileLock] = {}
+
+    def _file(self, period_id: int, suffix: str) -> Path:
+        return self._database.side_folder() / f"period-{period_id}.{suffix}"
+
+    def _lock(self, period_id: int) -> FileLock:
+        return FileLock(
+            self._file(period_id, "lock"), mode=0o600, blocking=False, thread_local=False
+        )
+
+    def open(self, period: Period) -> int:
+        taken = {}
+
+        def work(db: Connection) -> int:
+            # The lock is held before anyone can see the period, or it would pass for a dead one.
+            period_id = periods.open_period(db, period)
+            if period_id not in taken:
+                taken[period_id] = self._lock(period_id)
+                taken[period_id].acquire()
+            self._file(period_id, "alive").touch(0o600)
+            return period_id
+
+        period_id = self._database.write(work)
+        self._held[period_id] = taken[period_id]
+        return period_id
+
+    def sign_of_life(self, period_id: int, at: int) -> None:
+        with suppress(OSError):
+            os.utime(self._file(period_id, "alive"), ns=(at * 10**6, at * 10**6))
+
+    def close(self, period_id: int, at: int) -> None:
+        self.abandon(period_id, at)
+        self._end(period_id, at)
+
+    def abandon(self, period_id: int, at: int) -> None:
+        """Lets go without a write. Whoever finds the period dead ends it at this time."""
+        self.sign_of_life(period_id, at - consent.GRACE_MS)
+        if lock := self._held.pop(period_id, None):
+            lock.release()
+
+    def _end(self, period_id: int, at: int) -> None:
+        self._database.write(periods.close_period, period_id, at)
+        for suffix in ("alive", "lock"):
+            with suppress(OSError):
+                self._file(period_id, suffix).unlink()
+
+    def periods(self, folder: str) -> list[Period]:
+        """A folder's periods, once those of killed sidecars have been given their end."""
+        for period in self._database.read(periods.of_folder, folder):
+            if period.closed_at is None and period.id not in self._held:
+                with (
+                    faults.explained(self._database.path),
+                    suppress(Timeout),
+                    self._lock(period.id),
+                ):
+                    self._end(period.id, consent.end_after_kill(self._last_sign(period), now()))
+        return self._database.read(periods.of_folder, folder)
+
+    def _last_sign(self, period: Period) -> int:
+        try:
+            return self._file(period.id, "alive").stat().st_mtime_ns // 10**6
+        except OSError:
+            return period.opened_at
+
+    def folders(self) -> list[str]:
+        return self._database.read(periods.folders)
+
+    def positions(self, folder: str) -> dict[str, ReadPosition]:
+        return self._database.read(periods.positions, folder)
+
+    def save_position(self, folder: str, path: str, position: ReadPosition) -> None:
+        self._database.write(periods.save_position, folder, path, position)
+
+    def store(self, chat: Chat, covering: list[Period]) -> int | None:
+        """Stores each turn under the options of its period. Returns the time of the last that had none."""
+        passed_over: list[int] = []
+        runs = [
+            (period, list(seen))
+            for period, seen in groupby(
+                chat.observations, lambda s: consent.covering(covering, s.content.asked_at)
+            )
+        ]
+        for period, seen in runs:
+            if period is None:
+                passed_over += (s.content.asked_at or 0 for s in seen)
+                continue
+            asked = max(s.content.asked_at or 0 for s in seen)
+            workspace = (
+                Note(kind="workspace", value=period.workspace, at=asked)
+                if period.workspace
+                else None
+            )
+            permitted = [replace(s, trust=period.trust) for s in seen]
+            part = replace(chat, observations=permitted, title=None, workspace=workspace)
+            intake.chat(self._database, part, period.privacy)
+        # A rename has no time, so a title is taken only from a chat whose last turn was covered.
+        if chat.title and (period := consent.covering(covering, chat.title.at)):
+            privacy = Privacy(mask_secrets=period.privacy.mask_secrets)
+            intake.chat(self._database, replace(chat, observations=[], workspace=None), privacy)
+        return max(passed_over, default=None)

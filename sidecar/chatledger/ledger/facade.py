@@ -1,0 +1,204 @@
+"""`Ledger`: all that can be done with the stored chats."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import platformdirs
+
+from chatledger.export import as_json, as_markdown
+from chatledger.export.stream import Exported
+from chatledger.ledger import intake, removing
+from chatledger.model.content import Message
+from chatledger.model.conversation import Conversation, Summary, Turn
+from chatledger.model.errors import InvalidInputError, NotFoundError
+from chatledger.model.observation import NewTurn, Privacy, Trust
+from chatledger.model.record import now
+from chatledger.model.reports import (
+    Appended,
+    ExportFormat,
+    ImportReport,
+    Outcome,
+    Problem,
+    Purge,
+    Removal,
+    Totals,
+)
+from chatledger.sources import files
+from chatledger.store import queries, selection
+from chatledger.store.database import Connection, Database
+
+if TYPE_CHECKING:
+    from chatledger.ledger.consent import Consent
+
+_DEFAULT_PRIVACY = Privacy()
+_EXPORT_PAGE = 50
+
+
+def default_path() -> Path:
+    if chosen := os.environ.get("CHATLEDGER_DB"):
+        return Path(chosen).expanduser().absolute()
+    return platformdirs.user_data_path("chatledger", appauthor=False) / "ledger.db"
+
+
+class Ledger:
+    """Safe to share between threads. Any number of processes may open the same file."""
+
+    def __init__(self, path: Path | None = None, create: bool = True) -> None:
+        """Without `create`, a missing ledger reads as an empty one, and no file is made."""
+        self.path = path or default_path()
+        self._database = Database(self.path, create)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    @property
+    def on_disk(self) -> bool:
+        return self._database.on_disk
+
+    @cached_property
+    def consent(self) -> "Consent":
+        from chatledger.ledger.consent import Consent  # Its lock library is slow to load.
+
+        return Consent(self._database)
+
+    def append(
+        self,
+        turn: NewTurn,
+        privacy: Privacy = _DEFAULT_PRIVACY,
+        trust: Trust = "unknown",
+        workspace: str | None = None,
+    ) -> Appended:
+        """Returns once the turn is durable."""
+        return intake.turn(self._database, turn, privacy, trust, workspace)
+
+    def log_payload(
+        self,
+        session_id: str,
+        turn_id: str,
+        sent: list[Message] | str,
+        at: int | None = None,
+        privacy: Privacy = _DEFAULT_PRIVACY,
+    ) -> Appended:
+        """Records a turn's real model call, from its messages or their hash."""
+        at = now() if at is None else at
+        return self._database.write(intake.logged_payload, session_id, turn_id, sent, at, privacy)
+
+    def import_files(
+        self,
+        paths: Sequence[Path],
+        privacy: Privacy = _DEFAULT_PRIVACY,
+        restore_deleted: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> ImportReport:
+        """`progress` gets the files done and their total. It may raise, to stop the import."""
+        found = list(files.find(paths))
+        outcomes: Counter[Outcome] = Counter()
+        problems: list[Problem] = []
+        read = unknown = 0
+        for done, file in enumerate(found):
+            if progress:
+                progress(done, len(found))
+            if reading := files.read(file):
+                for chat in reading.chats:
+                    outcomes.update(
+                        intake.chat(self._database, chat, privacy, restore_deleted).values()
+                    )
+                read += bool(reading.chats)
+                unknown += reading.unknown.total()
+                problems += reading.problems
+        return ImportReport(
+            files=read,
+            new_turns=outcomes["new"],
+            updated_turns=outcomes["updated"],
+            duplicate_turns=outcomes["duplicate"],
+            deleted_turns=outcomes["deleted"],
+            unknown_records=unknown,
+            problems=problems,
+        )
+
+    def conversations(self, offset: int = 0, limit: int | None = None) -> list[Summary]:
+        """Newest first."""
+        return self._database.read(queries.summaries, offset, -1 if limit is None else limit)
+
+    def latest(self, workspace: str | None) -> Summary | None:
+        return self._database.read(queries.latest, workspace)
+
+    def find(self, session_id: str) -> Summary | None:
+        """The conversation with exactly this id or session id."""
+
+        def work(db: Connection) -> Summary | None:
+            try:
+                return queries.summary(db, queries.resolve(db, session_id, by_prefix=False))
+            except NotFoundError:
+                return None
+
+        return self._database.read(work)
+
+    def conversation(self, name: str, start: int = 0, limit: int | None = None) -> Conversation:
+        """`name` is a conversation's id, the start of it, or a session id."""
+        return self._database.read(queries.conversation, name, start, limit)
+
+    def totals(self) -> Totals:
+        conversations, turns = self._database.read(queries.totals)
+        return Totals(conversations=conversations, turns=turns, size_bytes=self._database.size())
+
+    def version(self) -> object:
+        """Changes whenever any process writes to the ledger."""
+        return self._database.version()
+
+    def select(self, names: Sequence[str] | None) -> list[Summary]:
+        """The named conversations, once each, or all of them for None."""
+        if names is None:
+            return self.conversations()
+        return list(dict.fromkeys(self._database.read(queries.summary, name) for name in names))
+
+    def export(self, conversations: Sequence[Summary], format: ExportFormat) -> Iterator[str]:
+        exported = (
+            Exported(
+                summary, self._database.read(queries.is_named, summary.id), self._turns(summary.id)
+            )
+            for summary in conversations
+        )
+        return (as_json.write if format == "json" else as_markdown.write)(exported)
+
+    def not_ours(self, target: Path) -> Path:
+        """Refuses a path for output that is one of the ledger's own files."""
+        ours = self.path.resolve()
+        if target.resolve() in (
+            Path(f"{ours}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")
+        ):
+            raise InvalidInputError(f"{target} is the ledger itself. Choose another path.")
+        return target
+
+    def _turns(self, key: str) -> Iterator[Turn]:
+        """A page at a time: a reader that stayed would keep a purge from finishing."""
+        start: int | None = 0
+        while start is not None:
+            page = self.conversation(key, start, _EXPORT_PAGE)
+            yield from page.turns
+            start = page.next
+
+    def delete(self, name: str, turn: str | None = None, dry_run: bool = False) -> Removal:
+        def choose(db: Connection) -> selection.Selection:
+            return (
+                selection.of_conversation(db, name)
+                if turn is None
+                else selection.of_turn(db, name, turn)
+            )
+
+        return removing.remove(self._database, choose, "delete", dry_run)
+
+    def purge(self, purge: Purge) -> Removal:
+        return removing.remove(
+            self._database, lambda db: selection.of_purge(db, purge), "purge", purge.dry_run
+        )

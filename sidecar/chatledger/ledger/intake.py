@@ -1,0 +1,151 @@
+"""The one way in: privacy rules, then the writer thread."""
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from chatledger.model.content import Content, Message, Response, ToolCall, fields_of, steps
+from chatledger.model.errors import InvalidInputError, NotFoundError
+from chatledger.model.observation import (
+    Chat,
+    LoggedPayload,
+    NewTurn,
+    Note,
+    Observation,
+    Privacy,
+    Trust,
+)
+from chatledger.model.record import now
+from chatledger.model.reports import Appended, Outcome
+from chatledger.rules import identity, options, payload
+from chatledger.rules import privacy as privacy_rules
+from chatledger.store import append, index, queries, tombstones
+from chatledger.store.database import Connection, Database
+
+SOURCE = "extension"
+
+_BATCH = 100
+"""Turns per transaction, so that other writers get their turn during a long import."""
+
+
+def chat(
+    database: Database, found: Chat, privacy: Privacy, restore_deleted: bool = False
+) -> dict[str, Outcome]:
+    outcomes: dict[str, Outcome] = {}
+    found = replace(found, title=privacy_rules.masked(found.title, privacy))
+    for start in range(0, len(found.observations) or 1, _BATCH):
+        batch = [
+            replace(seen, content=privacy_rules.apply(seen.content, privacy))
+            for seen in found.observations[start : start + _BATCH]
+        ]
+        keys = {seen.turn_key for seen in batch}
+        part = replace(
+            found, observations=batch, logged=[p for p in found.logged if p.turn_key in keys]
+        )
+        outcomes = database.write(append.chat, part, now(), restore_deleted) | outcomes
+    return outcomes
+
+
+def turn(
+    database: Database, new: NewTurn, privacy: Privacy, trust: Trust, workspace: str | None
+) -> Appended:
+    if new.replaces_turn_id and new.parent_turn_id is not UNSET:
+        raise InvalidInputError("Give `parentTurnId` or `replacesTurnId`, not both")
+    if new.turn_id in (new.parent_turn_id, new.replaces_turn_id):
+        raise InvalidInputError("A turn cannot follow or replace itself")
+    content = _with_hash(privacy_rules.apply(_content(new), privacy))
+    title = privacy_rules.masked(new.title, privacy)
+    session = identity.session(SOURCE, new.session_id)
+
+    def work(db: Connection) -> Appended:
+        moment = now()
+        seen = _observe(db, new, content, trust, moment)
+        found = Chat(
+            session=session,
+            observations=[seen],
+            title=Note(kind="title", value=title, at=seen.revision) if title else None,
+            title_from_first_turn=False,
+            workspace=Note(kind="workspace", value=workspace, at=moment) if workspace else None,
+        )
+        return Appended(
+            outcome=append.chat(db, found, moment)[seen.turn_key],
+            turns=queries.turn_counts(db, index.conversation_of(db, session.key))[0],
+            dropped_options=options.allowed(new.request_options)[1],
+        )
+
+    return database.write(work)
+
+
+def _content(new: NewTurn) -> Content:
+    content = Content(**fields_of(new))
+    if new.response is not None:
+        content = replace(content, responses=(*content.responses, Response(text=new.response)))
+    ordered = steps(content)
+    return replace(
+        content,
+        tool_calls=tuple(step for step in ordered if isinstance(step, ToolCall)),
+        responses=tuple(step for step in ordered if isinstance(step, Response)),
+    )
+
+
+def _with_hash(content: Content) -> Content:
+    messages = None if content.replay_payload_hash else payload.rebuild(content.sections)
+    if messages is None:
+        return content
+    version = content.replay_payload_version or 1
+    return replace(
+        content, replay_payload_hash=payload.digest(messages), replay_payload_version=version
+    )
+
+
+def _observe(
+    db: Connection, new: NewTurn, content: Content, trust: Trust, moment: int
+) -> Observation:
+    """Fills in what the caller left out. A turn that is sent again keeps its parent and time."""
+    session = identity.session(SOURCE, new.session_id)
+    key = identity.turn_key(session.key, new.turn_id)
+    known = next(iter(index.headers(db, key)), None)
+    tip = queries.tip(db, session.key)
+    if isinstance(new.parent_turn_id, str):
+        parent: str | None = identity.turn_key(session.key, new.parent_turn_id)
+    elif new.parent_turn_id is None:
+        parent = None
+    elif known:
+        parent = known.parent_key
+    elif new.replaces_turn_id:
+        parent = tombstones.parent_of(db, identity.turn_key(session.key, new.replaces_turn_id))
+    else:
+        parent = tip.key
+    if content.asked_at is None:
+        # An edit must come after the turn that it replaces, even within one millisecond.
+        asked_at = moment if parent == tip.key else max(moment, tip.latest + 1)
+        content = replace(content, asked_at=known.asked_at if known else asked_at)
+    return Observation(
+        session=session,
+        turn_key=key,
+        turn_id=new.turn_id,
+        parent_key=parent,
+        witness="extension",
+        content=content,
+        revision=max(moment, known.revision + 1) if known else moment,
+        trust=trust,
+    )
+
+
+def logged_payload(
+    db: Connection,
+    session_id: str,
+    turn_id: str,
+    sent: list[Message] | str,
+    at: int,
+    privacy: Privacy,
+) -> Appended:
+    conversation = queries.resolve(db, session_id, by_prefix=False)
+    key = queries.resolve_turn(db, conversation, turn_id)
+    stored = queries.content(db, index.headers(db, key)[0].id)
+    digest = sent if isinstance(sent, str) else payload.sent_digest(sent, stored, privacy)
+    if digest is None:
+        raise NotFoundError("There is no message to hash")
+    is_new = append.logged_payload(db, LoggedPayload(turn_key=key, hash=digest, at=at))
+    return Appended(
+        outcome="new" if is_new else "duplicate", turns=queries.turn_counts(db, conversation)[0]
+    )

@@ -1,0 +1,134 @@
+"""What each request does. Handlers run off the event loop, and know nothing of frames or ids."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from chatledger.export import file
+from chatledger.ledger import Ledger
+from chatledger.lsp import protocol as p
+from chatledger.lsp.window import Window
+from chatledger.model.conversation import Conversation
+from chatledger.model.errors import BusyError, DiskFullError, InvalidInputError, StoreError
+from chatledger.model.observation import NewTurn
+from chatledger.model.record import Record
+from chatledger.model.reports import Appended, ImportReport, Removal
+
+
+class Call(NamedTuple):
+    window: Window
+    progress: Callable[[int, int], None]
+    """Reports work done of a total, and raises if the request was cancelled."""
+
+
+def configure(call: Call, params: p.ConfigureParams) -> p.Status:
+    call.window.configure(params)
+    return call.window.status()
+
+
+def status(call: Call, params: p.StatusParams) -> p.Status:
+    return call.window.status(params.session_id)
+
+
+def _store(window: Window, work: Callable[[Ledger], Appended]) -> p.AppendResult:
+    """A turn that cannot be stored is an answer and not an error, so the caller's chat goes on."""
+    state = window.state
+    if state != "on":
+        return p.AppendResult(persisted=False, reason=state)
+    try:
+        appended = work(window.permitted_ledger())
+    except StoreError as error:
+        window.note(error)
+        if isinstance(error, BusyError):
+            return p.AppendResult(persisted=False, reason="busy")
+        return p.AppendResult(
+            persisted=False,
+            reason="disk-full" if isinstance(error, DiskFullError) else "unavailable",
+        )
+    window.note(None)
+    if appended.outcome == "deleted":
+        return p.AppendResult(persisted=False, reason="deleted")
+    return p.AppendResult(
+        persisted=True,
+        duplicate=appended.outcome == "duplicate",
+        turns=appended.turns,
+        dropped_options=appended.dropped_options,
+    )
+
+
+def append_turn(call: Call, turn: NewTurn) -> p.AppendResult:
+    window = call.window
+    return _store(
+        window,
+        lambda ledger: ledger.append(turn, window.privacy, window.trust, window.facts.workspace),
+    )
+
+
+def log_payload(call: Call, params: p.LogPayloadParams) -> p.AppendResult:
+    sent = params.messages or params.hash
+    if not sent or (params.messages and params.hash):
+        raise InvalidInputError("Give one of `messages` and `hash`")
+    return _store(
+        call.window,
+        lambda ledger: ledger.log_payload(
+            params.session_id, params.turn_id, sent, params.at, call.window.privacy
+        ),
+    )
+
+
+def list_conversations(call: Call, params: p.ListParams) -> p.ListResult:
+    ledger = call.window.ledger()
+    found = ledger.conversations(params.offset, params.limit)
+    return p.ListResult(conversations=found, total=ledger.totals().conversations)
+
+
+def replay(call: Call, params: p.ReplayParams) -> Conversation:
+    return call.window.ledger().conversation(params.id, params.start, params.limit)
+
+
+def import_files(call: Call, params: p.ImportParams) -> ImportReport:
+    def progress(done: int, total: int) -> None:
+        call.window.permitted_ledger()  # Turning persistence off stops a running import.
+        call.progress(done, total)
+
+    paths = list(map(Path, params.paths))
+    return call.window.permitted_ledger().import_files(
+        paths, call.window.privacy, params.restore_deleted, progress
+    )
+
+
+def export(call: Call, params: p.ExportParams) -> p.ExportResult:
+    if params.all == bool(params.ids):
+        raise InvalidInputError("Give one of `ids` and `all`")
+    ledger = call.window.ledger()
+    chosen = ledger.select(None if params.all else params.ids)
+    pieces = ledger.export(chosen, params.format)
+    if params.path is None:
+        return p.ExportResult(conversations=len(chosen), text="".join(pieces))
+    file.write(ledger.not_ours(Path(params.path)), pieces, params.overwrite)
+    return p.ExportResult(conversations=len(chosen))
+
+
+def delete(call: Call, params: p.DeleteParams) -> Removal:
+    return call.window.ledger().delete(params.id, params.turn_id, params.dry_run)
+
+
+def purge(call: Call, params: p.PurgeParams) -> Removal:
+    return call.window.ledger().purge(params)
+
+
+HANDLERS: dict[str, Callable[[Call, Any], Record]] = {
+    "configure": configure,
+    "status": status,
+    "appendTurn": append_turn,
+    "logPayload": log_payload,
+    "list": list_conversations,
+    "replay": replay,
+    "import": import_files,
+    "export": export,
+    "delete": delete,
+    "purge": purge,
+}
+
+SLOW = frozenset({"import", "export"})
+"""These start in their turn, but later requests do not wait for them."""

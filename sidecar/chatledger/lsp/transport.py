@@ -1,0 +1,111 @@
+"""Feeds pygls from standard input.
+
+Stock pygls renames some keys, takes any object with a `jsonrpc` key for a message, and leaves bad
+frames unanswered. So frames are read and decoded here, and our requests reach it as plain data.
+"""
+
+import asyncio
+import json
+import os
+import queue
+import re
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from lsprotocol.types import ErrorCodes
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+from pygls.protocol import JsonRPCNotification, JsonRPCRequestMessage
+
+from chatledger.lsp import frames
+from chatledger.sources import decoding
+
+_ID = re.compile(rb'"id"\s*:\s*(\d{1,15}|"[\w-]{1,100}")')
+_STANDARD = ("initialize", "initialized", "shutdown", "exit", "$/cancelRequest")
+
+
+def listen(server: LanguageServer, ended: Callable[[], object]) -> None:
+    """Starts the threads that read. All that follows from a frame happens on the running loop."""
+    loop = asyncio.get_running_loop()
+    chunks: queue.Queue[bytes] = queue.Queue(64)
+
+    def pump() -> None:
+        while chunk := os.read(0, 1 << 20):
+            chunks.put(chunk)
+        chunks.put(b"")
+
+    def read(wait: float | None) -> bytes | None:
+        try:
+            return chunks.get(timeout=wait)
+        except queue.Empty:
+            return None
+
+    def decode() -> None:
+        for frame in frames.split(read):
+            try:
+                loop.call_soon_threadsafe(_dispatch, server, _message(frame))
+            except decoding.BadJSONError as error:
+                found = _ID.search(frame.body, 0, 200)
+                request_id = decoding.decode(found[1].lstrip(b"0") or b"0") if found else None
+                loop.call_soon_threadsafe(
+                    _refuse, server, request_id, ErrorCodes.ParseError, str(error)
+                )
+        loop.call_soon_threadsafe(ended)
+
+    for target in (pump, decode):
+        threading.Thread(target=target, daemon=True).start()
+
+
+def _message(frame: frames.Frame) -> Any:
+    if frame.damage:
+        raise decoding.BadJSONError(frame.damage)
+    try:
+        frame.body.decode()
+    except UnicodeDecodeError:
+        raise decoding.BadJSONError("the frame is not UTF-8") from None
+    return decoding.decode(frame.body)
+
+
+def _refuse(server: LanguageServer, request_id: object, code: int, cause: str) -> None:
+    message = cause[0].upper() + cause[1:]
+    error = {
+        "code": code,
+        "message": message,
+        "data": {"code": "invalid-input", "message": message},
+    }
+    body = json.dumps({"jsonrpc": "2.0", "id": request_id, "error": error}).encode()
+    assert server.protocol.writer is not None
+    server.protocol.writer.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+
+
+def _dispatch(server: LanguageServer, message: Any) -> None:
+    fields = message if isinstance(message, dict) else {}
+    method, params = fields.get("method"), fields.get("params")
+    request_id = fields.get("id") if type(fields.get("id")) in (int, str) else None
+    if method is None and ("result" in fields or "error" in fields):
+        return  # We send no requests, so there is nothing to answer.
+    if (
+        fields.get("jsonrpc") != "2.0"
+        or not isinstance(method, str)
+        or ("id" in fields and request_id is None)
+    ):
+        cause = 'a request is an object with "jsonrpc": "2.0", a "method", and a number or string as "id"'
+        _refuse(server, request_id, ErrorCodes.InvalidRequest, cause)
+    elif server.protocol._shutdown and request_id is not None:
+        _refuse(server, request_id, ErrorCodes.InvalidRequest, "the server was shut down")
+    elif method in _STANDARD:
+        try:
+            server.protocol.handle_message(server.protocol.structure_message(fields))
+        except JsonRpcException:
+            if request_id is not None:
+                _refuse(
+                    server,
+                    request_id,
+                    ErrorCodes.InvalidParams,
+                    f"the parameters of {method} are not valid",
+                )
+    elif request_id is not None:
+        server.protocol.handle_message(JsonRPCRequestMessage(request_id, method, "2.0", params))
+    elif method in server.protocol.fm.features:
+        server.protocol.handle_message(JsonRPCNotification(method, "2.0", params))

@@ -1,0 +1,53 @@
+"""Keys: what makes two sightings the same session or turn. None ever comes from a path."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+import msgspec
+
+from chatledger.model.observation import Session
+from chatledger.rules import secrets
+
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+def key(*parts: str | int | None) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
+
+
+UNKNOWN_PARENT = key("unknown parent")
+"""The parent of a turn that is known to follow another, but not which."""
+
+
+def session(source: str, session_id: str) -> Session:
+    found = key("session", source, session_id)
+    return Session(key=min(found[0], "e") + found[1:], source=source, session_id=session_id)
+
+
+def unnamed_session(source: str, turn_id: str | None, prompt: str, asked_at: int | None) -> Session:
+    """The session of a file that names none, such as an export, from its first turn."""
+    found = key("unnamed", source, turn_id, secrets.mask(prompt), asked_at)
+    return Session(key="f" + found[1:], source=source, session_id=None)
+
+
+def conversation_key(session_keys: Iterable[str]) -> str:
+    """Only the keys of unnamed sessions start with f, so a session that has an id comes first."""
+    return min(session_keys)
+
+
+def turn_key(session_key: str, turn_id: str) -> str:
+    """An id that holds a UUID is global. Any other is only unique within its session."""
+    return key("turn", None if _UUID.search(turn_id) else session_key, turn_id)
+
+
+def unnamed_turn_key(session_key: str, parent_key: str | None, prompt: str) -> str:
+    """The prompt is masked first, so that the key is the same under every privacy option."""
+    return key("unnamed turn", session_key, parent_key, secrets.mask(prompt))
+
+
+def origin_key(response_id: str | None, prompt: str) -> str | None:
+    """A fork gives its copies new ids and times, but they keep the model's response id."""
+    if response_id and _UUID.search(response_id):
+        return key("origin", response_id, secrets.mask(prompt))
+    return None

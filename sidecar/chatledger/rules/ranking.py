@@ -1,0 +1,48 @@
+"""Which of several accounts of the same thing holds, whatever order they arrived in."""
+
+from collections.abc import Sequence
+
+from chatledger.model.content import Content, TurnState
+from chatledger.model.observation import Note, Witness
+from chatledger.rules import identity
+
+WITNESSES: tuple[Witness, ...] = ("extension", "chat-file")
+"""Best first."""
+
+# An export calls a running turn cancelled, so a real ending outranks that.
+_PROGRESS: dict[TurnState, int] = {"running": 0, "cancelled": 1, "failed": 2, "done": 2}
+
+
+def rank(witness: Witness, state: TurnState, revision: int, size: int) -> tuple[int, ...]:
+    """The observation with the highest rank gives a turn its content."""
+    return -WITNESSES.index(witness), revision, _PROGRESS[state], size
+
+
+def size(content: Content) -> int:
+    """How much an account holds. Of two saves of one turn, the later holds more."""
+    texts = [
+        content.prompt,
+        *(s.original_text for s in content.sections),
+        *(a.content for a in content.attachments),
+        *(r.text for r in content.responses),
+        *(c.arguments for c in content.tool_calls),
+        *(c.result.text for c in content.tool_calls if c.result),
+    ]
+    numbers = (content.completed_at, content.prompt_tokens, content.completion_tokens)
+    return sum(len(text or "") + 1 for text in texts) + sum(n is not None for n in numbers)
+
+
+def current_note(notes: Sequence[Note]) -> Note:
+    """The value that holds, among a conversation's notes of one kind.
+
+    Files do not date a rename, so two copies with the same last turn are told apart by their
+    logs. A value at the top of a log is the oldest if another copy saw it renamed. Otherwise it
+    is the newest: the editor rewrote the log after the renames.
+    """
+    replaced = {note.replaces_key for note in notes if note.renames}
+
+    def age(note: Note) -> tuple[int, int, int, int, str]:
+        standing = 1 if note.renames else 0 if identity.key(note.value) in replaced else 2
+        return note.at, standing, note.renames, note.saved_at, note.value
+
+    return max(notes, key=age)

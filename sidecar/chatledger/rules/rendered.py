@@ -1,0 +1,56 @@
+"""Takes file content out of a prompt that was assembled with tags, as Copilot's are.
+
+A file can hold any tag itself, so nothing here trusts the nesting.
+"""
+
+import re
+from itertools import groupby
+
+_OPENING = re.compile(r"<attachment[ >]")
+_CLOSING = "</attachment>"
+_MARKER = r"\[withheld: \d+ characters\]"
+_SEE_ABOVE = re.compile(r" \(See <attachments> above[^()]*\)$")
+_REMINDERS = re.compile(
+    r"^<(reminderInstructions|importantReminders)>\n(?:(?!<\1>|</\1>).*+\n)*+</\1>\n(?=<userRequest>)",
+    re.MULTILINE,
+)
+_HARMLESS_LINE = re.compile(
+    rf"""\s*|{_MARKER}
+    |</?(?:attachments|context|editorContext|repoContext|todoList|userRequest|environment_info
+          |workspace_info|(?:user|session|repo)Memory)>
+    |The\ current\ date\ is\ [\w ,-]{{6,30}}\.
+    |The\ user's\ current\ (?:OS\ is:\ \w+|file\ is\ .{{1,500}})""",
+    re.VERBOSE,
+)
+
+
+def _marker(size: int) -> str:
+    return f"[withheld: {size} characters]"
+
+
+def without_attachments(text: str) -> str:
+    """Replaces all from the first attachment's opening tag to the last one's closing tag."""
+    opening = _OPENING.search(text)
+    if not opening:
+        return text
+    closing = text.rfind(_CLOSING, opening.start())
+    end = closing + len(_CLOSING) if closing >= 0 else len(text)
+    return text[: opening.start()] + _marker(end - opening.start()) + text[end:]
+
+
+def without_files(text: str, prompt: str) -> str:
+    """Keeps the lines that the user typed and those known to be Copilot's own, and no other."""
+    text = without_attachments(text)
+    typed = {line.strip() for line in prompt.split("\n")}
+
+    def harmless(line: str) -> bool:
+        line = line.strip()
+        return _SEE_ABOVE.sub("", line) in typed or _HARMLESS_LINE.fullmatch(line) is not None
+
+    def sift(part: str) -> str:
+        runs = ((kept, "\n".join(lines)) for kept, lines in groupby(part.split("\n"), harmless))
+        return "\n".join(run if kept else _marker(len(run)) for kept, run in runs)
+
+    if reminders := _REMINDERS.search(text):
+        return sift(text[: reminders.start()]) + reminders[0] + sift(text[reminders.end() :])
+    return sift(text)

@@ -1,0 +1,70 @@
+"""Masks well-known key and token shapes. A password in a sentence has no shape, and stays."""
+
+import re
+from typing import NamedTuple
+
+
+class _Shape(NamedTuple):
+    name: str
+    hints: tuple[str, ...]
+    """Finding a substring is far cheaper than running the pattern."""
+    pattern: str
+    """Its one group is the secret."""
+
+
+# A token starts a word. In JSON text, a word also starts after an escape such as \n.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+_KEY_LINE = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+
+_SHAPES = (
+    _Shape(
+        "private-key",
+        ("PRIVATE KEY",),
+        # Without an end line, as in an answer that was cut off, take what looks like its body.
+        rf"(-----BEGIN {_KEY_LINE}(?:(?:[^-]|-(?!----))*+-----END {_KEY_LINE}"
+        r"|(?:(?:\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)*+))",
+    ),
+    _Shape(
+        "github-token",
+        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
+        _START + r"(gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{22,})",
+    ),
+    _Shape("gitlab-token", ("glpat-",), _START + r"(glpat-[\w-]{20,})"),
+    _Shape(
+        "api-key",
+        ("sk-",),
+        _START + r"(sk-(?:(?:proj|ant|svcacct|admin|or)-[\w-]{20,}|[A-Za-z0-9]{20,}[\w-]*))",
+    ),
+    _Shape("aws-access-key", ("AKIA", "ASIA"), _START + r"(A[KS]IA[A-Z0-9]{16})(?![A-Z0-9])"),
+    _Shape(
+        "aws-secret-key",
+        ("ecret_access_key", "ECRET_ACCESS_KEY", "ecretAccessKey"),
+        r"(?i:secret_?access_?key)[\\\"' ]{0,4}[:=][\\\"' ]{0,4}([A-Za-z0-9/+]{40})",
+    ),
+    _Shape("azure-key", ("AccountKey=",), r"AccountKey=([A-Za-z0-9/+]{40,}=*)"),
+    _Shape("google-key", ("AIza", "ya29."), _START + r"(AIza[\w-]{35}|ya29\.[\w-]{30,})"),
+    _Shape("slack-token", ("xox", "xapp-"), _START + r"((?:xox[abeprs]|xapp)-[A-Za-z0-9-]{10,})"),
+    _Shape("slack-webhook", ("hooks.slack.",), r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})"),
+    _Shape(
+        "stripe-key", ("k_live_", "k_test_"), _START + r"([sr]k_(?:live|test)_[A-Za-z0-9]{16,})"
+    ),
+    _Shape("npm-token", ("npm_",), _START + r"(npm_[A-Za-z0-9]{36,})"),
+    _Shape("pypi-token", ("pypi-AgE",), r"(pypi-AgE[\w-]{40,})"),
+    _Shape("hugging-face-token", ("hf_",), _START + r"(hf_[A-Za-z0-9]{30,})"),
+    _Shape("jwt", (".eyJ",), _START + r"(eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,}+\.[\w-]{8,})"),
+    _Shape("bearer-token", ("earer ",), r"[Bb]earer ((?=[\w.~+/-]{0,200}\d)[\w.~+/-]{20,}=*)"),
+    _Shape("password", ("://",), r"://[^\s/:@\"\\]{0,200}:((?![\[$<{])[^\s/@\"\\]{1,200})@"),
+)
+_COMPILED = [(shape, re.compile(shape.pattern, re.ASCII)) for shape in _SHAPES]
+
+
+def mask(text: str) -> str:
+    for shape, pattern in _COMPILED:
+        if not any(map(text.__contains__, shape.hints)):
+            continue
+        pieces, end = [], 0
+        for match in pattern.finditer(text):
+            pieces += [text[end : match.start(1)], f"[masked {shape.name}]"]
+            end = match.end(1)
+        text = "".join([*pieces, text[end:]])
+    return text

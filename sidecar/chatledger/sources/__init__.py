@@ -1,0 +1,1 @@
+"""One reader per chat format: bytes in, records and problems out. Knows no SQL."""

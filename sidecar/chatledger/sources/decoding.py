@@ -1,0 +1,56 @@
+"""Turns bytes into JSON values, for files and for frames, mending what can be mended."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from chatledger.model.errors import InvalidInputError
+
+MAX_RECORD_BYTES = 1024**3
+"""One line, document or frame. VS Code cannot write a string of over 512 MB."""
+
+TOO_LARGE = "is larger than the limit of 1 GB for one record"
+
+_LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class BadJSONError(InvalidInputError):
+    def __init__(self, cause: str, line: int = 1) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+def decode(data: bytes) -> Any:
+    """Lone surrogates and bytes that are not UTF-8 become U+FFFD. Raw control codes pass."""
+    try:
+        try:
+            return msgspec.json.decode(data)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return _mended(_LENIENT.decode(data.decode("utf-8", "replace")))
+    except json.JSONDecodeError as error:
+        cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+        raise BadJSONError(f"invalid JSON: {cause} at column {error.colno}", error.lineno) from None
+    except RecursionError:
+        raise BadJSONError("the JSON is nested too deeply (the limit is 400 levels)") from None
+    except ValueError:
+        raise BadJSONError("invalid JSON: a number is too long") from None
+
+
+def embedded(text: str, start: re.Pattern[str]) -> Iterator[Any]:
+    """The whole objects that begin with `start` inside damaged text."""
+    position, failures = 0, 0
+    # A failed attempt may read to the end of the text, so their number is bounded.
+    while failures < 100 and (match := start.search(text, position)):
+        try:
+            value, position = _LENIENT.raw_decode(text, match.start())
+            yield _mended(value)
+        except (ValueError, RecursionError):
+            position, failures = match.end(), failures + 1
+
+
+def _mended(value: Any) -> Any:
+    return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))

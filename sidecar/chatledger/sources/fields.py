@@ -1,0 +1,44 @@
+"""Reads fields of a private format, whose types drift. A wrong type counts as absent."""
+
+from typing import Any
+from urllib.parse import unquote
+
+from chatledger.model.record import LAST_TIME
+
+Object = dict[str, Any]
+
+
+def at(value: Any, *path: str) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def text(value: Any, *path: str) -> str | None:
+    found = at(value, *path)
+    return found if isinstance(found, str) else None
+
+
+def number(value: Any, *path: str) -> int | None:
+    """A count, or a time in milliseconds."""
+    found = at(value, *path)
+    return int(found) if type(found) in (int, float) and 0 <= found <= LAST_TIME else None
+
+
+def items(value: Any, *path: str) -> list[Any]:
+    found = at(value, *path)
+    return found if isinstance(found, list) else []
+
+
+def objects(value: Any, *path: str) -> list[Object]:
+    return [item for item in items(value, *path) if isinstance(item, dict)]
+
+
+def path_of(uri: Any) -> str | None:
+    """The path of a URI, given as text or as VS Code's object. Its authority can name a host."""
+    if isinstance(uri, str):
+        _, separator, rest = uri.partition("://")
+        path = unquote("/" + rest.partition("/")[2]) if separator else uri
+    else:
+        path = text(uri, "path") or text(uri, "uri", "path") or ""
+    return (path[1:] if path[2:3] == ":" and path[0] == "/" else path) or None

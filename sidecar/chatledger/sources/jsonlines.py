@@ -1,0 +1,66 @@
+"""Reads one JSON value per line, and gets past damage."""
+
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NamedTuple
+
+from chatledger.sources import decoding
+
+_PADDING = b" \t\r\n\x00"
+_BOM = b"\xef\xbb\xbf"
+_MAX_JOINED_LINES = 10_000
+
+
+class Line(NamedTuple):
+    number: int
+    start: int
+    """Its offset in the stream."""
+    value: Any = None
+    damage: str | None = None
+    text: str = ""
+    """What a damaged line held, for salvage."""
+    torn: bool = False
+    """It is the last line and lacks its end: the writer may still be at work."""
+
+
+def read(stream: BinaryIO, first_number: int = 1) -> Iterator[Line]:
+    """Lines end at the LF byte alone: U+2028 is legal inside a string."""
+    number = first_number
+    while True:
+        start = stream.tell()
+        raw = stream.readline(decoding.MAX_RECORD_BYTES + 1)
+        if not raw:
+            return
+        if len(raw) > decoding.MAX_RECORD_BYTES:
+            yield Line(number, start, damage=f"the line {decoding.TOO_LARGE}")
+            while raw and not raw.endswith(b"\n"):
+                raw = stream.readline(1 << 20)
+        elif data := raw.removeprefix(_BOM).strip(_PADDING):
+            try:
+                yield Line(number, start, decoding.decode(data))
+            except decoding.BadJSONError as error:
+                raw += _continuation(stream)
+                yield _damaged(raw, Line(number, start, damage=str(error)))
+                number += raw.count(b"\n", 0, -1)
+        number += 1
+
+
+def _continuation(stream: BinaryIO) -> bytes:
+    """The following lines that start no record, as when a string holds raw line breaks."""
+    lines: list[bytes] = []
+    size = 0
+    while len(lines) < _MAX_JOINED_LINES and size < decoding.MAX_RECORD_BYTES:
+        line = stream.readline(decoding.MAX_RECORD_BYTES)
+        if not line or line.lstrip(_PADDING).startswith(b'{"'):
+            stream.seek(-len(line), 1)
+            break
+        lines.append(line)
+        size += len(line)
+    return b"".join(lines)
+
+
+def _damaged(raw: bytes, line: Line) -> Line:
+    data = raw.removeprefix(_BOM).strip(_PADDING)
+    try:
+        return Line(line.number, line.start, decoding.decode(data))
+    except decoding.BadJSONError:
+        return line._replace(text=data.decode("utf-8", "replace"), torn=not raw.endswith(b"\n"))

@@ -1,0 +1,28 @@
+"""What every reader gives back."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from chatledger.model.observation import Chat
+from chatledger.model.reports import Problem
+
+_MAX_PROBLEMS = 20
+
+
+@dataclass
+class Reading:
+    file: str
+    chats: list[Chat] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    unknown: Counter[str] = field(default_factory=Counter)
+    """How many records of a kind that we do not know were passed over."""
+    resumed: bool = False
+    """Only the end of the file was read."""
+    resume: str | None = None
+    """Tells the same reader where to go on once the file has grown. Holds no chat text."""
+
+    def report(self, message: str, line: int | None = None) -> None:
+        if len(self.problems) < _MAX_PROBLEMS:
+            self.problems.append(Problem(file=self.file, line=line, message=message))
+        elif len(self.problems) == _MAX_PROBLEMS:
+            self.problems.append(Problem(file=self.file, message="further problems are not listed"))

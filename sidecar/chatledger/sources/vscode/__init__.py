@@ -1,0 +1,1 @@
+"""VS Code's own chat files: operation logs, whole documents and exports."""

@@ -1,0 +1,246 @@
+"""Replays an operation log line by line, which also finds the turns that were edited away.
+
+Reading can resume. The bookmark holds no chat text, so it points at the line that added the
+unfinished turn, if there is one. A later line that changes a turn from before the bookmark,
+as an edit does, sends the reader back to the top.
+"""
+
+import hashlib
+import re
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+import msgspec
+from msgspec.structs import replace
+
+from chatledger.model.observation import Chat, Note, Session
+from chatledger.rules import identity
+from chatledger.sources import decoding, jsonlines
+from chatledger.sources.fields import at, items, text
+from chatledger.sources.reading import Reading
+from chatledger.sources.vscode import request as requests
+from chatledger.sources.vscode import session as sessions
+from chatledger.sources.vscode.session import Entry
+
+_OPERATION_START = re.compile(r'\{\s*"kind"\s*:\s*[0-3]\s*,\s*"[kv]"\s*:')
+_ADDS_REQUESTS = re.compile(r'"k"\s*:\s*\[\s*"requests"\s*\]')
+_MAX_LOST_REQUESTS = 1000
+
+
+class _Bookmark(msgspec.Struct, frozen=True):
+    offset: int = 0
+    line: int = 1
+    settled: int = 0
+    """How many requests stood before the offset."""
+    renames: int = 0
+    last_key: str | None = None
+    first_key: str | None = None
+    first_title_key: str | None = None
+    last_asked: int = 0
+    session: Session | None = None
+    fingerprint: str = ""
+
+
+class _BeforeBookmarkError(Exception):
+    pass
+
+
+@dataclass
+class _Replay:
+    start: _Bookmark
+    session_id: str | None = None
+    title: str | None = None
+    first_title_key: str | None = None
+    renames: int = 0
+    current: list[Entry] = field(default_factory=list)
+    """The requests after the settled ones."""
+    seen: list[Entry] = field(default_factory=list)
+    added_at: dict[Entry, _Bookmark] = field(default_factory=dict)
+    damaged: bool = False
+
+    def apply(self, operation: Any, line: jsonlines.Line) -> bool:
+        """False for a record that is no operation that we know."""
+        kind, path, value = at(operation, "kind"), items(operation, "k"), at(operation, "v")
+        match kind, path:
+            case 0, _ if isinstance(at(value, "requests"), list):
+                self.session_id = self.session_id or text(value, "sessionId")
+                self.title, self.renames = sessions.title_of(value), 0
+                self.first_title_key = identity.key(self.title)
+                self._splice(0, value["requests"], line, explicit=False)
+            case 1, ["requests"]:
+                self._splice(0, items(value), line, explicit=False)
+            case 2, ["requests"]:
+                keep = operation.get("i")
+                self._splice(keep if isinstance(keep, int) else None, items(value), line)
+            case 1, ["requests", int(index)]:
+                self._entry(index, line).request = value if isinstance(value, dict) else None
+            case 1 | 2 | 3, ["requests", int(index), *inner] if inner:
+                if (request := self._entry(index, line).request) is not None:
+                    _change(request, inner, operation)
+            case 1, ["customTitle" | "computedTitle"]:
+                self.title, self.renames = text(value), self.renames + 1
+            case 1, ["sessionId"] if not self.start.offset:
+                self.session_id = self.session_id or text(value)
+            case 1 | 2 | 3, [str(), *_]:
+                pass  # The input box and the like: unsent drafts are never read.
+            case _:
+                return False
+        return True
+
+    def _splice(
+        self, keep: int | None, values: list[Any], line: jsonlines.Line, explicit: bool = True
+    ) -> None:
+        if keep is not None:
+            if keep < self.start.settled:
+                raise _BeforeBookmarkError
+            if keep > self.start.settled and self.damaged:
+                self._entry(keep - 1, line)
+            for entry in self.current[keep - self.start.settled :]:
+                entry.cut = explicit
+            del self.current[keep - self.start.settled :]
+        before = Entry(None, key=self.start.last_key) if self.start.settled else None
+        added = sessions.chain(values, self.current[-1] if self.current else before)
+        here = _Bookmark(
+            line.start, line.number, self.start.settled + len(self.current), self.renames
+        )
+        self.added_at.update(dict.fromkeys(added, here))
+        self.current += added
+        self.seen += added
+
+    def _entry(self, index: int, line: jsonlines.Line) -> Entry:
+        """The request at an index. Those that a damaged line added are made up for."""
+        if index < self.start.settled:
+            raise _BeforeBookmarkError
+        missing = index + 1 - self.start.settled - len(self.current)
+        if missing > _MAX_LOST_REQUESTS:
+            raise LookupError
+        if missing > 0:
+            self._splice(None, [None] * missing, line)
+        return self.current[index - self.start.settled]
+
+    def salvage(self, line: jsonlines.Line) -> list[Any]:
+        """Operations for what is still whole in a damaged line, or is glued to its end."""
+        self.damaged = True
+        glued = _OPERATION_START.search(line.text, 1)
+        torn = line.text[: glued.start()] if glued else line.text
+        whole = sessions.salvage(torn)
+        operations: list[Any] = []
+        if line.start == 0 and (whole["sessionId"] or whole["requests"]):
+            operations = [{"kind": 0, "v": whole}]
+        elif whole["requests"] or _ADDS_REQUESTS.search(torn[:100]):
+            # The index at which this line cut is at its end. Without it, order says enough.
+            cut = re.search(r'"i"\s*:\s*(\d{1,9})\s*\}\s*$', torn)
+            added = whole["requests"] or [None]
+            operations = [{"kind": 2, "k": ["requests"], "v": added, "i": cut and int(cut[1])}]
+        return operations + list(decoding.embedded(line.text[len(torn) :], _OPERATION_START))
+
+
+def _change(node: Any, path: list[Any], operation: dict[str, Any]) -> None:
+    for key in path[:-1]:
+        node = node.setdefault(key, {}) if isinstance(node, dict) else node[key]
+    last, value = path[-1], operation.get("v")
+    if operation["kind"] == 2:
+        array = items(node.get(last) if isinstance(node, dict) else node[last])
+        array[operation.get("i", len(array)) :] = items(value)
+        value = array
+    if isinstance(node, list) and last == len(node):
+        node.append(None)
+    node[last] = None if operation["kind"] == 3 else value
+
+
+def _fingerprint(stream: BinaryIO, offset: int) -> str:
+    """The editor compacts a log in place, so an offset alone proves nothing."""
+    stream.seek(0)
+    head = stream.read(min(offset, 4096))
+    stream.seek(max(0, offset - 4096))
+    return hashlib.sha256(head + stream.read(min(offset, 4096))).hexdigest()[:16]
+
+
+def read(stream: BinaryIO, file: str, resume: str | None = None, growing: bool = False) -> Reading:
+    """With `growing`, a torn last line is no problem: it is left for the next reading."""
+    if resume:
+        try:
+            bookmark = msgspec.json.decode(resume, type=_Bookmark)
+            if bookmark.fingerprint == _fingerprint(stream, bookmark.offset):
+                return _read(stream, Reading(file, resumed=True), bookmark, growing)
+        except (_BeforeBookmarkError, msgspec.DecodeError):
+            pass
+    return _read(stream, Reading(file), _Bookmark(), growing)
+
+
+def _read(stream: BinaryIO, reading: Reading, start: _Bookmark, growing: bool) -> Reading:
+    replay = _Replay(start, first_title_key=start.first_title_key, renames=start.renames)
+    stream.seek(start.offset)
+    last, understood = None, 0
+    for line in jsonlines.read(stream, start.line):
+        if line.torn and growing:
+            break
+        if line.damage:
+            reading.report("the last line is cut off" if line.torn else line.damage, line.number)
+        for operation in replay.salvage(line) if line.damage else [line.value]:
+            try:
+                known = replay.apply(operation, line)
+            except _BeforeBookmarkError:
+                if start.settled:
+                    raise
+                reading.report("the operation has a negative index", line.number)
+            except (LookupError, TypeError):
+                reading.report("the operation does not fit the lines before it", line.number)
+            else:
+                understood += known
+                reading.unknown["line"] += not known
+        last = (line.number, stream.tell())
+    if last and not understood and not start.offset and not reading.problems:
+        reading.report("not a chat file: no line is an operation of a VS Code chat log", 1)
+
+    chat = _chat(replay, reading)
+    reading.chats.append(chat)
+    if last is None:
+        reading.resume = msgspec.json.encode(start).decode() if start.offset else None
+    elif chat.observations or start.session or replay.session_id:
+        bookmark = _bookmark(replay, chat, *last)
+        fingerprint = _fingerprint(stream, bookmark.offset)
+        if bookmark.offset:
+            reading.resume = msgspec.json.encode(
+                replace(bookmark, fingerprint=fingerprint)
+            ).decode()
+    return reading
+
+
+def _chat(replay: _Replay, reading: Reading) -> Chat:
+    start = replay.start
+    session = start.session or sessions.name(replay.session_id, replay.seen)
+    # A turn that was cut and added again, as when one before it is removed, was not removed.
+    standing = {text(entry.request, "requestId") for entry in replay.current} - {None}
+    for entry in replay.seen:
+        entry.cut = entry.cut and text(entry.request, "requestId") not in standing
+    observations = sessions.observe(session, replay.seen, reading)
+    if (unread := len(replay.seen) - len(observations)) and not reading.problems:
+        reading.report(f"{unread} of its requests are missing or have an unknown form")
+    title = None
+    if replay.title:
+        title = Note(
+            kind="title",
+            value=replay.title,
+            at=max(start.last_asked, sessions.last_asked(observations)),
+            renames=replay.renames,
+            replaces_key=replay.first_title_key if replay.renames else None,
+        )
+    first_key = start.first_key or (replay.seen[0].key if replay.seen else None)
+    return Chat(session=session, observations=observations, first_turn_key=first_key, title=title)
+
+
+def _bookmark(replay: _Replay, chat: Chat, last_line: int, end: int) -> _Bookmark:
+    start, current = replay.start, replay.current
+    place = _Bookmark(end, last_line + 1, start.settled + len(current), replay.renames)
+    if current and requests.state_of(current[-1].request or {}) == "running":
+        place = replay.added_at[current[-1]]
+    index = place.settled - start.settled
+    return replace(
+        place,
+        last_key=current[index - 1].key if index else start.last_key,
+        first_key=chat.first_turn_key,
+        first_title_key=replay.first_title_key,
+        last_asked=max(start.last_asked, sessions.last_asked(chat.observations)),
+        session=chat.session,
+    )

@@ -1,0 +1,133 @@
+"""One entry of a session's `requests`, as a turn. Only the fields named here are ever read."""
+
+import re
+from collections import Counter
+from typing import Any
+
+from chatledger.model.content import Attachment, Content, Section, TurnState
+from chatledger.sources.fields import Object, at, items, number, objects, path_of, text
+from chatledger.sources.vscode import answer
+
+_STATES: dict[int | None, TurnState] = {
+    0: "running",
+    1: "done",
+    2: "cancelled",
+    3: "failed",
+    4: "running",
+}
+_ATTACHED = re.compile(r"^<attachment ([^\n]*)>\n", re.MULTILINE)
+
+
+def prompt_of(request: Object) -> str:
+    return text(request, "message") or text(request, "message", "text") or ""
+
+
+def asked_at(request: Object) -> int | None:
+    """A fork gives its copies a new `timestamp`, but not a new `responseTimestamp`."""
+    times = (number(request, "timestamp"), number(request, "responseTimestamp"))
+    return min((time for time in times if time), default=None)
+
+
+def state_of(request: Object) -> TurnState:
+    state = _STATES.get(number(request, "modelState", "value"))
+    if state in (None, "done") and at(request, "result", "errorDetails"):
+        state = "failed"
+    if request.get("isCanceled") is True:
+        return "cancelled"
+    # Files from before `modelState` leave out the result of a running turn.
+    return state or ("running" if "isCanceled" in request and "result" not in request else "done")
+
+
+def content_of(request: Object, has_parent: bool, unknown: Counter[str]) -> Content:
+    metadata = at(request, "result", "metadata")
+    message = _rendered(metadata, "renderedUserMessage")
+    responses, tool_calls, images = answer.read(request, unknown)
+    return Content(
+        prompt=prompt_of(request),
+        state=state_of(request),
+        error=text(request, "result", "errorDetails", "message"),
+        asked_at=asked_at(request),
+        completed_at=number(request, "modelState", "completedAt"),
+        model=text(request, "modelId"),
+        # Zero means that the provider reported nothing.
+        prompt_tokens=number(request, "promptTokens") or None,
+        completion_tokens=number(request, "completionTokens") or None,
+        request_options=_options(request),
+        sections=_sections(_rendered(metadata, "renderedGlobalContext"), message, has_parent),
+        attachments=(*_attachments(request, message), *images),
+        tool_calls=tool_calls,
+        responses=responses,
+    )
+
+
+def _options(request: Object) -> dict[str, Any]:
+    configuration = request.get("modelConfiguration")
+    options = {
+        **(configuration if isinstance(configuration, dict) else {}),
+        "model": text(request, "modelId"),
+        "agent": text(request, "agent", "id"),
+        "command": text(request, "slashCommand", "name"),
+        "mode": text(request, "modeInfo", "kind"),
+        "permissionLevel": text(request, "modeInfo", "permissionLevel"),
+    }
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _rendered(metadata: Any, key: str) -> str:
+    parts = (part if isinstance(part, str) else text(part, "text") for part in items(metadata, key))
+    return text(metadata, key) or "".join(part or "" for part in parts)
+
+
+def _sections(context: str, message: str, has_parent: bool) -> tuple[Section, ...]:
+    """The file has no system prompt, and no sections at all for other participants than Copilot."""
+    sections = []
+    if context:
+        sections.append(
+            Section(kind="context", label="Workspace", original_text=context, holds="rendered")
+        )
+    if message and has_parent:
+        sections.append(Section(kind="history", label="Earlier turns", earlier_turns=True))
+    if message:
+        sections.append(
+            Section(kind="user", label="Request", original_text=message, holds="rendered")
+        )
+    return tuple(sections)
+
+
+def _attachments(request: Object, message: str) -> list[Attachment]:
+    """A variable names a file, and the rendered message holds its text."""
+    pieces = _ATTACHED.split(message)[1:]
+    bodies = {
+        tag: rest.rpartition("</attachment>")[0]
+        for tag, rest in zip(pieces[::2], pieces[1::2], strict=True)
+    }
+    attachments = []
+    for variable in objects(request, "variableData", "variables"):
+        kind, value = text(variable, "kind"), variable.get("value")
+        if kind in ("tool", "toolset"):
+            continue
+        file = None if isinstance(value, str) else path_of(value)
+        # The name of a pasted text or a terminal command can be its first line.
+        named = file or kind in ("file", "image", "directory", "promptFile", "promptText")
+        name = (text(variable, "name") if named else kind) or "attachment"
+        start = number(value, "range", "startLineNumber")
+        marks = (f'id="{name}"', f'filePath="{file}"')
+        body = next((b for mark in marks for tag, b in bodies.items() if mark in tag), None)
+        attachments.append(
+            Attachment(
+                name=name,
+                kind="image"
+                if kind == "image"
+                else "selection"
+                if start
+                else "file"
+                if file
+                else "text",
+                file=file,
+                start_line=start,
+                end_line=number(value, "range", "endLineNumber"),
+                mime_type=text(variable, "mimeType"),
+                content=text(value, "$base64") or text(variable, "code") or text(value) or body,
+            )
+        )
+    return attachments

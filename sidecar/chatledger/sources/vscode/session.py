@@ -1,0 +1,113 @@
+"""A session's requests, as observations."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from chatledger.model.observation import Chat, Note, Observation, Session
+from chatledger.rules import identity
+from chatledger.sources import decoding
+from chatledger.sources.fields import Object, at, text
+from chatledger.sources.reading import Reading
+from chatledger.sources.vscode import request as requests
+
+SOURCE = "vscode"
+
+_REQUEST_START = re.compile(r'\{\s*"requestId"\s*:')
+_SESSION_ID = re.compile(r'"sessionId"\s*:\s*"([\w-]{1,200})"')
+
+
+@dataclass(eq=False)
+class Entry:
+    """A request, with the one that stood before it when it was added."""
+
+    request: Object | None
+    """None stands for a request on a damaged line."""
+    previous: "Entry | None" = None
+    cut: bool = False
+    key: str | None = field(default=None, repr=False)
+
+
+def chain(values: Iterable[Any], previous: Entry | None = None) -> list[Entry]:
+    entries = []
+    for value in values:
+        previous = Entry(value if isinstance(value, dict) else None, previous)
+        entries.append(previous)
+    return entries
+
+
+def salvage(damaged: str) -> Object:
+    """The session id and whole requests in a document or line that does not parse."""
+    found = _SESSION_ID.search(damaged.partition('"requests"')[0])
+    whole = decoding.embedded(damaged, _REQUEST_START)
+    return {"sessionId": found and found[1], "requests": [r for r in whole if "message" in r]}
+
+
+def title_of(document: Any) -> str | None:
+    return text(document, "customTitle") or text(document, "computedTitle")
+
+
+def name(session_id: str | None, entries: list[Entry]) -> Session:
+    if session_id:
+        return identity.session(SOURCE, session_id)
+    first = next((entry.request for entry in entries if entry.request), {})
+    prompt, asked_at = requests.prompt_of(first), requests.asked_at(first)
+    return identity.unnamed_session(SOURCE, text(first, "requestId"), prompt, asked_at)
+
+
+def observe(session: Session, entries: list[Entry], reading: Reading) -> list[Observation]:
+    """Gives each entry its key. An entry must come after the one before it."""
+    observations = []
+    for entry in entries:
+        request = entry.request
+        if request is None or request.keys().isdisjoint(("requestId", "message", "response")):
+            continue
+        parent = (entry.previous.key or identity.UNKNOWN_PARENT) if entry.previous else None
+        content = requests.content_of(request, parent is not None, reading.unknown)
+        request_id = text(request, "requestId") or None
+        entry.key = (
+            identity.turn_key(session.key, request_id)
+            if request_id
+            else identity.unnamed_turn_key(session.key, parent, content.prompt)
+        )
+        response_id = text(request, "result", "metadata", "responseId")
+        observations.append(
+            Observation(
+                session=session,
+                turn_key=entry.key,
+                turn_id=request_id,
+                parent_key=parent,
+                witness="chat-file",
+                content=content,
+                cut=entry.cut,
+                origin_key=identity.origin_key(response_id, content.prompt),
+            )
+        )
+    return observations
+
+
+def last_asked(observations: Iterable[Observation]) -> int:
+    return max((seen.content.asked_at or 0 for seen in observations), default=0)
+
+
+def read_document(document: Any, reading: Reading) -> None:
+    """A `.json` session or an export."""
+    values = at(document, "requests")
+    if not isinstance(values, list):
+        reading.report("not a chat file: it has no list of requests")
+        return
+    entries = chain(values)
+    session = name(text(document, "sessionId"), entries)
+    observations = observe(session, entries, reading)
+    if len(observations) < len(values):
+        reading.report(f"{len(values) - len(observations)} of its requests have an unknown form")
+    title = title_of(document)
+    reading.chats.append(
+        Chat(
+            session=session,
+            observations=observations,
+            first_turn_key=entries[0].key if entries else None,
+            title=Note(kind="title", value=title, at=last_asked(observations)) if title else None,
+        )
+    )

@@ -1,0 +1,145 @@
+"""Joins the two accounts of a turn's tool calls.
+
+The view's parts say what the user saw. The model's rounds have the arguments and results. Newer
+files share call ids between the two; in older ones only the tool and the order match.
+"""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from chatledger.model.content import Attachment, ToolCall, ToolResult
+from chatledger.sources.fields import Object, at, items, objects, path_of, text
+
+KIND = "toolInvocationSerialized"
+
+# The view's names, where dropping "copilot_", case and underscores does not give the model's.
+_MODEL_NAMES = {
+    "copilot_findFiles": "file_search",
+    "copilot_findTextInFiles": "grep_search",
+    "copilot_insertEdit": "insert_edit_into_file",
+    "copilot_listDirectory": "list_dir",
+    "copilot_multiReplaceString": "multi_replace_string_in_file",
+    "copilot_replaceString": "replace_string_in_file",
+    "copilot_searchCodebase": "semantic_search",
+}
+_BARE_LINK = re.compile(r"\[\]\(([^()\s]+)\)")
+
+
+class Calls(NamedTuple):
+    shown: dict[int, ToolCall]
+    """By the index of the part."""
+    hidden: list[ToolCall]
+    images: list[Attachment]
+
+
+def join(parts: list[Object], metadata: Any) -> Calls:
+    # A call can be listed again as it progresses. It keeps its first place and its last state.
+    places: dict[str | int, int] = {}
+    shown: dict[int, Object] = {}
+    for index, part in enumerate(parts):
+        if part.get("kind") == KIND:
+            shown[places.setdefault(text(part, "toolCallId") or index, index)] = part
+
+    images: list[Attachment] = []
+    made = [
+        _from_round(call, metadata, images)
+        for model_call in objects(metadata, "toolCallRounds")
+        for call in objects(model_call, "toolCalls")
+    ]
+    unpaired = dict(enumerate(made))
+    paired: dict[int, ToolCall] = {}
+    for same in (_same_id, _same_tool):
+        for index, part in shown.items():
+            if index not in paired:
+                match = next((n for n, call in unpaired.items() if same(part, call)), None)
+                if match is not None:
+                    paired[index] = unpaired.pop(match)
+    return Calls(
+        {index: _from_part(part, paired.get(index)) for index, part in shown.items()},
+        [replace(call, hidden=True) for call in unpaired.values()],
+        images,
+    )
+
+
+def _same_id(part: Object, call: ToolCall) -> bool:
+    return call.id is not None and call.id == part.get("toolCallId")
+
+
+def _same_tool(part: Object, call: ToolCall) -> bool:
+    if part.get("fromSubAgent") or part.get("subAgentInvocationId"):
+        return False
+    tool = text(part, "toolId") or ""
+    name = _MODEL_NAMES.get(tool, tool.removeprefix("copilot_"))
+    return name.replace("_", "").lower() == call.name.replace("_", "").lower()
+
+
+def _from_round(call: Object, metadata: Any, images: list[Attachment]) -> ToolCall:
+    call_id, name = text(call, "id") or "", text(call, "name") or "unknown"
+    outcome = at(metadata, "toolCallResults", call_id)
+    content = objects(outcome, "content")
+    for item in content:
+        if (data := text(item, "data")) and (mime_type := text(item, "mimeType")):
+            images.append(Attachment(name=name, kind="image", mime_type=mime_type, content=data))
+    said = "\n".join(_flatten(item["value"]) for item in content if "value" in item)
+    return ToolCall(
+        id=call_id.partition("__vscode-")[0] or None,
+        name=name,
+        arguments=text(call, "arguments"),
+        result=ToolResult(text=said) if outcome else None,
+    )
+
+
+def _flatten(value: Any) -> str:
+    """A result is a string, or a tree of prompt elements whose leaves hold the text."""
+    pieces: list[str] = []
+    waiting = [at(value, "node")]
+    while waiting:
+        node = waiting.pop()
+        if leaf := text(node, "text"):
+            if node.get("lineBreakBefore") and pieces and not pieces[-1].endswith("\n"):
+                pieces.append("\n")
+            pieces.append(leaf)
+        waiting += reversed(objects(node, "children"))
+    return value if isinstance(value, str) else "".join(pieces)
+
+
+def _from_part(part: Object, made: ToolCall | None) -> ToolCall:
+    call = made or ToolCall(name=text(part, "toolId") or "unknown")
+    message = part.get("pastTenseMessage") or part.get("invocationMessage")
+    label = text(message) or text(message, "value") or ""
+    links = [link.partition("#")[0] for link in _BARE_LINK.findall(label)]
+    result = call.result or _shown_result(part)
+    if at(part, "resultDetails", "isError") is True:
+        result = replace(result or ToolResult(), is_error=True)
+    confirmed = part.get("isConfirmed")
+    return replace(
+        call,
+        id=text(part, "toolCallId") or call.id,
+        label=_BARE_LINK.sub(lambda link: path_of(link[1]) or "", label).strip() or None,
+        arguments=call.arguments or _shown_arguments(part),
+        files=tuple(path_of(link) or link for link in links if not link.startswith("http")),
+        # 0 is denied and 5 is skipped.
+        denied=confirmed is False or at(confirmed, "type") in (0, 5),
+        result=result,
+    )
+
+
+def _shown_arguments(part: Object) -> str | None:
+    data = part.get("toolSpecificData")
+    if command := text(data, "commandLine", "original") or text(data, "command"):
+        return json.dumps({"command": command}, ensure_ascii=False)
+    return text(part, "resultDetails", "input")
+
+
+def _shown_result(part: Object) -> ToolResult | None:
+    outputs = [
+        text(item, "value") or ""
+        for item in items(part, "resultDetails", "output")
+        if at(item, "isText") is True or at(item, "type") == "text"
+    ]
+    terminal = text(part, "toolSpecificData", "terminalCommandOutput", "text")
+    said = terminal or text(part, "resultDetails", "output") or "\n".join(outputs)
+    return ToolResult(text=said) if said else None

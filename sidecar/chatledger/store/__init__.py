@@ -1,0 +1,1 @@
+"""The only package that knows SQLite. docs/schema.md explains the tables."""

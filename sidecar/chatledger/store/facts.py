@@ -1,0 +1,63 @@
+"""The one way to add a fact, and the one way to remove it."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import apsw
+import msgspec
+from apsw import Connection
+
+from chatledger.store import faults, sql
+
+
+def tables(db: Connection) -> list[str]:
+    """A table holds facts or tombstones if its rows carry a checksum."""
+    return sql.column(
+        db,
+        """SELECT t.name FROM sqlite_schema t WHERE t.type = 'table' AND t.sql LIKE '%checksum%'
+           ORDER BY t.rowid""",
+    )
+
+
+def checksum(table: str, values: Sequence[Any]) -> int:
+    """It covers the table's name too, so a row found in a damaged file shows where it belongs."""
+    return zlib.crc32(msgspec.msgpack.encode([table, *values]))
+
+
+def add(db: Connection, table: str, *values: Any) -> int:
+    """Appends a row, given every column between its id and its checksum."""
+    row_id: int = (sql.value(db, "SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0) + 1
+    row = [row_id, *(int(value) if isinstance(value, bool) else value for value in values)]
+    db.execute(f"INSERT INTO {table} VALUES ({'?, ' * len(row)}?)", (*row, checksum(table, row)))
+    return row_id
+
+
+def get(db: Connection, table: str, row_id: int) -> Any:
+    """A row without its checksum, or None. An altered row is an error, and is never shown."""
+    row = sql.row(db, f"SELECT * FROM {table} WHERE id = ?", row_id)
+    if row is not None and checksum(table, row[:-1]) != row[-1]:
+        raise faults.corrupt(db.filename)
+    return row and row[:-1]
+
+
+def guards(table: str) -> str:
+    """Plain triggers bind every client. REPLACE fires no delete trigger, so inserts are checked."""
+    refuse = f"BEGIN SELECT RAISE(ABORT, '{table} is append-only: use chatledger delete'); END;"
+    return (
+        f"CREATE TRIGGER {table}_no_update BEFORE UPDATE ON {table}\n{refuse}\n"
+        f"CREATE TRIGGER {table}_no_delete BEFORE DELETE ON {table}\n{refuse}\n"
+        f"CREATE TRIGGER {table}_no_replace BEFORE INSERT ON {table}\n"
+        f"WHEN EXISTS (SELECT 1 FROM {table} WHERE id = NEW.id)\n{refuse}\n"
+    )
+
+
+@contextmanager
+def guards_lifted(db: Connection) -> Iterator[None]:
+    """For this connection alone. Whoever removes a turn under it must leave a tombstone."""
+    db.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
+    try:
+        yield
+    finally:
+        db.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 1)

@@ -1,0 +1,65 @@
+"""Turns what SQLite and the system raise into errors that name a cause and a next step."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import apsw
+
+from chatledger.model.errors import (
+    BusyError,
+    CannotOpenError,
+    CorruptError,
+    DiskFullError,
+    InvalidInputError,
+    LedgerError,
+)
+
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_FAILED_WRITES = (apsw.SQLITE_IOERR_WRITE, apsw.SQLITE_IOERR_SHMSIZE, apsw.SQLITE_IOERR_FSYNC)
+# Our statements and texts are valid, so the last three mean that the file is not as we left it.
+_DAMAGE = (
+    apsw.CorruptError,
+    apsw.NotADBError,
+    apsw.ConstraintError,
+    apsw.SQLError,
+    UnicodeDecodeError,
+)
+
+
+def corrupt(path: Path | str) -> CorruptError:
+    return CorruptError(
+        f"The ledger at {path} is damaged. Reset (chatledger reset) sets it aside and saves "
+        "every turn that can still be read."
+    )
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (apsw.Error, OSError, UnicodeDecodeError) as error:
+        raise _explain(error, path) from error
+
+
+def _explain(error: Exception, path: Path) -> LedgerError:
+    if isinstance(error, apsw.BusyError | apsw.LockedError | apsw.ProtocolError):
+        return BusyError(f"Another program holds a lock on {path}. Close it, or try again later.")
+    if (
+        isinstance(error, apsw.FullError)
+        or getattr(error, "extendedresult", None) in _FAILED_WRITES
+        or getattr(error, "errno", None) in _FULL
+    ):
+        return DiskFullError(
+            f"The disk that holds {path} is full or refuses writes. Free some space."
+        )
+    if isinstance(error, _DAMAGE):
+        return corrupt(path)
+    if isinstance(error, apsw.TooBigError):
+        return InvalidInputError("A text is larger than SQLite's limit of 1 GB")
+    cause = error.strerror if isinstance(error, OSError) else str(error)
+    return CannotOpenError(
+        f"Cannot open {path} for writing: {cause}. Check that its folder is writable, "
+        "or set CHATLEDGER_DB to another path."
+    )

@@ -1,0 +1,53 @@
+"""The one path by which facts leave the ledger. It always leaves tombstones."""
+
+import apsw
+from apsw import Connection
+
+from chatledger.store import facts, index, parts, queries, sql, texts, tombstones
+from chatledger.store.selection import Selection
+
+
+def close_scopes(db: Connection, selection: Selection, reason: tombstones.Reason, now: int) -> None:
+    """Comes first, so that nothing slips in while the turns are going."""
+    for scope, key in selection.scopes:
+        tombstones.mark_scope(db, scope, key, selection.before, reason, now)
+    if selection.text:
+        with facts.guards_lifted(db):
+            query = "DELETE FROM notes WHERE instr(value, ?) RETURNING session_key"
+            sessions = set(sql.column(db, query, selection.text))
+        for session in sessions:
+            index.derive(db, session)
+
+
+def turns(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) -> None:
+    with facts.guards_lifted(db):
+        for key in keys:
+            tombstones.mark_turn(db, index.headers(db, key), reason, now)
+            db.execute("DELETE FROM logged_payloads WHERE turn_key = ?", (key,))
+            query = "DELETE FROM observations WHERE turn_key = ? RETURNING prompt_id, last_part_id"
+            for prompt_id, last_part_id in sql.rows(db, query, key):
+                parts.release(db, last_part_id)
+                texts.release(db, prompt_id)
+        for conversation in index.forget(db, keys):
+            _notes(db, conversation, reason)
+
+
+def _notes(db: Connection, key: str, reason: tombstones.Reason) -> None:
+    """Notes go with the last turn, and titles with the first prompt, from which they are made."""
+    empty = queries.turn_counts(db, key) == (0, 0)
+    if empty or (reason != "prune" and tombstones.took_a_first_turn(db, key)):
+        db.execute(
+            """DELETE FROM notes WHERE (?1 OR kind = 'title')
+               AND session_key IN (SELECT key FROM session_index WHERE conversation_key = ?2)""",
+            (empty, key),
+        )
+        index.apply_notes(db, key)
+
+
+def empty_log(db: Connection) -> bool:
+    """Removed text stays in the WAL until that is cut off. False while a reader prevents it."""
+    try:
+        db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+    except apsw.BusyError:
+        return False
+    return True

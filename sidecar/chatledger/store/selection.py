@@ -1,0 +1,102 @@
+"""Works out which turns a delete or purge means."""
+
+import json
+from collections.abc import Callable
+from typing import NamedTuple
+
+from apsw import Connection
+
+from chatledger.model.errors import InvalidInputError
+from chatledger.model.record import LAST_TIME
+from chatledger.model.reports import Purge
+from chatledger.store import index, queries, sql, tombstones
+
+
+class Selection(NamedTuple):
+    turns: list[str]
+    scopes: tuple[tuple[tombstones.Scope, str], ...] = ()
+    """Where turns that are not yet captured must be kept out too."""
+    before: int = LAST_TIME
+    text: str | None = None
+
+
+Chooser = Callable[[Connection], Selection]
+
+
+def of_turn(db: Connection, name: str, turn: str) -> Selection:
+    return Selection([queries.resolve_turn(db, queries.resolve(db, name), turn)])
+
+
+def of_conversation(db: Connection, name: str) -> Selection:
+    return _whole(db, [queries.resolve(db, name)])
+
+
+def _whole(db: Connection, keys: list[str]) -> Selection:
+    query = "SELECT key FROM turn_index WHERE conversation_key IN (SELECT value FROM json_each(?))"
+    sessions = (session for key in keys for session in index.sessions_of(db, key))
+    return Selection(
+        sql.column(db, query, sql.listed(keys)), tuple(("session", s) for s in sessions)
+    )
+
+
+def of_purge(db: Connection, purge: Purge) -> Selection:
+    if sum((purge.all, *(v is not None for v in (purge.workspace, purge.before, purge.text)))) != 1:
+        raise InvalidInputError("Say what to purge: one of all, workspace, before and text")
+    if purge.text is not None:
+        return Selection(_holding(db, purge.text), text=purge.text)
+    if purge.workspace is not None:
+        query = """SELECT DISTINCT conversation_key FROM notes JOIN session_index ON key = session_key
+                   WHERE kind = 'workspace' AND value = ?"""
+        found = _whole(db, sql.column(db, query, purge.workspace))
+        return found._replace(
+            scopes=(*found.scopes, ("workspace", tombstones.workspace_key(purge.workspace)))
+        )
+    before = LAST_TIME + 1 if purge.before is None else purge.before
+    query = "SELECT key FROM turn_index WHERE +time < ? ORDER BY conversation_key, sequence"
+    return Selection(sql.column(db, query, before), (("all", ""),), before)
+
+
+def _holding(db: Connection, text: str) -> list[str]:
+    """Every observation counts, not only the one that is shown, and so does the text as JSON."""
+    return sql.column(
+        db,
+        """WITH RECURSIVE
+             matching (id) AS MATERIALIZED (
+               SELECT id FROM whole_texts WHERE instr(text, ?1) OR instr(text, ?2) OR instr(text, ?3)),
+             reached (id) AS (
+               SELECT id FROM parts
+               WHERE text_id IN matching OR second_text_id IN matching OR instr(details, ?2)
+               UNION SELECT parts.id FROM reached JOIN parts ON previous_id = reached.id)
+           SELECT DISTINCT turn_key FROM observations
+           WHERE prompt_id IN matching OR last_part_id IN reached OR instr(details, ?2)""",
+        text,
+        json.dumps(text, ensure_ascii=False)[1:-1],
+        json.dumps(text)[1:-1],
+    )
+
+
+def conversations(db: Connection, selection: Selection) -> set[str]:
+    query = "SELECT conversation_key FROM turn_index WHERE key IN (SELECT value FROM json_each(?))"
+    keys = set(sql.column(db, query, sql.listed(selection.turns)))
+    if selection.text:
+        query = """SELECT conversation_key FROM notes JOIN session_index ON key = session_key
+                   WHERE instr(value, ?)"""
+        keys.update(sql.column(db, query, selection.text))
+    return keys
+
+
+def forks(db: Connection, selection: Selection) -> list[str]:
+    """The conversations that keep a copy of a selected turn."""
+    return sql.column(
+        db,
+        """WITH going AS MATERIALIZED (
+             SELECT * FROM observations WHERE turn_key IN (SELECT value FROM json_each(?1)))
+           SELECT DISTINCT t.conversation_key FROM turn_index t JOIN observations o ON o.id = t.observation_id
+           WHERE t.key NOT IN (SELECT value FROM json_each(?1))
+             AND (o.origin_key IN (SELECT origin_key FROM going)
+               OR json_extract(o.details, '$.replayParentTurnId') IN (SELECT turn_key FROM going)
+               OR json_extract(o.details, '$.replayParentSessionId', '$.replayParentTurnId')
+                  IN (SELECT json_array(session_id, turn_id) FROM going WHERE turn_id IS NOT NULL))
+           ORDER BY 1""",
+        sql.listed(selection.turns),
+    )

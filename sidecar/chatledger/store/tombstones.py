@@ -1,0 +1,80 @@
+"""What was removed, so that no later scan brings it back."""
+
+from typing import Literal
+
+from apsw import Connection
+
+from chatledger.model.observation import Chat, Observation
+from chatledger.rules import identity
+from chatledger.store import facts, index, sql
+
+Reason = Literal["delete", "purge", "prune"]
+Scope = Literal["session", "workspace", "all"]
+
+
+def mark_turn(db: Connection, seen: list[index.Header], reason: Reason, now: int) -> None:
+    """One row per distinct claim, so that the tree keeps its shape."""
+    claims = (
+        (h.turn_key, h.session_key, h.parent_key, h.origin_key, h.asked_at, h.cut) for h in seen
+    )
+    for claim in dict.fromkeys(claims):
+        facts.add(db, "turn_tombstones", *claim, reason, now)
+
+
+def mark_scope(
+    db: Connection, scope: Scope, key: str, before: int, reason: Reason, now: int
+) -> None:
+    facts.add(db, "scope_tombstones", scope, key, min(before, now), reason, now)
+
+
+def workspace_key(workspace: str | None) -> str:
+    return identity.key("workspace", workspace)
+
+
+def has_turn(db: Connection, turn_key: str) -> bool:
+    return bool(sql.value(db, "SELECT 1 FROM turn_tombstones WHERE turn_key = ? LIMIT 1", turn_key))
+
+
+def parent_of(db: Connection, turn_key: str) -> str | None:
+    """The parent of a turn, whether that is stored or was removed."""
+    query = """SELECT parent_key FROM turn_index WHERE key = ?1
+               UNION ALL SELECT parent_key FROM turn_tombstones WHERE turn_key = ?1 LIMIT 1"""
+    parent: str | None = (sql.row(db, query, turn_key) or [identity.UNKNOWN_PARENT])[0]
+    return parent
+
+
+def took_a_first_turn(db: Connection, conversation_key: str) -> bool:
+    """Whether the user removed a turn that opened this conversation."""
+    query = """SELECT 1 FROM turn_tombstones
+               WHERE session_key IN (SELECT key FROM session_index WHERE conversation_key = ?)
+                 AND parent_key IS NULL AND reason != 'prune'
+                 AND turn_key NOT IN (SELECT key FROM turn_index) LIMIT 1"""
+    return bool(sql.value(db, query, conversation_key))
+
+
+class Cover:
+    """Answers, for the turns of one chat, whether a tombstone keeps them out."""
+
+    def __init__(self, db: Connection, chat: Chat) -> None:
+        self._db = db
+        # An export names no session, but shares turns with the one that it was made from.
+        shared = sql.listed(seen.turn_key for seen in chat.observations)
+        self._before, self._covers_undated = sql.row(
+            db,
+            """SELECT coalesce(max(asked_before), 0), max(asked_before = removed_at) FROM scope_tombstones
+               WHERE (scope = 'all' AND key = '') OR (scope = 'workspace' AND key = ?1)
+                  OR (scope = 'session' AND key IN (
+                       SELECT ?2 UNION SELECT session_key FROM turn_tombstones
+                       WHERE turn_key IN (SELECT value FROM json_each(?3))))""",
+            workspace_key(chat.workspace.value if chat.workspace else None),
+            chat.session.key,
+            shared,
+        )
+
+    def __contains__(self, seen: Observation) -> bool:
+        asked_at = seen.content.asked_at
+        # A turn with no time was asked before now, but not known to be before any earlier date.
+        if self._covers_undated if asked_at is None else asked_at < self._before:
+            return True
+        query = "SELECT 1 FROM turn_tombstones WHERE turn_key = ? OR origin_key = ? LIMIT 1"
+        return bool(sql.value(self._db, query, seen.turn_key, seen.origin_key))

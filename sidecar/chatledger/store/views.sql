@@ -1,0 +1,133 @@
+-- VIEWS give the current state to any SQLite client. They are made anew after each migration.
+
+CREATE VIEW whole_texts AS
+SELECT id, CASE WHEN base_id IS NULL THEN text ELSE (
+  WITH RECURSIVE pieces (id, base_id, text) AS (
+    SELECT last.id, last.base_id, last.text
+    UNION ALL
+    SELECT base.id, base.base_id, base.text FROM pieces JOIN texts base ON base.id = pieces.base_id
+  )
+  SELECT group_concat(text, '') FROM (SELECT text FROM pieces ORDER BY id)
+) END AS text
+FROM texts last;
+
+CREATE VIEW turn_parts AS
+SELECT
+  t.conversation_key AS conversation_id, t.key AS turn_id, listed.key AS place, p.kind, p.details,
+  (SELECT text FROM whole_texts WHERE id = coalesce(p.text_id, p.borrowed_text_id)) AS text,
+  (SELECT text FROM whole_texts WHERE id = p.second_text_id) AS second_text,
+  p.borrowed_text_id IS NOT NULL AS borrowed
+FROM turn_index t
+JOIN observations o ON o.id = t.observation_id
+JOIN json_each((
+  WITH RECURSIVE chain (id) AS (
+    SELECT o.last_part_id WHERE o.last_part_id IS NOT NULL
+    UNION ALL
+    SELECT previous_id FROM chain JOIN parts USING (id) WHERE previous_id IS NOT NULL
+  )
+  SELECT json_group_array(id) FROM (SELECT id FROM chain ORDER BY id)
+)) listed
+JOIN parts p ON p.id = listed.value;
+
+CREATE VIEW conversations AS
+SELECT
+  key AS id, source, session_id,
+  coalesce(
+    (SELECT value FROM notes WHERE id = title_note_id),
+    (
+      SELECT (SELECT substr(text, 1, 200) FROM whole_texts WHERE id = o.prompt_id)
+      FROM turn_index t JOIN observations o ON o.id = t.observation_id
+      WHERE t.conversation_key = c.key AND (NOT t.superseded OR c.turns = 0)
+      ORDER BY t.sequence LIMIT 1
+    )
+  ) AS title,
+  title_note_id IS NOT NULL AS named,
+  turns, superseded_turns, tool_calls, workspace, started_at, updated_at, pinned
+FROM conversation_index c
+WHERE turns + superseded_turns > 0;
+
+CREATE VIEW turns AS
+SELECT
+  t.key AS id, t.conversation_key AS conversation_id, c.session_id, o.turn_id AS source_turn_id,
+  t.parent_key AS parent_id, t.sequence, t.number, t.superseded, t.replaces_key AS replaces,
+  (SELECT text FROM whole_texts WHERE id = o.prompt_id) AS prompt,
+  json_extract(o.details, '$.editedPrompt') AS edited_prompt,
+  o.state,
+  json_extract(o.details, '$.error') AS error,
+  o.asked_at,
+  json_extract(o.details, '$.completedAt') AS completed_at,
+  json_extract(o.details, '$.model') AS model,
+  json_extract(o.details, '$.promptTokens') AS prompt_tokens,
+  json_extract(o.details, '$.completionTokens') AS completion_tokens,
+  json_extract(o.details, '$.requestOptions') AS request_options,
+  json_extract(o.details, '$.replayParentSessionId') AS replay_parent_session_id,
+  json_extract(o.details, '$.replayParentTurnId') AS replay_parent_turn_id,
+  json_extract(o.details, '$.replayPayloadHash') AS replay_payload_hash,
+  json_extract(o.details, '$.replayPayloadVersion') AS replay_payload_version,
+  coalesce(logged.hash, json_extract(o.details, '$.lastLoggedHash')) AS last_logged_hash,
+  coalesce(logged.logged_at, json_extract(o.details, '$.lastLoggedAt')) AS last_logged_at,
+  o.witness, o.trust
+FROM turn_index t
+JOIN observations o ON o.id = t.observation_id
+JOIN conversation_index c ON c.key = t.conversation_key
+LEFT JOIN logged_payloads logged ON logged.id = (
+  SELECT id FROM logged_payloads WHERE turn_key = t.key ORDER BY logged_at DESC, hash DESC LIMIT 1
+);
+
+CREATE VIEW sections AS
+SELECT
+  conversation_id, turn_id, place AS position,
+  json_extract(details, '$.kind') AS kind,
+  json_extract(details, '$.label') AS label,
+  json_extract(details, '$.role') AS role,
+  text AS original_text, second_text AS edited_text,
+  coalesce(json_extract(details, '$.deleted'), 0) AS deleted,
+  json_extract(details, '$.tokenCount') AS token_count,
+  CASE WHEN borrowed AND text IS NULL THEN 'deleted'
+    ELSE json_extract(details, '$.withheld.reason') END AS withheld
+FROM turn_parts WHERE turn_parts.kind = 'section';
+
+CREATE VIEW tool_calls AS
+SELECT
+  conversation_id, turn_id, place AS position,
+  json_extract(details, '$.id') AS call_id,
+  json_extract(details, '$.name') AS name,
+  text AS arguments,
+  json_extract(details, '$.files') AS files,
+  coalesce(json_extract(details, '$.hidden'), 0) AS hidden,
+  coalesce(json_extract(details, '$.denied'), 0) AS denied,
+  json_extract(details, '$.withheld.reason') AS withheld
+FROM turn_parts WHERE kind = 'tool call';
+
+CREATE VIEW tool_results AS
+SELECT
+  conversation_id, turn_id, place AS position,
+  json_extract(details, '$.id') AS call_id,
+  json_extract(details, '$.name') AS name,
+  second_text AS text,
+  coalesce(json_extract(details, '$.result.isError'), 0) AS is_error,
+  json_extract(details, '$.result.withheld.reason') AS withheld
+FROM turn_parts WHERE kind = 'tool call' AND json_extract(details, '$.result') IS NOT NULL;
+
+CREATE VIEW responses AS
+SELECT
+  conversation_id, turn_id, place AS position,
+  coalesce(json_extract(details, '$.kind'), 'text') AS kind,
+  text,
+  json_extract(details, '$.file') AS file,
+  json_extract(details, '$.withheld.reason') AS withheld
+FROM turn_parts WHERE turn_parts.kind = 'response';
+
+CREATE VIEW attachments AS
+SELECT
+  conversation_id, turn_id, place AS position,
+  json_extract(details, '$.name') AS name,
+  coalesce(json_extract(details, '$.kind'), 'file') AS kind,
+  json_extract(details, '$.file') AS file,
+  json_extract(details, '$.startLine') AS start_line,
+  json_extract(details, '$.endLine') AS end_line,
+  json_extract(details, '$.mimeType') AS mime_type,
+  coalesce(length(text), json_extract(details, '$.withheld.size')) AS size,
+  text AS content,
+  json_extract(details, '$.withheld.reason') AS withheld
+FROM turn_parts WHERE turn_parts.kind = 'attachment';
