@@ -21,11 +21,31 @@ function draw(blocks: Block[]): void {
       return [key, previous.get(key) ?? render()];
     }),
   );
-  for (const [key, element] of previous) if (!drawn.has(key)) element.remove();
+  for (const [key, element] of previous) {
+    if (drawn.has(key)) continue;
+    keepFoldsOpen(
+      element,
+      [...drawn.values()].find(({ id }) => id && id === element.id),
+    );
+    element.remove();
+  }
   let place = document.body.firstElementChild;
   for (const element of drawn.values()) {
     if (element === place) place = place.nextElementSibling;
     else document.body.insertBefore(element, place);
+  }
+}
+
+/** A turn changes while it streams or when its hash arrives, perhaps under the reader's eyes. */
+function keepFoldsOpen(old: HTMLElement, successor: HTMLElement | undefined): void {
+  for (const className of new Set(
+    Array.from(old.querySelectorAll("details"), (d) => d.className),
+  )) {
+    const folds = (turn?: HTMLElement) =>
+      turn?.querySelectorAll<HTMLDetailsElement>(`details[class="${className}"]`);
+    folds(successor)?.forEach(
+      (details, index) => (details.open = folds(old)?.[index]?.open ?? false),
+    );
   }
 }
 

@@ -4,6 +4,9 @@ import { headline } from "../views/statusBar";
 import { count, title } from "../wording";
 import { showProblems } from "./problems";
 
+/** The settings editor hides an advanced setting unless the query names it. */
+const SETTINGS = "@id:chatledger.enabled @id:chatledger.*";
+
 interface Entry extends vscode.QuickPickItem {
   run?: () => unknown;
 }
@@ -47,7 +50,7 @@ export async function showMenu(ledger: Ledger): Promise<void> {
   }
   if (enabled)
     add("$(circle-slash) Turn Off", "chatledger.toggle", undefined, "What is stored stays");
-  add("$(gear) Settings", "workbench.action.openSettings", "@ext:chatledger.chatledger");
+  add("$(gear) Settings", "workbench.action.openSettings", SETTINGS);
   if (ledger.log) add("$(output) Show Log", "chatledger.showLog");
 
   const entry = await vscode.window.showQuickPick(entries, {

@@ -4,6 +4,7 @@ import * as path from "node:path";
 import { createInterface } from "node:readline";
 import * as vscode from "vscode";
 import {
+  CancellationToken,
   CloseAction,
   ErrorAction,
   LanguageClient,
@@ -103,7 +104,7 @@ export class Connection {
   async request<M extends Method>(
     method: M,
     params: Params<M>,
-    { cancel, onProgress }: RequestOptions = {},
+    { cancel = CancellationToken.None, onProgress }: RequestOptions = {},
   ): Promise<Result<M>> {
     const workDoneToken = randomUUID();
     const progress =

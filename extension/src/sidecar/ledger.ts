@@ -9,7 +9,7 @@ import {
   type RequestOptions,
   type Result,
 } from "./connection";
-import { LedgerError } from "./error";
+import { LedgerError, messageOf } from "./error";
 
 /** The wait before each start. One more failure than this has entries makes it unavailable. */
 const BACKOFF_MS = [0, 250, 1_000, 2_000, 4_000];
@@ -97,7 +97,7 @@ export class Ledger {
   }
 
   async refresh(): Promise<void> {
-    if (this.facts.current.enabled) this.publish(await this.request("status", {}));
+    if (this.facts.current.enabled) await this.publishAnswer(this.request("status", {}));
     this.contentChanged.fire();
   }
 
@@ -154,29 +154,30 @@ export class Ledger {
         this.contentChanged.fire();
       });
     } catch (error) {
-      this.countFailure(String(error));
+      this.countFailure(messageOf(error));
       return;
     }
     this.running = { connection };
     void connection.exited.then((how) => this.onExit(connection, how));
-    await connection.start().catch(() => this.discard(connection));
+    await connection.start().catch((error: unknown) => this.discard(connection, messageOf(error)));
   }
 
   private async configure(running: NonNullable<Ledger["running"]>): Promise<void> {
     const facts = this.facts.current;
     try {
-      this.publish(await running.connection.request("configure", facts));
+      await running.connection.request("configure", facts);
+      await this.publishAnswer(running.connection.request("status", {}));
       running.facts = facts;
       running.configuredAt ??= Date.now();
       if (facts.enabled) this.contentChanged.fire();
     } catch (error) {
       // A sidecar that did not take the new facts must not go on capturing under the old ones.
-      this.log?.error(String(error));
-      await this.discard(running.connection);
+      await this.discard(running.connection, messageOf(error));
     }
   }
 
-  private async discard(connection: Connection): Promise<void> {
+  private async discard(connection: Connection, cause: string): Promise<void> {
+    this.log?.error(cause);
     connection.kill();
     this.onExit(connection, await connection.exited);
   }
@@ -210,6 +211,13 @@ export class Ledger {
       this.linger = undefined;
       void this.settle();
     }, LINGER_MS);
+  }
+
+  /** A notification can overtake an answer, and then the answer may be the older of the two. */
+  private async publishAnswer(answer: Promise<Status>): Promise<void> {
+    const before = this.status;
+    const status = await answer;
+    if (this.status === before) this.publish(status);
   }
 
   private publish(status: LedgerStatus): void {
