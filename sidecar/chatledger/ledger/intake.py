@@ -41,7 +41,9 @@ def chat(
         part = replace(
             found, observations=batch, logged=[p for p in found.logged if p.turn_key in keys]
         )
-        outcomes = database.write(append.chat, part, now(), restore_deleted) | outcomes
+        outcomes = (
+            database.write(append.chat, part, found.stored_at or now(), restore_deleted) | outcomes
+        )
     return outcomes
 
 

@@ -47,7 +47,8 @@ def split(read: Read) -> Iterator[Frame]:
         frame = _next(source)
         if frame and not (lost and frame.damage == _NO_LENGTH):
             yield frame
-        lost = bool(frame.damage) if frame else lost
+        if frame:
+            lost = bool(frame.damage) or not frame.body.rstrip().endswith(b"}")
 
 
 _NO_LENGTH = "the frame has no Content-Length header"

@@ -94,6 +94,8 @@ class Chat(Record, kw_only=True, frozen=True):
     logged: list[LoggedPayload] = []
     exported: bool = False
     """It came out of a ledger, so a turn that reads the same here adds nothing."""
+    stored_at: int | None = None
+    """When that ledger stored it. A turn with no time of its own is sorted by this."""
 
 
 class ReadPosition(Record, kw_only=True, frozen=True):

@@ -8,7 +8,7 @@ from itertools import groupby
 
 _OPENING = re.compile(r"<attachment[ >]")
 _CLOSING = "</attachment>"
-_MARKER = r"\[withheld: \d+ characters\]"
+_MARKER = r"\[withheld:\ \d+\ characters\]"
 _SEE_ABOVE = re.compile(r" \(See <attachments> above[^()]*\)$")
 _REMINDERS = re.compile(
     r"^<(reminderInstructions|importantReminders)>\n(?:(?!<\1>|</\1>).*+\n)*+</\1>\n(?=<userRequest>)",

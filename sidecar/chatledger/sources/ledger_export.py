@@ -79,4 +79,5 @@ def _chat(conversation: ExportedConversation) -> Chat:
         pin=Note(kind="pin", value="pinned", at=asked) if summary.pinned else None,
         logged=logged,
         exported=True,
+        stored_at=None if asked else summary.updated_at,
     )

@@ -41,7 +41,7 @@ def get(db: Connection, text_id: int | None) -> str | None:
             return None
         _, _, text_id, piece = row
         pieces.append(piece)
-    return "".join(reversed(pieces))
+    return "".join(reversed(pieces)) if pieces else None
 
 
 def release(db: Connection, text_id: int | None) -> None:

@@ -56,7 +56,8 @@ class _Replay:
     """The requests after the settled ones."""
     seen: list[Entry] = field(default_factory=list)
     added_at: dict[Entry, _Bookmark] = field(default_factory=dict)
-    damaged: bool = False
+    damaged_at: int | None = None
+    """Where in `current` the last damaged line may have added requests."""
 
     def apply(self, operation: Any, line: jsonlines.Line) -> bool:
         """False for a record that is no operation that we know."""
@@ -93,7 +94,7 @@ class _Replay:
         if keep is not None:
             if keep < self.start.settled:
                 raise _BeforeBookmarkError
-            if keep > self.start.settled and self.damaged:
+            if keep > self.start.settled and self.damaged_at is not None:
                 self._entry(keep - 1, line)
             for entry in self.current[keep - self.start.settled :]:
                 entry.cut = explicit
@@ -115,12 +116,18 @@ class _Replay:
         if missing > _MAX_LOST_REQUESTS:
             raise LookupError
         if missing > 0:
+            place = len(self.current) if self.damaged_at is None else self.damaged_at
+            later = self.current[place:]
+            del self.current[place:]
             self._splice(None, [None] * missing, line)
+            if later:
+                later[0].previous = self.current[-1]
+            self.current += later
         return self.current[index - self.start.settled]
 
     def salvage(self, line: jsonlines.Line) -> list[Any]:
         """Operations for what is still whole in a damaged line, or is glued to its end."""
-        self.damaged = True
+        self.damaged_at = len(self.current)
         glued = _OPERATION_START.search(line.text, 1)
         torn = line.text[: glued.start()] if glued else line.text
         whole = sessions.salvage(torn)
@@ -197,7 +204,7 @@ def _read(stream: BinaryIO, reading: Reading, start: _Bookmark, growing: bool) -
     reading.chats.append(chat)
     if last is None:
         reading.resume = msgspec.json.encode(start).decode() if start.offset else None
-    elif chat.observations or start.session or replay.session_id:
+    elif replay.damaged_at is None and (chat.observations or start.session or replay.session_id):
         bookmark = _bookmark(replay, chat, *last)
         fingerprint = _fingerprint(stream, bookmark.offset)
         if bookmark.offset:

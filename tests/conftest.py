@@ -1,0 +1,71 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from chatledger.ledger import Ledger
+from tests.wire import Wire
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def db(tmp_path, monkeypatch):
+    """No test can reach the user's own ledger."""
+    path = tmp_path / "ledger" / "ledger.db"
+    monkeypatch.setenv("CHATLEDGER_DB", str(path))
+    return path
+
+
+@pytest.fixture
+def ledger(db):
+    with Ledger(db) as opened:
+        yield opened
+
+
+@pytest.fixture
+def cli():
+    """Runs the real command, with no terminal. `status` is the exit status to expect."""
+
+    def run(*arguments, status=0, input="", **env):
+        done = subprocess.run(
+            [sys.executable, "-m", "chatledger", *map(str, arguments)],
+            capture_output=True,
+            encoding="utf-8",
+            input=input,
+            env=os.environ | env,
+        )
+        assert "Traceback" not in done.stderr
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def start_sidecar():
+    started = []
+
+    def start(**facts):
+        started.append(Wire())
+        if facts:
+            started[-1].call("configure", **{"enabled": True, "workspaceTrusted": True} | facts)
+        return started[-1]
+
+    yield start
+    for sidecar in started:
+        sidecar.kill()
+
+
+@pytest.fixture
+def sidecar(start_sidecar):
+    return start_sidecar(enabled=True)

@@ -1,0 +1,73 @@
+"""The file grows in step with the new text, not with what is repeated."""
+
+import random
+import sqlite3
+from contextlib import closing
+
+from chatledger.ledger import Ledger
+from chatledger.model.content import Response, Section, ToolCall
+from tests.chats import all_bytes, turn, turns
+
+
+def words(seed, size):
+    return random.Random(seed).randbytes(size // 2).hex()
+
+
+def growth(path, fill):
+    Ledger(path).close()
+    empty = path.stat().st_size
+    with Ledger(path) as ledger:
+        fill(ledger)
+    return path.stat().st_size - empty
+
+
+def ask_with_history(ledger, count):
+    history = [Section(kind="system", original_text=words("system", 2000))]
+    for n in range(count):
+        prompt, answer = words(f"prompt {n}", 100), words(f"answer {n}", 100)
+        sections = (*history, Section(kind="user", original_text=prompt))
+        ledger.append(turn(f"t{n}", prompt, response=answer, sections=sections))
+        history += [Section(kind="history", original_text=text) for text in (prompt, answer)]
+
+
+def stream(ledger, count):
+    answer = words("answer", 500 * count)
+    for n in range(1, count + 1):
+        calls = tuple(ToolCall(name="lookup", id=f"c{c}") for c in range(n))
+        ledger.append(turn("t", state="running", tool_calls=calls, response=answer[: 500 * n]))
+    assert turns(ledger)[0].responses == (Response(text=answer),)
+
+
+def test_a_repeated_history_grows_the_file_linearly(tmp_path):
+    small, large = (
+        growth(tmp_path / f"{n}.db", lambda led, n=n: ask_with_history(led, n)) for n in (75, 300)
+    )
+    assert large < 5 * small
+
+
+def test_a_streaming_answer_grows_the_file_linearly(tmp_path):
+    small, large = (
+        growth(tmp_path / f"{n}.db", lambda led, n=n: stream(led, n)) for n in (75, 300)
+    )
+    assert large < 5 * small
+    with closing(sqlite3.connect(tmp_path / "75.db")) as client:
+        assert client.execute("SELECT text FROM responses").fetchall() == [
+            (words("answer", 500 * 75),)
+        ]
+
+
+def test_history_shows_a_deleted_turn_as_withheld(ledger, db):
+    ask_with_history(ledger, 4)
+    assert turns(ledger)[3].sections[3].original_text == words("prompt 1", 100)
+    ledger.delete("s", "t1")
+    sections = turns(ledger)[2].sections
+    assert [s.withheld.reason if s.withheld else None for s in sections[1:7]] == [
+        *(None, None),
+        *("deleted", "deleted"),
+        *(None, None),
+    ]
+    assert not any(
+        words(f"{what} 1", 100).encode() in all_bytes(db) for what in ("prompt", "answer")
+    )
+    ledger.delete("s", "t0")
+    assert turns(ledger)[0].sections[0].original_text == words("system", 2000)
