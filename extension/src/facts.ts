@@ -60,7 +60,8 @@ export class Facts implements vscode.Disposable {
   }
 
   private rememberOptIn(): void {
-    if (this.seen.enabled) void this.context.globalState.update(OPTED_IN, true);
+    const { globalState } = this.context;
+    if (this.seen.enabled && !globalState.get(OPTED_IN)) void globalState.update(OPTED_IN, true);
   }
 
   private read(since: number | null): Required<ConfigureParams> {

@@ -4,6 +4,7 @@ import type { Ledger } from "../sidecar/ledger";
 import { plain } from "../wording";
 
 const IMPORT_OFFERED = "importOffered";
+const IMPORT = "Import Existing Chats";
 
 export async function toggle(ledger: Ledger): Promise<void> {
   await ledger.facts.setEnabled(!ledger.facts.current.enabled);
@@ -46,10 +47,11 @@ export function announceConsent(state: vscode.Memento, ledger: Ledger): vscode.D
   let due = !state.get(IMPORT_OFFERED);
 
   async function announce(): Promise<void> {
-    const offers = state.get(IMPORT_OFFERED) ? [] : ["Import Existing Chats"];
+    // Without a button, a notification is cut to one line.
+    const offer = state.get(IMPORT_OFFERED) ? "OK" : IMPORT;
     await state.update(IMPORT_OFFERED, true);
     const message = `Chat Ledger is on for new chats. ${whatIsStored(ledger)}`;
-    if (await vscode.window.showInformationMessage(message, ...offers)) {
+    if ((await vscode.window.showInformationMessage(message, offer)) === IMPORT) {
       await vscode.commands.executeCommand("chatledger.import");
     }
   }

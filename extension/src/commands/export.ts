@@ -3,7 +3,7 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Ledger } from "../sidecar/ledger";
 import { count, plain } from "../wording";
-import { chooseConversation, localPath, type Target } from "./pick";
+import { chooseConversation, localPath, STAY_OPEN, type Target } from "./pick";
 
 const ALL = { id: "*", label: "$(files) All conversations" };
 
@@ -20,7 +20,7 @@ const FORMATS = [
 export async function exportChats(ledger: Ledger, target: Target): Promise<void> {
   const id = await chooseConversation(ledger, target, "Export", [ALL]);
   if (!id) return;
-  const picked = await vscode.window.showQuickPick(FORMATS, { title: "Export as" });
+  const picked = await vscode.window.showQuickPick(FORMATS, { ...STAY_OPEN, title: "Export as" });
   if (!picked) return;
 
   const name =

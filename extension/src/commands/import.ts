@@ -6,7 +6,7 @@ import type { ImportReport } from "../protocol.generated";
 import type { Ledger } from "../sidecar/ledger";
 import { count, plain } from "../wording";
 import { allowWorkspace } from "./consent";
-import { localPath } from "./pick";
+import { localPath, STAY_OPEN } from "./pick";
 import { place, showProblems } from "./problems";
 
 const NAMED_PROBLEMS = 3;
@@ -45,6 +45,7 @@ async function choosePaths(context: vscode.ExtensionContext): Promise<string[] |
       },
     ],
     {
+      ...STAY_OPEN,
       title: "Import existing chats",
       placeHolder: "This includes chats held while Chat Ledger was off",
     },
@@ -96,7 +97,9 @@ async function tell(report: ImportReport): Promise<void> {
     .filter(Boolean)
     .join(" ");
   if (!problems.length) {
-    await vscode.window.showInformationMessage(message);
+    if (await vscode.window.showInformationMessage(message, "Show History")) {
+      await vscode.commands.executeCommand("chatledger.history.focus");
+    }
     return;
   }
   const named = problems.slice(0, NAMED_PROBLEMS).map(place).join(", ");

@@ -11,6 +11,9 @@ export interface Choice extends vscode.QuickPickItem {
   id: string;
 }
 
+/** After one Quick Pick, a webview takes the focus back so late that it would close the next. */
+export const STAY_OPEN = { ignoreFocusOut: true };
+
 /** The id that the command was given or else the one that the user picks, if any. */
 export async function chooseConversation(
   ledger: Ledger,
@@ -42,6 +45,7 @@ export async function chooseConversation(
     const picked = await vscode.window.showQuickPick<Choice>(
       [...first, ...choices, ...(left > 0 ? [older] : [])],
       {
+        ...STAY_OPEN,
         title: purpose,
         placeHolder: "Type to filter by title or workspace",
         matchOnDetail: true,

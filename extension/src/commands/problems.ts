@@ -2,6 +2,7 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Problem } from "../protocol.generated";
 import { plain } from "../wording";
+import { STAY_OPEN } from "./pick";
 
 export function place({ file, line }: Problem): string {
   return plain(path.basename(file)) + (line ? `:${line}` : "");
@@ -15,7 +16,7 @@ export async function showProblems(problems: Problem[]): Promise<void> {
       detail: plain(problem.message),
       problem,
     })),
-    { title: "What could not be read", placeHolder: "Pick a file to open it" },
+    { ...STAY_OPEN, title: "What could not be read", placeHolder: "Pick a file to open it" },
   );
   if (!picked) return;
   const line = Math.max((picked.problem.line ?? 1) - 1, 0);

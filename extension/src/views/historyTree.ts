@@ -77,10 +77,11 @@ function row(conversation: Summary): vscode.TreeItem {
   const { id, turns, toolCalls, updatedAt, workspace } = conversation;
   const item = new vscode.TreeItem(title(conversation));
   item.id = id;
-  item.description = `${count(turns, "turn")} · ${time(updatedAt)}`;
+  item.description = count(turns, "turn");
   item.tooltip = [
     title(conversation),
     `${storedTurns(conversation)}, ${count(toolCalls, "tool call")}`,
+    time(updatedAt),
     plain(workspace ?? "No workspace"),
   ].join("\n");
   item.iconPath = new vscode.ThemeIcon("comment-discussion");
