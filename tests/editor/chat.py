@@ -30,6 +30,14 @@ class Chat:
         run = self._editor.command if wait else self._editor.start_command
         return run("workbench.action.chat.open", options)
 
+    def ask_untrusted(self, prompt):
+        """Send a prompt in Restricted Mode and refuse trust. No model runs, but it is saved."""
+        self._editor.start_command("workbench.action.chat.open", {"query": prompt})
+        expect(self._editor.dialog).to_contain_text("Do you trust")
+        self._editor.answer("Cancel")
+        expect(self.prompts.last).to_contain_text(prompt)
+        expect(self._last_response()).to_contain_text("You need to trust this workspace")
+
     def new(self):
         # A periodic save that coincides with closing a chat can empty the chat's file.
         with self.saves_held():

@@ -40,7 +40,7 @@ def start_editor(browser, tmp_path_factory, request):
     """Start an editor on a new profile, with its project open. It ends with the test."""
     editors = request.node.stash[EDITORS] = []
 
-    def start(*, settings=None, files=None, trusted=True, extensions=(VSIX,)):
+    def start(*, settings=None, files=None, trusted=True, empty_window=False, extensions=(VSIX,)):
         for extension in extensions:
             if not extension.exists():
                 pytest.fail(f"{extension} is missing. Run scripts/build.")
@@ -53,7 +53,7 @@ def start_editor(browser, tmp_path_factory, request):
         context = cleanup.enter_context(
             browser.new_context(viewport={"width": 1400, "height": 900})
         )
-        editor = Editor(server, context)
+        editor = Editor(server, context, None if empty_window else profile.project)
         editors.append(editor)
         editor.start()
         return editor

@@ -20,7 +20,7 @@ expect.set_options(timeout=PATIENCE * 1000)
 
 
 class Editor:
-    def __init__(self, server: Server, context):
+    def __init__(self, server: Server, context, folder):
         self.server = server
         self.profile = server.profile
         self.project = server.profile.project
@@ -31,7 +31,7 @@ class Editor:
         self.chat = Chat(self)
         self.dialog = self.page.locator(".monaco-dialog-box")
         self.quick_pick = self.page.locator(".quick-input-widget")
-        self._folder = self.project
+        self._folder = folder
 
     # Windows and processes
 
@@ -130,11 +130,22 @@ class Editor:
         """Click the first Quick Pick item that contains `label`."""
         self.quick_pick.locator(".monaco-list-row:visible").filter(has_text=label).first.click()
 
-    def enter(self, text):
-        """Answer an input box, or the path field of a file dialog."""
+    def choose_file(self, file):
+        """Answer an open or save dialog, and return the path that it had suggested."""
         field = self.quick_pick.locator(".quick-input-box input")
-        field.fill(str(text))
+        expect(field).to_have_value(re.compile("^/"))
+        expect(self.quick_pick.locator(".monaco-list-row", has_text="..").first).to_be_visible()
+        suggested = Path(field.input_value())
+        field.fill(str(file))
+        expect(self.quick_pick.locator(".monaco-progress-container.active")).to_have_count(0)
         field.press("Enter")
+        return suggested
+
+    def context_menu(self, row, label):
+        row.click(button="right")
+        # A menu ignores clicks for a moment after it opens, but not keys.
+        self.page.get_by_role("menuitem", name=label).hover()
+        self.page.keyboard.press("Enter")
 
     def answer(self, button):
         """Click a modal dialog's button, and return the dialog's text."""
@@ -144,8 +155,21 @@ class Editor:
         target.click()
         return text
 
-    def notification(self, text=""):
-        return self.page.locator(".notification-list-item").filter(has_text=text)
+    def notification(self, text):
+        """Wait for it in the notification centre, because toasts expire and a burst shows none."""
+        item = self.page.locator(".notifications-center .notification-list-item", has_text=text)
+
+        # The centre closes whenever it runs empty, as it does at the end of a progress report.
+        def listed():
+            self.command("notifications.showList")
+            return item.first.is_visible()
+
+        until(listed, f"the notification {text!r}")
+        return item
+
+    def clear_notifications(self):
+        self.command("notifications.clearAll")
+        expect(self.page.locator(".notification-list-item:visible")).to_have_count(0)
 
     def status_item(self, text):
         """The status bar items whose id, accessible label or text contains `text`."""

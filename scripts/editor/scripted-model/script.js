@@ -30,7 +30,7 @@ const LOOKUP_TABLE = { TOOL_INPUT_MARK: "TOOL_RESULT_MARK", "upload.timeout": "3
 const ANSWERS = [
   [/DO_CODE/, 'Some code with ünïcode 😀:\n\n```python\nprint("hi")\n```'],
   [/DO_[A-Z]+/, "Done."],
-  [/look up/i, "Uploads time out after **30 seconds**, so three attempts can take 90 in all."],
+  [/look up/i, "Uploads time out after 30 seconds, so three attempts can take 90 in all."],
   [
     /jitter/i,
     "Wait a random share of the delay, so that clients do not all retry at once:\n\n" +
