@@ -188,6 +188,39 @@ CREATE TABLE read_positions (
   position TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- FACT. The latest row holds.
+CREATE TABLE limits (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  max_size_mb INTEGER NOT NULL,
+  max_turns INTEGER NOT NULL,
+  max_age_days INTEGER,
+  set_at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+
+-- TOMBSTONE of a purge by text. It keeps out the turns that hold the text and were asked before
+-- it, by a salted hash.
+CREATE TABLE text_tombstones (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  length INTEGER NOT NULL,
+  byte_sum INTEGER NOT NULL,
+  salt BLOB NOT NULL,
+  hash BLOB NOT NULL,
+  removed_at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+
+-- The latest telemetry events: names, codes and numbers.
+CREATE TABLE events (
+  id INTEGER PRIMARY KEY,
+  name TEXT NOT NULL,
+  at INTEGER NOT NULL,
+  code TEXT,
+  turns INTEGER,
+  bytes INTEGER,
+  milliseconds INTEGER
+) STRICT;
+
 -- VIEWS give the current state to any SQLite client. They are made anew after each migration.
 
 CREATE VIEW whole_texts AS
@@ -393,3 +426,19 @@ BEGIN SELECT RAISE(ABORT, 'scope_tombstones is append-only: use chatledger delet
 CREATE TRIGGER scope_tombstones_no_replace BEFORE INSERT ON scope_tombstones
 WHEN EXISTS (SELECT 1 FROM scope_tombstones WHERE id = NEW.id)
 BEGIN SELECT RAISE(ABORT, 'scope_tombstones is append-only: use chatledger delete'); END;
+
+CREATE TRIGGER limits_no_update BEFORE UPDATE ON limits
+BEGIN SELECT RAISE(ABORT, 'limits is append-only: use chatledger delete'); END;
+CREATE TRIGGER limits_no_delete BEFORE DELETE ON limits
+BEGIN SELECT RAISE(ABORT, 'limits is append-only: use chatledger delete'); END;
+CREATE TRIGGER limits_no_replace BEFORE INSERT ON limits
+WHEN EXISTS (SELECT 1 FROM limits WHERE id = NEW.id)
+BEGIN SELECT RAISE(ABORT, 'limits is append-only: use chatledger delete'); END;
+
+CREATE TRIGGER text_tombstones_no_update BEFORE UPDATE ON text_tombstones
+BEGIN SELECT RAISE(ABORT, 'text_tombstones is append-only: use chatledger delete'); END;
+CREATE TRIGGER text_tombstones_no_delete BEFORE DELETE ON text_tombstones
+BEGIN SELECT RAISE(ABORT, 'text_tombstones is append-only: use chatledger delete'); END;
+CREATE TRIGGER text_tombstones_no_replace BEFORE INSERT ON text_tombstones
+WHEN EXISTS (SELECT 1 FROM text_tombstones WHERE id = NEW.id)
+BEGIN SELECT RAISE(ABORT, 'text_tombstones is append-only: use chatledger delete'); END;

@@ -31,6 +31,9 @@ export interface Status {
   fault?: Fault | null;
   /** What capture could not read. */
   problems?: Problem[];
+  health?: Health | null;
+  /** The latest, oldest first. */
+  events?: Event[];
 }
 
 export interface Summary {
@@ -69,6 +72,38 @@ export interface Problem {
   file: string;
   line?: number | null;
   message: string;
+}
+
+export interface Health {
+  limits: Limits;
+  notices: Notice[];
+  /** Files that were set aside by a reset, or saved before a migration. */
+  copies: string[];
+}
+
+export interface Limits {
+  /** Of the database with its WAL and indexes. */
+  maxSizeMB: number;
+  /** Per conversation, superseded ones included. */
+  maxTurns: number;
+  maxAgeDays: number | null;
+}
+
+/** Something that the user should know, though nothing has failed. */
+export interface Notice {
+  code: "network-drive" | "pins-over-limit" | "prune-soon" | "purge-pending";
+  message: string;
+}
+
+/** Telemetry. It has no field for free text, and goes to the log and the ledger alone. */
+export interface Event {
+  name: "fault" | "limit-warning" | "prune-approved" | "pruned" | "recovered" | "reset" | "vacuumed";
+  /** Milliseconds since 1970. */
+  at: number;
+  code?: "busy" | "cannot-open" | "cannot-write" | "corrupt" | "disk-full" | "file-exists" | "foreign-database" | "internal" | "invalid-input" | "migration-failed" | "newer-format" | "not-found" | "not-permitted" | null;
+  turns?: number | null;
+  bytes?: number | null;
+  milliseconds?: number | null;
 }
 
 export interface StatusParams {
@@ -325,6 +360,10 @@ export interface Removal {
   /** Those that lose at least one turn. */
   conversations: number;
   turns: number;
+  /** Only removing turns tells how much space they took. */
+  estimated?: boolean;
+  /** Set-aside and pre-migration copies of the ledger, which go whole. */
+  copies?: number;
   /** Another program is reading the ledger, so old bytes stay in its log until it stops. */
   pending?: boolean;
   /** Copies that chatledger cannot reach, as sentences for the user. */
@@ -339,6 +378,68 @@ export interface PurgeParams {
   /** Purge every turn and title that holds exactly this text. */
   text?: string | null;
   dryRun?: boolean;
+}
+
+export interface PinParams {
+  id: string;
+  pinned?: boolean;
+}
+
+/** A limit that is left out stays as it is. */
+export interface LimitChange {
+  maxSizeMB?: number;
+  maxTurns?: number;
+  /** Null means no limit. */
+  maxAgeDays?: number | null;
+  /** The user has seen what the change removes, and agreed. */
+  approved?: boolean;
+}
+
+export interface LimitResult {
+  /** False if a lowered limit would remove turns and was not approved. */
+  applied: boolean;
+  /** Those in force now. */
+  limits: Limits;
+  /** What the limits that were asked for prune. */
+  removes: Removal;
+}
+
+export interface PruneParams {
+  dryRun?: boolean;
+}
+
+/** It takes none. */
+export interface VerifyParams {
+}
+
+export interface Verdict {
+  /** How many checksums were checked. */
+  rows: number;
+  /** Empty for a sound ledger. */
+  findings: string[];
+}
+
+export interface BackupParams {
+  path: string;
+  overwrite?: boolean;
+}
+
+export interface ResetParams {
+  /** The user has agreed. Nothing happens otherwise. */
+  approved: boolean;
+}
+
+/** What a reset saved and lost. */
+export interface Salvage {
+  conversations: number;
+  turns: number;
+  /** Among the saved turns, those that lost some part, which they show as withheld. */
+  partialTurns: number;
+  /** At least this many: a turn can be lost together with every trace of it. */
+  lostTurns: number;
+  tombstones: number;
+  /** The damaged file. It stays until the next delete or purge. */
+  setAside: string;
 }
 
 export interface Requests {
@@ -362,6 +463,18 @@ export interface Requests {
   delete: { params: DeleteParams; result: Removal };
   /** Removes many conversations or turns for good. */
   purge: { params: PurgeParams; result: Removal };
+  /** Spares a conversation from the limits. */
+  pin: { params: PinParams; result: Summary };
+  /** Changes the limits, or says what that would remove. */
+  setLimits: { params: LimitChange; result: LimitResult };
+  /** Prunes and vacuums now. Can be cancelled. */
+  prune: { params: PruneParams; result: Removal };
+  /** Checks every checksum and derived table. */
+  verify: { params: VerifyParams; result: Verdict };
+  /** Copies the ledger to a file. */
+  backup: { params: BackupParams; result: Totals };
+  /** Sets the file aside and rebuilds it from what can be read. */
+  reset: { params: ResetParams; result: Salvage };
 }
 
 export const PREFIX = "chatledger/";

@@ -10,6 +10,8 @@ from chatledger.ledger import Ledger
 from chatledger.model.errors import ForeignDatabaseError, NewerFormatError
 from chatledger.model.observation import NewTurn, Period, Privacy
 from chatledger.model.record import parse
+from chatledger.model.reports import Purge
+from chatledger.model.upkeep import LimitChange
 from tests.chats import exported, turn
 from tests.whole_turn import WHOLE_TURN
 
@@ -23,6 +25,8 @@ FACTS = [
     "consent_ends",
     "turn_tombstones",
     "scope_tombstones",
+    "text_tombstones",
+    "limits",
 ]
 VIEWS = [
     "conversations",
@@ -41,6 +45,8 @@ def client(ledger, db):
     ledger.append(turn("gone", session_id="other"))
     ledger.log_payload("other", "gone", "hash")
     ledger.delete("other")
+    ledger.purge(Purge(text="a secret"))
+    ledger.upkeep.set_limits(LimitChange(max_turns=10))
     ledger.append(turn("logged", session_id="third"))
     ledger.log_payload("third", "logged", "hash")
     period = Period(

@@ -7,6 +7,7 @@ and works for a folder that does not exist yet and on a network drive, which cha
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
 from chatledger.capture import folder
 from chatledger.ledger import Ledger
@@ -31,7 +32,9 @@ class Watcher:
         """`changed` is called after any process wrote, and when a fault comes or goes."""
         self.problems: list[Problem] = []
         self._ledger, self._period, self._changed = ledger, period, changed
+        self.delayed = False
         self._period_id: int | None = None
+        self._abandon: Callable[[int], None] = lambda _: None
         self._closed_at = 0
         self._stopping, self._started = threading.Event(), threading.Event()
         self._seen: dict[str, folder.Stamp] | None = None
@@ -46,29 +49,27 @@ class Watcher:
     def stop(self, wait: float) -> None:
         """Ends the period now. The thread goes on until it has stored what the period covers."""
         self._closed_at = self._closed_at or now()
-        if self._period_id is not None:
-            self._ledger().consent.abandon(self._period_id, self._closed_at)
+        self._abandon(self._closed_at)
         self._stopping.set()
         self._thread.join(wait)
 
     def _run(self) -> None:
-        failed = False
         while True:
             last = self._stopping.is_set()
             try:
-                if self._step(last) or failed:
+                wrote = self._step(last)
+                if wrote or self.delayed:
+                    self.delayed = False
                     self._changed(None)
-                failed = False
                 if last:
                     return
             except DelayedError as error:
-                failed = True
+                self.delayed = True
                 self._changed(error)
                 time.sleep(_INTERVAL)
             except Exception as error:
                 self._changed(error)
-                if self._period_id is not None:
-                    self._ledger().consent.abandon(self._period_id, self._closed_at or now())
+                self._abandon(self._closed_at or now())
                 return
             finally:
                 self._started.set()
@@ -79,6 +80,7 @@ class Watcher:
         ledger = self._ledger()
         if self._period and self._period_id is None:
             self._period_id = ledger.consent.open(self._period)
+            self._abandon = partial(ledger.consent.abandon, self._period_id)
         self._started.set()
         if self._period and self._period_id is not None:
             if last:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from chatledger import __version__
-from chatledger.cli import reading, removing, storing
+from chatledger.cli import reading, removing, storing, upkeep
 from chatledger.export import inert
 from chatledger.model.errors import LedgerError
 
@@ -40,7 +40,7 @@ def lsp() -> None:
     serve()
 
 
-for _command in (*storing.COMMANDS, *reading.COMMANDS, *removing.COMMANDS):
+for _command in (*storing.COMMANDS, *reading.COMMANDS, *removing.COMMANDS, *upkeep.COMMANDS):
     cli.add_command(_command)
 
 

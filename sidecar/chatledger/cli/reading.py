@@ -6,7 +6,14 @@ from pathlib import Path
 import click
 import msgspec
 
-from chatledger.cli.terminal import count, json_option, local_time, megabytes, print_json
+from chatledger.cli.terminal import (
+    count,
+    describe_limits,
+    json_option,
+    local_time,
+    megabytes,
+    print_json,
+)
 from chatledger.export import file, inert
 from chatledger.ledger import Ledger
 from chatledger.model.reports import ExportFormat
@@ -72,17 +79,28 @@ def export(
 @click.command()
 @json_option
 def status(as_data: bool) -> None:
-    """Say where the ledger is and what it holds."""
+    """Say where the ledger is, what it holds, and what has happened to it lately."""
     with Ledger(create=False) as ledger:
-        totals = ledger.totals()
+        totals, health, events = ledger.totals(), ledger.upkeep.health(), ledger.events()
     if as_data:
+        place = {"path": str(ledger.path), "exists": ledger.on_disk}
         print_json(
-            {"path": str(ledger.path), "exists": ledger.on_disk, **msgspec.to_builtins(totals)}
+            place | msgspec.to_builtins(totals) | msgspec.to_builtins(health) | {"events": events}
         )
         return
     click.echo(f"Ledger:  {ledger.path}{'' if ledger.on_disk else ' (not created yet)'}")
     stored = f"{count(totals.turns, 'turn')} in {count(totals.conversations, 'conversation')}"
     click.echo(f"Stored:  {stored}, {megabytes(totals.size_bytes)}")
+    click.echo(f"Limits:  {describe_limits(health.limits)}")
+    for notice in health.notices:
+        click.echo(f"Notice:  {notice.message}")
+    for copy in health.copies:
+        click.echo(f"Copy:    {copy}")
+    for event in events[-10:]:
+        details = [
+            f"{k}={v}" for k, v in msgspec.to_builtins(event).items() if k not in ("name", "at")
+        ]
+        click.echo(" ".join(["Event:  ", local_time(event.at), event.name, *details]))
 
 
 COMMANDS = (list_conversations, show, export, status)

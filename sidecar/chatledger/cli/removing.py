@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from chatledger.cli.terminal import (
+    amount,
     confirm,
     count,
     dry_run_option,
@@ -17,18 +18,13 @@ from chatledger.cli.terminal import (
 from chatledger.ledger import Ledger
 from chatledger.model.record import now
 from chatledger.model.reports import Purge, Removal
-
-_DAY_MS = 86_400_000
+from chatledger.rules.retention import DAY_MS
 
 
 def remove(
     verb: str, run: Callable[[bool], Removal], yes: bool, dry_run: bool, as_data: bool
 ) -> None:
     """`run` takes whether it is a dry run."""
-
-    def amount(removal: Removal) -> str:
-        return f"{count(removal.turns, 'turn')} from {count(removal.conversations, 'conversation')}"
-
     if not (yes or dry_run):
         confirm(f"{verb} {amount(run(True))}?", yes)
     removal = run(dry_run)
@@ -36,9 +32,12 @@ def remove(
         print_json(removal)
         return
     click.echo(f"{'Would remove' if dry_run else 'Removed'} {amount(removal)}.")
+    if removal.copies:
+        click.echo(f"Set-aside and pre-migration copies go whole: {count(removal.copies, 'file')}.")
     if removal.pending:
         click.echo(
-            "Pending: another program is reading the ledger, so old bytes stay in its log until it stops."
+            "Pending: another program is reading the ledger, so old bytes stay in its log. "
+            "Once it stops, an open editor or any chatledger command finishes the purge."
         )
     for sentence in removal.remains:
         click.echo(sentence)
@@ -88,7 +87,7 @@ def purge(
         raise click.UsageError("Give one of --all, --workspace, --older-than and --text.")
     if workspace and Path(workspace).exists():
         workspace = Path(workspace).absolute().as_posix()
-    before = None if older_than is None else max(0, now() - older_than * _DAY_MS)
+    before = None if older_than is None else max(0, now() - older_than * DAY_MS)
     with Ledger(create=False) as ledger:
 
         def run(dry: bool) -> Removal:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from chatledger.cli.terminal import count, json_option, print_json
+from chatledger.cli.terminal import amount, count, json_option, print_json
 from chatledger.export import inert
 from chatledger.ledger import Ledger
 from chatledger.model.observation import Privacy
@@ -49,12 +49,18 @@ def import_files(
             bar.update(done + 1 - bar.pos)
 
         report = ledger.import_files(paths, privacy, restore_deleted, progress)
+        pruned = ledger.upkeep.run()
+        notices = ledger.upkeep.health().notices
     for problem in report.problems:
         click.echo(inert.one_line(str(problem)), err=True)
     if as_data:
         print_json(report)
     else:
         click.echo(_describe(report))
+    if pruned and pruned.turns:
+        click.echo(f"The limits pruned {amount(pruned)}.", err=True)
+    for notice in notices:
+        click.echo(notice.message, err=True)
     sys.exit(1 if report.problems else 0)
 
 

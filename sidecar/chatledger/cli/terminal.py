@@ -6,6 +6,8 @@ from datetime import datetime
 import click
 
 from chatledger.export import as_json
+from chatledger.model.reports import Removal
+from chatledger.model.upkeep import Limits
 
 json_option = click.option("--json", "as_data", is_flag=True, help="Print JSON.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
@@ -18,6 +20,18 @@ def print_json(value: object) -> None:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def amount(removal: Removal) -> str:
+    about = "about " if removal.estimated else ""
+    return (
+        f"{about}{count(removal.turns, 'turn')} from {count(removal.conversations, 'conversation')}"
+    )
+
+
+def describe_limits(limits: Limits) -> str:
+    age = count(limits.max_age_days, "day") if limits.max_age_days else "any age"
+    return f"{limits.max_size_mb:,} MB, {count(limits.max_turns, 'turn')} per conversation, {age}"
 
 
 def megabytes(size: int) -> str:

@@ -8,8 +8,8 @@ import os
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from chatledger.ledger import intake
@@ -19,19 +19,20 @@ from chatledger.rules import consent
 from chatledger.store import faults, periods
 from chatledger.store.database import Connection, Database
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
 
 class Consent:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._held: dict[int, FileLock] = {}
+        self._held: dict[int, BaseFileLock] = {}
 
-    def _file(self, period_id: int, suffix: str) -> Path:
-        return self._database.side_folder() / f"period-{period_id}.{suffix}"
+    def _alive(self, period_id: int) -> Path:
+        return self._database.beside.file(f"period-{period_id}.alive")
 
-    def _lock(self, period_id: int) -> FileLock:
-        return FileLock(
-            self._file(period_id, "lock"), mode=0o600, blocking=False, thread_local=False
-        )
+    def _lock(self, period_id: int) -> "BaseFileLock":
+        return self._database.beside.lock(f"period-{period_id}")
 
     def open(self, period: Period) -> int:
         taken = {}
@@ -42,16 +43,20 @@ class Consent:
             if period_id not in taken:
                 taken[period_id] = self._lock(period_id)
                 taken[period_id].acquire()
-            self._file(period_id, "alive").touch(0o600)
+            self._alive(period_id).touch(0o600)
             return period_id
 
-        period_id = self._database.write(work)
-        self._held[period_id] = taken[period_id]
-        return period_id
+        try:
+            period_id = self._database.write(work)
+            self._held[period_id] = taken.pop(period_id)
+            return period_id
+        finally:
+            for lock in taken.values():
+                lock.release()
 
     def sign_of_life(self, period_id: int, at: int) -> None:
         with suppress(OSError):
-            os.utime(self._file(period_id, "alive"), ns=(at * 10**6, at * 10**6))
+            os.utime(self._alive(period_id), ns=(at * 10**6, at * 10**6))
 
     def close(self, period_id: int, at: int) -> None:
         self.abandon(period_id, at)
@@ -65,9 +70,9 @@ class Consent:
 
     def _end(self, period_id: int, at: int) -> None:
         self._database.write(periods.close_period, period_id, at)
-        for suffix in ("alive", "lock"):
+        for suffix in (".alive", ".lock"):
             with suppress(OSError):
-                self._file(period_id, suffix).unlink()
+                self._alive(period_id).with_suffix(suffix).unlink()
 
     def periods(self, folder: str) -> list[Period]:
         """A folder's periods, once those of killed sidecars have been given their end."""
@@ -75,7 +80,7 @@ class Consent:
             if period.closed_at is None and period.id not in self._held:
                 with (
                     faults.explained(self._database.path),
-                    suppress(Timeout),
+                    suppress(TimeoutError),
                     self._lock(period.id),
                 ):
                     self._end(period.id, consent.end_after_kill(self._last_sign(period), now()))
@@ -83,7 +88,7 @@ class Consent:
 
     def _last_sign(self, period: Period) -> int:
         try:
-            return self._file(period.id, "alive").stat().st_mtime_ns // 10**6
+            return self._alive(period.id).stat().st_mtime_ns // 10**6
         except OSError:
             return period.opened_at
 

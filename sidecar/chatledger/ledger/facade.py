@@ -3,18 +3,25 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import platformdirs
 
-from chatledger.export import as_json, as_markdown
+from chatledger.export import as_json, as_markdown, file
 from chatledger.export.stream import Exported
 from chatledger.ledger import intake, removing
+from chatledger.ledger.consent import Consent
+from chatledger.ledger.telemetry import Telemetry
+from chatledger.ledger.upkeep import Upkeep
 from chatledger.model.content import Message
 from chatledger.model.conversation import Conversation, Summary, Turn
-from chatledger.model.errors import InvalidInputError, NotFoundError
+from chatledger.model.errors import (
+    CannotWriteError,
+    DiskFullError,
+    InvalidInputError,
+    NotFoundError,
+)
 from chatledger.model.observation import NewTurn, Privacy, Trust
 from chatledger.model.record import now
 from chatledger.model.reports import (
@@ -27,12 +34,10 @@ from chatledger.model.reports import (
     Removal,
     Totals,
 )
+from chatledger.model.upkeep import Event
 from chatledger.sources import files
-from chatledger.store import queries, selection
+from chatledger.store import append, events, queries, selection
 from chatledger.store.database import Connection, Database
-
-if TYPE_CHECKING:
-    from chatledger.ledger.consent import Consent
 
 _DEFAULT_PRIVACY = Privacy()
 _EXPORT_PAGE = 50
@@ -47,10 +52,16 @@ def default_path() -> Path:
 class Ledger:
     """Safe to share between threads. Any number of processes may open the same file."""
 
-    def __init__(self, path: Path | None = None, create: bool = True) -> None:
+    def __init__(
+        self, path: Path | None = None, create: bool = True, telemetry: Telemetry | None = None
+    ) -> None:
         """Without `create`, a missing ledger reads as an empty one, and no file is made."""
         self.path = path or default_path()
         self._database = Database(self.path, create)
+        self._telemetry = telemetry or Telemetry()
+        self.upkeep = Upkeep(self._database, self._telemetry)
+        self.consent = Consent(self._database)
+        self.finish_purge()
 
     def __enter__(self) -> Self:
         return self
@@ -64,12 +75,6 @@ class Ledger:
     @property
     def on_disk(self) -> bool:
         return self._database.on_disk
-
-    @cached_property
-    def consent(self) -> "Consent":
-        from chatledger.ledger.consent import Consent  # Its lock library is slow to load.
-
-        return Consent(self._database)
 
     def append(
         self,
@@ -105,10 +110,10 @@ class Ledger:
         outcomes: Counter[Outcome] = Counter()
         problems: list[Problem] = []
         read = unknown = 0
-        for done, file in enumerate(found):
+        for done, each in enumerate(found):
             if progress:
                 progress(done, len(found))
-            if reading := files.read(file):
+            if reading := files.read(each):
                 for chat in reading.chats:
                     outcomes.update(
                         intake.chat(self._database, chat, privacy, restore_deleted).values()
@@ -202,3 +207,28 @@ class Ledger:
         return removing.remove(
             self._database, lambda db: selection.of_purge(db, purge), "purge", purge.dry_run
         )
+
+    def finish_purge(self) -> bool:
+        """True if a purge was pending and is now done."""
+        return self._database.beside.purge_pending.exists() and removing.empty_log(self._database)
+
+    def pin(self, name: str, pinned: bool = True) -> Summary:
+        """The limits spare a pinned conversation. A delete or purge does not."""
+        self._database.write(append.pin, name, pinned, now())
+        return self._database.read(queries.summary, name)
+
+    def backup(self, target: Path, overwrite: bool = False) -> None:
+        if not self.on_disk:
+            raise NotFoundError(f"There is no ledger at {self.path}")
+        with file.replacing(self.not_ours(target), overwrite) as scratch:
+            try:
+                self._database.copy_to(scratch)
+            except DiskFullError:
+                raise CannotWriteError(f"Cannot write {target}: the disk is full") from None
+
+    def events(self) -> list[Event]:
+        return self._telemetry.latest(self._database)
+
+    def probe(self) -> None:
+        """Raises unless the ledger takes a write."""
+        self._database.write(events.touch)

@@ -1,22 +1,26 @@
 """Deletes and purges for good, and says what is out of reach."""
 
+import time
+
+from msgspec.structs import replace
+
 from chatledger.model.record import now
 from chatledger.model.reports import Removal
-from chatledger.store import removal, selection, tombstones
+from chatledger.store import faults, removal, selection, space, tombstones
 from chatledger.store.database import Connection, Database
-from chatledger.store.selection import Selection
 
-_BATCH = 200
+_BATCH = 100
 _OUT_OF_REACH = [
     "The editor keeps its own chat files. Delete the chats in its Chat view too.",
     "Your exports and backups are not changed.",
 ]
 
 
-def _preview(db: Connection, chosen: Selection) -> Removal:
+def _preview(db: Connection, choose: selection.Chooser) -> tuple[selection.Selection, Removal]:
+    chosen = choose(db)
     forks = selection.forks(db, chosen)
     copies = [f"These forks keep their own copy: {', '.join(forks)}."] if forks else []
-    return Removal(
+    return chosen, Removal(
         conversations=len(selection.conversations(db, chosen)),
         turns=len(chosen.turns),
         remains=[*copies, *_OUT_OF_REACH],
@@ -26,22 +30,40 @@ def _preview(db: Connection, chosen: Selection) -> Removal:
 def remove(
     database: Database, choose: selection.Chooser, reason: tombstones.Reason, dry_run: bool
 ) -> Removal:
-    def begin(db: Connection) -> tuple[Selection, Removal]:
-        chosen = choose(db)
-        report = _preview(db, chosen)
-        if not dry_run:
-            removal.close_scopes(db, chosen, reason, now())
-        return chosen, report
+    chosen, report = database.read_apart(_preview, choose)
+    if dry_run or not database.on_disk:
+        return replace(report, copies=len(database.beside.copies()))
+    database.write(removal.close_scopes, chosen, reason, now())
+    # The search can be slow, so it holds no lock. A second one finds what came in meanwhile.
+    if chosen.text or chosen.scopes:
+        chosen = database.read_apart(choose)
+    with faults.explained(database.path):
+        copies = len(database.beside.copies())
+        database.beside.remove_copies()
+        for start in range(0, len(chosen.turns), _BATCH):
+            database.beside.flag(database.beside.purge_pending)
+            database.write(removal.turns, chosen.turns[start : start + _BATCH], reason, now())
+            time.sleep(0.002)  # A waiting writer gets its turn.
+        database.beside.flag(database.beside.purge_pending)
+    for pause in (0, 0.01, 0.05, 0.2, 0.5):
+        time.sleep(pause)
+        if done := empty_log(database):
+            break
+    return replace(report, turns=len(chosen.turns), pending=not done, copies=copies)
 
-    if dry_run:
-        return database.read(begin)[1]
-    chosen, report = database.write(begin)
-    for start in range(0, len(chosen.turns), _BATCH):
-        database.write(removal.turns, chosen.turns[start : start + _BATCH], reason, now())
-    pending = not database.run(removal.empty_log)
-    return Removal(
-        conversations=report.conversations,
-        turns=report.turns,
-        pending=pending,
-        remains=report.remains,
-    )
+
+def empty_log(database: Database) -> bool:
+    """Finishes a pending purge, unless a reader still holds the WAL."""
+    flag = database.beside.purge_pending
+
+    def stamp() -> int | None:
+        try:
+            return flag.stat().st_mtime_ns
+        except OSError:
+            return None
+
+    before = stamp()
+    emptied = database.run(space.empty_log)
+    if emptied and before is not None and stamp() == before:
+        flag.unlink(missing_ok=True)
+    return emptied

@@ -5,14 +5,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from chatledger.export import file
-from chatledger.ledger import Ledger
+from chatledger.ledger import Ledger, default_path, recovery
 from chatledger.lsp import protocol as p
 from chatledger.lsp.window import Window
-from chatledger.model.conversation import Conversation
-from chatledger.model.errors import BusyError, DiskFullError, InvalidInputError, StoreError
+from chatledger.model.conversation import Conversation, Summary
+from chatledger.model.errors import (
+    BusyError,
+    DiskFullError,
+    InvalidInputError,
+    NotPermittedError,
+    StoreError,
+)
 from chatledger.model.observation import NewTurn
 from chatledger.model.record import Record
-from chatledger.model.reports import Appended, ImportReport, Removal
+from chatledger.model.reports import Appended, ImportReport, Removal, Totals
+from chatledger.model.upkeep import LimitChange, LimitResult, Salvage, Verdict
 
 
 class Call(NamedTuple):
@@ -117,6 +124,34 @@ def purge(call: Call, params: p.PurgeParams) -> Removal:
     return call.window.ledger().purge(params)
 
 
+def pin(call: Call, params: p.PinParams) -> Summary:
+    return call.window.ledger().pin(params.id, params.pinned)
+
+
+def set_limits(call: Call, params: LimitChange) -> LimitResult:
+    return call.window.permitted_ledger().upkeep.set_limits(params)
+
+
+def prune(call: Call, params: p.PruneParams) -> Removal:
+    return call.window.ledger().upkeep.prune(params.dry_run, lambda: call.progress(0, 1))
+
+
+def verify(call: Call, params: p.VerifyParams) -> Verdict:
+    return recovery.verify(default_path())
+
+
+def backup(call: Call, params: p.BackupParams) -> Totals:
+    ledger = call.window.ledger()
+    ledger.backup(Path(params.path), params.overwrite)
+    return ledger.totals()
+
+
+def reset(call: Call, params: p.ResetParams) -> Salvage:
+    if not params.approved:
+        raise NotPermittedError("A reset needs the user's approval")
+    return call.window.reset()
+
+
 HANDLERS: dict[str, Callable[[Call, Any], Record]] = {
     "configure": configure,
     "status": status,
@@ -128,7 +163,13 @@ HANDLERS: dict[str, Callable[[Call, Any], Record]] = {
     "export": export,
     "delete": delete,
     "purge": purge,
+    "pin": pin,
+    "setLimits": set_limits,
+    "prune": prune,
+    "verify": verify,
+    "backup": backup,
+    "reset": reset,
 }
 
-SLOW = frozenset({"import", "export"})
+SLOW = frozenset({"import", "export", "prune", "verify", "backup"})
 """These start in their turn, but later requests do not wait for them."""

@@ -2,9 +2,13 @@
 
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from chatledger.model.errors import LedgerError
+from chatledger.model.upkeep import Event
 
 
 def unexpected(error: BaseException) -> LedgerError:
@@ -13,3 +17,8 @@ def unexpected(error: BaseException) -> LedgerError:
     where = f"{type(error).__name__} in {Path(frame.filename).name}:{frame.lineno}"
     print(f"internal error: {where}", file=sys.stderr, flush=True)
     return LedgerError(f"chatledger has a bug ({where}). Please report it.")
+
+
+def event(what: Event) -> None:
+    with suppress(OSError):
+        print(f"event {msgspec.json.encode(what).decode()}", file=sys.stderr, flush=True)

@@ -10,6 +10,7 @@ from chatledger.model.errors import Code
 from chatledger.model.observation import NewTurn, Privacy
 from chatledger.model.record import Count, Name, Record, Time
 from chatledger.model.reports import ExportFormat, ImportReport, Problem, Purge, Removal, Totals
+from chatledger.model.upkeep import Event, Health, LimitChange, LimitResult, Salvage, Verdict
 
 PageSize = Annotated[int, Meta(ge=1, le=10_000)]
 FilePath = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
@@ -55,6 +56,9 @@ class Status(Record, kw_only=True, frozen=True):
     """With state `on`, the fault only delays capture."""
     problems: list[Problem] = []
     """What capture could not read."""
+    health: Health | None = None
+    events: list[Event] = []
+    """The latest, oldest first."""
 
 
 class AppendResult(Record, kw_only=True, frozen=True):
@@ -130,6 +134,29 @@ class PurgeParams(Purge, kw_only=True, frozen=True):
     """Give one of `all`, `workspace`, `before` and `text`."""
 
 
+class PinParams(Record, kw_only=True, frozen=True):
+    id: Name
+    pinned: bool = True
+
+
+class PruneParams(Record, kw_only=True, frozen=True):
+    dry_run: bool = False
+
+
+class VerifyParams(Record, kw_only=True, frozen=True):
+    """It takes none."""
+
+
+class BackupParams(Record, kw_only=True, frozen=True):
+    path: FilePath
+    overwrite: bool = False
+
+
+class ResetParams(Record, kw_only=True, frozen=True):
+    approved: bool
+    """The user has agreed. Nothing happens otherwise."""
+
+
 class Request(NamedTuple):
     params: type[Record]
     result: type[Record]
@@ -147,6 +174,16 @@ REQUESTS = {
     "export": Request(ExportParams, ExportResult, "Writes JSON or Markdown."),
     "delete": Request(DeleteParams, Removal, "Removes a conversation or a turn for good."),
     "purge": Request(PurgeParams, Removal, "Removes many conversations or turns for good."),
+    "pin": Request(PinParams, Summary, "Spares a conversation from the limits."),
+    "setLimits": Request(
+        LimitChange, LimitResult, "Changes the limits, or says what that would remove."
+    ),
+    "prune": Request(PruneParams, Removal, "Prunes and vacuums now. Can be cancelled."),
+    "verify": Request(VerifyParams, Verdict, "Checks every checksum and derived table."),
+    "backup": Request(BackupParams, Totals, "Copies the ledger to a file."),
+    "reset": Request(
+        ResetParams, Salvage, "Sets the file aside and rebuilds it from what can be read."
+    ),
 }
 
 PREFIX = "chatledger/"

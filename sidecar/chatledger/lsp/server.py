@@ -18,7 +18,7 @@ from pygls.io_ import StdoutWriter
 from pygls.lsp.server import LanguageServer
 
 from chatledger import __version__
-from chatledger.lsp import handlers, log, protocol, transport
+from chatledger.lsp import chores, handlers, log, protocol, transport
 from chatledger.lsp.window import Window
 from chatledger.model.errors import InvalidInputError, LedgerError
 from chatledger.model.record import Record, parse
@@ -38,6 +38,7 @@ class Sidecar(LanguageServer):
         self._published: protocol.Status | None = None
         self._publishing = threading.Lock()
         self.window = Window(self._publish)
+        threading.Thread(target=chores.run, args=[self.window], daemon=True).start()
         for verb in protocol.REQUESTS:
             self.feature(protocol.PREFIX + verb)(self._handler(verb))
 
@@ -120,7 +121,9 @@ class Sidecar(LanguageServer):
             self.window.state,
             self.window.fault,
         )
-        if state_changed or (verb in ("delete", "purge") and self.window.state != "on"):
+        if state_changed or (
+            verb in ("delete", "purge", "prune", "pin", "reset") and self.window.state != "on"
+        ):
             self._publish()
 
     async def parent_died(self) -> None:

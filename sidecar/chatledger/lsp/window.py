@@ -1,19 +1,19 @@
-"""One editor window's state: whether it may store, its ledger, and its watcher."""
+"""One editor window's state: whether it may store, its ledger, and what has gone wrong."""
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Literal
 
 from msgspec.structs import replace
 
 from chatledger.capture.watcher import Watcher
-from chatledger.ledger import Ledger, default_path
+from chatledger.ledger import Ledger, Telemetry, default_path, recovery
 from chatledger.lsp import log
 from chatledger.lsp.protocol import ConfigureParams, Fault, Status
 from chatledger.model.errors import DelayedError, LedgerError, NotPermittedError, StoreError
 from chatledger.model.observation import Period, Privacy, Trust
 from chatledger.model.record import now
+from chatledger.model.upkeep import Event, Salvage
 from chatledger.rules import consent
 
 State = Literal["on", "disabled", "untrusted", "unavailable"]
@@ -24,20 +24,21 @@ _STOP_SECONDS = 1.5
 class Window:
     def __init__(self, changed: Callable[[], None]) -> None:
         self.facts = ConfigureParams(enabled=False)
-        self._changed = changed
-        self._configured = False
-        self._opening = threading.Lock()
+        self.changed = changed
+        self._telemetry = Telemetry(log.event)
+        self._since: int | None = None
+        self._switching, self._opening = threading.RLock(), threading.Lock()
         self._ledger: Ledger | None = None
         self._watcher: Watcher | None = None
+        self._resets = recovery.resets(default_path())
         self._delay: DelayedError | None = None
         self._failure: LedgerError | None = None
-        """Stays until the window reloads."""
+        """Stays until the window reloads or the ledger is reset."""
 
     @property
     def state(self) -> State:
-        gate = consent.gate(
-            self.facts.enabled, self.facts.workspace_trusted, self.facts.allow_untrusted
-        )
+        facts = self.facts
+        gate = consent.gate(facts.enabled, facts.workspace_trusted, facts.allow_untrusted)
         return "unavailable" if gate == "on" and self._failure else gate
 
     @property
@@ -53,35 +54,46 @@ class Window:
         error = self._failure or self._delay
         return Fault(code=error.code, message=str(error)) if error else None
 
+    @property
+    def open_ledger(self) -> Ledger | None:
+        """The ledger, if it is on disk, open and not known to have failed."""
+        ledger = self._ledger
+        return ledger if ledger and ledger.on_disk and not self._failure else None
+
     def ledger(self) -> Ledger:
         """For reading and removing, which need no consent. Only consent creates the file."""
         with self._opening:
             if self._ledger is None or not self._ledger.on_disk:
                 if self._failure:
                     raise self._failure
-                self._ledger = Ledger(create=self.state == "on")
+                self._ledger = Ledger(create=self.state == "on", telemetry=self._telemetry)
             return self._ledger
+
+    def _usable_ledger(self) -> Ledger:
+        if self._failure:
+            raise self._failure
+        return self.ledger()
 
     def permitted_ledger(self) -> Ledger:
         """For storing."""
-        if self._failure:
-            raise self._failure
-        if self.state != "on":
+        if self.state in ("disabled", "untrusted"):
             cause = "it is off" if self.state == "disabled" else "this workspace is not trusted"
             raise NotPermittedError(f"Chat history is not being persisted: {cause}")
-        return self.ledger()
+        return self._usable_ledger()
 
     def configure(self, facts: ConfigureParams) -> None:
-        if replace(facts, since=self.facts.since) == self.facts and self._configured:
-            return
-        self._stop_watching()
-        # Only a process that has just started can have missed any time.
-        since = now() if self._configured or facts.since is None else min(facts.since, now())
-        self.facts, self._configured = facts, True
-        self._watch(since)
+        with self._switching:
+            if self._since is not None and replace(facts, since=self.facts.since) == self.facts:
+                return
+            self._stop_watching()
+            # Only a process that has just started can have missed any time.
+            just_started = self._since is None and facts.since is not None
+            self._since = min(facts.since or 0, now()) if just_started else now()
+            self.facts = facts
+            self._watch()
 
-    def _watch(self, since: int) -> None:
-        if self.state != "on":
+    def _watch(self) -> None:
+        if self.state != "on" or self._since is None:
             return
         period = None
         if self.facts.chat_folder:
@@ -90,35 +102,83 @@ class Window:
                 workspace=self.facts.workspace,
                 trust=self.trust,
                 privacy=self.privacy,
-                opened_at=since,
+                opened_at=self._since,
             )
-        self._watcher = Watcher(self.ledger, period, self._watched)
+        self._watcher = Watcher(self._usable_ledger, period, self.background_ended)
 
-    def _watched(self, error: Exception | None) -> None:
+    def _stop_watching(self) -> None:
+        watcher, self._watcher = self._watcher, None
+        if watcher:
+            watcher.stop(_STOP_SECONDS)
+
+    def background_ended(self, error: Exception | None) -> None:
         if error and not isinstance(error, LedgerError):
-            self._failure = log.unexpected(error)
-        else:
-            self.note(error)
-        self._changed()
+            error = log.unexpected(error)
+            self._failure = self._failure or error
+        self.note(error)
+        self.changed()
 
     def note(self, error: Exception | None) -> None:
         """Takes note of how a use of the ledger ended."""
+        before = self.fault
         if error is None:
             self._delay = None
         elif isinstance(error, DelayedError):
             self._delay = error
         elif isinstance(error, StoreError):
             self._failure = self._failure or error
+        if (after := self.fault) and (before is None or before.code != after.code):
+            self._telemetry.emit(Event(name="fault", at=now(), code=after.code))
+        elif before and not after:
+            self._telemetry.emit(Event(name="recovered", at=now(), code=before.code))
+
+    def recover(self) -> None:
+        """Clears a delay once the ledger takes writes. A watcher that is behind says so itself."""
+        if not (self._watcher and self._watcher.delayed):
+            self.ledger().probe()
+            self.background_ended(None)
+
+    def reset(self) -> Salvage:
+        with self._switching:
+            self._stop_watching()
+            try:
+                with self._opening:
+                    self._close()
+                    saved = recovery.reset(default_path(), self._telemetry)
+            finally:
+                self._start_over()
+            return saved
+
+    def follow_reset(self) -> None:
+        """Goes on with the rebuilt ledger, if any process has reset it."""
+        with self._switching:
+            if self._resets != recovery.resets(default_path()):
+                self._stop_watching()
+                with self._opening:
+                    self._close()
+                self._start_over()
+                self.changed()
+
+    def _close(self) -> None:
+        ledger, self._ledger = self._ledger, None
+        if ledger:
+            ledger.close()
+
+    def _start_over(self) -> None:
+        """The facts held all along, so the new period covers the time of the fault too."""
+        if self._resets != (resets := recovery.resets(default_path())):
+            self._resets, self._failure, self._delay = resets, None, None
+        self._watch()
 
     def status(self, session_id: str | None = None) -> Status:
-        conversation = totals = None
+        conversation = totals = health = None
+        events = list(self._telemetry.unsaved.copy())
         if self.state == "on" or session_id:
             try:
                 ledger = self.ledger()
-                conversation = (
-                    ledger.find(session_id) if session_id else ledger.latest(self.facts.workspace)
-                )
-                totals = ledger.totals()
+                workspace = self.facts.workspace
+                conversation = ledger.find(session_id) if session_id else ledger.latest(workspace)
+                totals, health, events = ledger.totals(), ledger.upkeep.health(), ledger.events()
             except StoreError as error:
                 self.note(error)
         return Status(
@@ -130,18 +190,13 @@ class Window:
             path=str(default_path()),
             fault=self.fault,
             problems=self._watcher.problems if self._watcher else [],
+            health=health,
+            events=events,
         )
 
     def leave(self) -> None:
         """Closing folds the WAL into the file. That is not worth waiting long for."""
         self._stop_watching()
-        if self._ledger:
-            closing = threading.Thread(target=self._ledger.close, daemon=True)
-            closing.start()
-            closing.join(_STOP_SECONDS)
-
-    def _stop_watching(self) -> None:
-        watcher, self._watcher = self._watcher, None
-        if watcher:
-            with suppress(StoreError):
-                watcher.stop(_STOP_SECONDS)
+        closing = threading.Thread(target=self._close, daemon=True)
+        closing.start()
+        closing.join(_STOP_SECONDS)

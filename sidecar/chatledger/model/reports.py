@@ -58,6 +58,10 @@ class Removal(Record, kw_only=True, frozen=True):
     conversations: Count
     """Those that lose at least one turn."""
     turns: Count
+    estimated: bool = False
+    """Only removing turns tells how much space they took."""
+    copies: Count = 0
+    """Set-aside and pre-migration copies of the ledger, which go whole."""
     pending: bool = False
     """Another program is reading the ledger, so old bytes stay in its log until it stops."""
     remains: list[str] = []

@@ -1,5 +1,6 @@
 """Appends what a witness saw. The same thing twice adds nothing."""
 
+from itertools import chain
 from typing import NamedTuple
 
 from apsw import Connection
@@ -38,7 +39,7 @@ def chat(
         elif earlier and found.exported and _reads_the_same(db, seen, earlier[0]):
             added = _Added("duplicate")
         else:
-            added = _observation(db, seen, earlier, now, indexed)
+            added = _observation(db, seen, earlier, now, indexed, restore_deleted)
         indexed = indexed and added.indexed
         outcomes[seen.turn_key] = max(
             added.outcome, outcomes.get(seen.turn_key, "duplicate"), key=_STRENGTH.index
@@ -46,7 +47,7 @@ def chat(
     if not indexed:
         index.derive(db, found.session.key)
     for logged in found.logged:
-        if outcomes.get(logged.turn_key) != "deleted":
+        if index.headers(db, logged.turn_key):
             logged_payload(db, logged)
     _notes(db, found)
     return outcomes
@@ -72,13 +73,23 @@ def _alike(
 
 
 def _observation(
-    db: Connection, seen: Observation, earlier: list[index.Header], now: int, indexed: bool
+    db: Connection,
+    seen: Observation,
+    earlier: list[index.Header],
+    now: int,
+    indexed: bool,
+    restore_deleted: bool,
 ) -> _Added:
     content, session = seen.content, seen.session
     packed = parts.pack(content)
     same = _alike(seen, packed, earlier)
     if any(header.session_key == session.key for header in same):
         return _Added("duplicate")
+
+    if not restore_deleted and tombstones.has_text(
+        db, content.asked_at, chain([content.prompt], parts.all_text(packed))
+    ):
+        return _Added("deleted")
 
     growing = queries.content(db, earlier[0].id).responses if earlier else ()
     beginnings = [response.text for response in reversed(growing) if response.text]
@@ -126,6 +137,8 @@ def _notes(db: Connection, found: Chat) -> None:
 
 
 def _may_keep_title(db: Connection, conversation_key: str, found: Chat) -> bool:
+    if found.title and tombstones.has_text(db, None, [found.title.value]):
+        return False
     if not found.title_from_first_turn:
         return True
     stored = found.first_turn_key and index.headers(db, found.first_turn_key)
@@ -151,3 +164,15 @@ def note(db: Connection, conversation_key: str, session_key: str, new: Note) -> 
         new.saved_at,
     )
     index.apply_notes(db, conversation_key)
+
+
+def pin(db: Connection, name: str, pinned: bool, now: int) -> None:
+    about = queries.summary(db, name)
+    if about.pinned != pinned:
+        latest = max((old.at for old in index.notes_of(db, about.id)["pin"]), default=0)
+        note(
+            db,
+            about.id,
+            about.id,
+            Note(kind="pin", value="pinned" if pinned else "", at=max(now, latest + 1)),
+        )

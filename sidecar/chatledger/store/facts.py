@@ -16,8 +16,8 @@ def tables(db: Connection) -> list[str]:
     """A table holds facts or tombstones if its rows carry a checksum."""
     return sql.column(
         db,
-        """SELECT t.name FROM sqlite_schema t WHERE t.type = 'table' AND t.sql LIKE '%checksum%'
-           ORDER BY t.rowid""",
+        """SELECT t.name FROM sqlite_schema t WHERE t.type = 'table'
+           AND t.sql LIKE '%checksum INTEGER NOT NULL%STRICT' ORDER BY t.rowid""",
     )
 
 

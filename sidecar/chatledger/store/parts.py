@@ -1,6 +1,7 @@
 """A turn's content as rows: its details, its prompt, and a shared list of parts."""
 
 import hashlib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,6 +20,8 @@ from chatledger.model.content import (
 from chatledger.store import facts, sql, texts
 
 AnyPart = Section | Attachment | Response | ToolCall
+
+_FIXED_VALUES = ("kind", "role", "holds", "state", "withheld")
 
 
 class Part(NamedTuple):
@@ -91,6 +94,25 @@ def pack(content: Content) -> Packed:
         replace(content, prompt="", sections=(), attachments=(), tool_calls=(), responses=())
     )
     return Packed(_hash(chain, details, content.prompt), details, parts)
+
+
+def strings(details: str) -> Iterator[str]:
+    """The user's texts in a row's details."""
+    waiting = [msgspec.json.decode(details)]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += (item for name, item in value.items() if name not in _FIXED_VALUES)
+        elif isinstance(value, list):
+            waiting += value
+        elif isinstance(value, str):
+            yield value
+
+
+def all_text(packed: Packed) -> Iterator[str | None]:
+    yield from strings(packed.details)
+    for part in packed.parts:
+        yield from (part.text, part.second_text, *strings(part.details))
 
 
 def _hash(*values: Any) -> bytes:

@@ -1,6 +1,5 @@
 """The one path by which facts leave the ledger. It always leaves tombstones."""
 
-import apsw
 from apsw import Connection
 
 from chatledger.store import facts, index, parts, queries, sql, texts, tombstones
@@ -12,6 +11,7 @@ def close_scopes(db: Connection, selection: Selection, reason: tombstones.Reason
     for scope, key in selection.scopes:
         tombstones.mark_scope(db, scope, key, selection.before, reason, now)
     if selection.text:
+        tombstones.mark_text(db, selection.text, now)
         with facts.guards_lifted(db):
             query = "DELETE FROM notes WHERE instr(value, ?) RETURNING session_key"
             sessions = set(sql.column(db, query, selection.text))
@@ -30,6 +30,8 @@ def turns(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) 
                 texts.release(db, prompt_id)
         for conversation in index.forget(db, keys):
             _notes(db, conversation, reason)
+            if reason == "prune" and queries.turn_counts(db, conversation) == (0, 0):
+                tombstones.fold(db, conversation, now)
 
 
 def _notes(db: Connection, key: str, reason: tombstones.Reason) -> None:
@@ -42,12 +44,3 @@ def _notes(db: Connection, key: str, reason: tombstones.Reason) -> None:
             (empty, key),
         )
         index.apply_notes(db, key)
-
-
-def empty_log(db: Connection) -> bool:
-    """Removed text stays in the WAL until that is cut off. False while a reader prevents it."""
-    try:
-        db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
-    except apsw.BusyError:
-        return False
-    return True

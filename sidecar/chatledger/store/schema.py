@@ -1,6 +1,7 @@
 """Recognises a ledger, and brings it to the current format."""
 
 from importlib.resources import files
+from pathlib import Path
 
 import apsw
 from apsw import Connection
@@ -17,19 +18,19 @@ MIGRATIONS = sorted(
 VERSION = len(MIGRATIONS)
 
 
-def version_of(db: Connection) -> int:
+def version_of(db: Connection, path: Path) -> int:
     """0 for an empty database. Raises for one that must be left alone."""
     with db:  # One snapshot: another process may be creating the ledger just now.
         owner, version = db.pragma("application_id"), int(db.pragma("user_version"))
         used = owner or version or db.pragma("schema_version")
     if owner != APPLICATION_ID and used:
         raise ForeignDatabaseError(
-            f"{db.filename} is a database of another program, and was left as it is. "
+            f"{path} is a database of another program, and was left as it is. "
             "Move it away, or set CHATLEDGER_DB to another path."
         )
     if version > VERSION:
         raise NewerFormatError(
-            f"{db.filename} has format {version} and this chatledger knows up to {VERSION}. "
+            f"{path} has format {version} and this chatledger knows up to {VERSION}. "
             "It was left as it is. Update chatledger."
         )
     return version
@@ -37,14 +38,15 @@ def version_of(db: Connection) -> int:
 
 def migrate(db: Connection, target: int = VERSION) -> None:
     """Call it inside a write transaction, so that all of it happens or none."""
-    version = version_of(db)
+    version = db.pragma("user_version")
     if version >= target:
         return
+    ours = _ours(db)
     # Views and guards follow from the tables, so no migration has to keep them up to date.
     for kind, name in sql.rows(
         db, "SELECT type, name FROM sqlite_schema WHERE type IN ('view', 'trigger')"
     ):
-        if name in _ours(db):
+        if name in ours:
             db.execute(f"DROP {kind} {name}")
     for migration in MIGRATIONS[version:target]:
         db.execute(migration.read_text("utf-8"))

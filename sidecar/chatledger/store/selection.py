@@ -1,15 +1,14 @@
 """Works out which turns a delete or purge means."""
 
-import json
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from apsw import Connection
 
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.record import LAST_TIME
 from chatledger.model.reports import Purge
-from chatledger.store import index, queries, sql, tombstones
+from chatledger.store import index, parts, queries, sql, tombstones
 
 
 class Selection(NamedTuple):
@@ -58,20 +57,28 @@ def of_purge(db: Connection, purge: Purge) -> Selection:
 
 def _holding(db: Connection, text: str) -> list[str]:
     """Every observation counts, not only the one that is shown, and so does the text as JSON."""
+    db.create_scalar_function("holds_text", _holds_text, 2)
     return sql.column(
         db,
         """WITH RECURSIVE
-             matching (id) AS MATERIALIZED (
-               SELECT id FROM whole_texts WHERE instr(text, ?1) OR instr(text, ?2) OR instr(text, ?3)),
+             wanted AS MATERIALIZED (SELECT value FROM json_each(?)),
+             matching AS MATERIALIZED (
+               SELECT t.id FROM whole_texts t CROSS JOIN wanted WHERE instr(text, value)),
              reached (id) AS (
-               SELECT id FROM parts
-               WHERE text_id IN matching OR second_text_id IN matching OR instr(details, ?2)
+               SELECT id FROM parts WHERE text_id IN matching OR second_text_id IN matching
+               UNION SELECT p.id FROM parts p CROSS JOIN wanted WHERE holds_text(details, value)
                UNION SELECT parts.id FROM reached JOIN parts ON previous_id = reached.id)
-           SELECT DISTINCT turn_key FROM observations
-           WHERE prompt_id IN matching OR last_part_id IN reached OR instr(details, ?2)""",
-        text,
-        json.dumps(text, ensure_ascii=False)[1:-1],
-        json.dumps(text)[1:-1],
+           SELECT turn_key FROM observations WHERE prompt_id IN matching OR last_part_id IN reached
+           UNION SELECT turn_key FROM observations CROSS JOIN wanted WHERE holds_text(details, value)""",
+        sql.listed(tombstones.spellings(text)),
+    )
+
+
+def _holds_text(*arguments: Any) -> bool:
+    """Field names and fixed values of ours do not count."""
+    details, text = arguments
+    return (text in details or "\\" in details) and any(
+        text in found for found in parts.strings(details)
     )
 
 

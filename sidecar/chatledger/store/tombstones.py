@@ -1,11 +1,14 @@
 """What was removed, so that no later scan brings it back."""
 
+import json
+import os
+from collections.abc import Iterable
 from typing import Literal
 
 from apsw import Connection
 
 from chatledger.model.observation import Chat, Observation
-from chatledger.rules import identity
+from chatledger.rules import fingerprint, identity
 from chatledger.store import facts, index, sql
 
 Reason = Literal["delete", "purge", "prune"]
@@ -25,6 +28,55 @@ def mark_scope(
     db: Connection, scope: Scope, key: str, before: int, reason: Reason, now: int
 ) -> None:
     facts.add(db, "scope_tombstones", scope, key, min(before, now), reason, now)
+
+
+def mark_text(db: Connection, text: str, now: int) -> None:
+    for spelling in spellings(text):
+        facts.add(db, "text_tombstones", *fingerprint.of(spelling, os.urandom(16)), now)
+
+
+def spellings(text: str) -> list[str]:
+    """The text as it is, and as it stands inside JSON."""
+    escaped = (json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (False, True))
+    return list(dict.fromkeys([text, *escaped]))
+
+
+def has_text(db: Connection, asked_at: int | None, texts: Iterable[str | None]) -> bool:
+    """Whether one of the texts holds something that was purged after it was asked."""
+    query = "SELECT length, byte_sum, salt, hash FROM text_tombstones WHERE removed_at > ?"
+    purged = [fingerprint.Fingerprint(*row) for row in sql.rows(db, query, asked_at or 0)]
+    return bool(purged) and any(
+        fingerprint.occurs_in(p, text) for text in texts if text for p in purged
+    )
+
+
+def fold(db: Connection, conversation_key: str, now: int) -> None:
+    """Replaces the tombstones of a wholly pruned conversation with one for each of its sessions.
+
+    Otherwise they would fill a small ledger by themselves. That of the first turn stays, since an
+    export is recognised by it. The guards must be lifted.
+    """
+    sessions = index.sessions_of(db, conversation_key)
+    mine = "session_key IN (SELECT value FROM json_each(?)) AND reason = 'prune'"
+    count, dated, last = sql.row(
+        db,
+        f"SELECT count(*), count(asked_at), max(asked_at) FROM turn_tombstones WHERE {mine}",
+        sql.listed(sessions),
+    )
+    if count == dated > 2 and last < now:
+        for session in sessions:
+            mark_scope(db, "session", session, last + 1, "prune", now)
+        db.execute(
+            f"DELETE FROM turn_tombstones WHERE {mine} AND parent_key IS NOT NULL",
+            (sql.listed(sessions),),
+        )
+        for session in sessions:
+            db.execute("DELETE FROM session_index WHERE key = ?", (session,))
+        db.execute("DELETE FROM conversation_index WHERE key = ?", (conversation_key,))
+        query = """SELECT DISTINCT session_key FROM turn_tombstones
+                   WHERE session_key IN (SELECT value FROM json_each(?))"""
+        for session in sql.column(db, query, sql.listed(sessions)):
+            index.derive(db, session)
 
 
 def workspace_key(workspace: str | None) -> str:

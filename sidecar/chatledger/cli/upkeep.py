@@ -1,0 +1,138 @@
+"""Commands for limits, checks and recovery."""
+
+import sys
+from pathlib import Path
+
+import click
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from chatledger.cli.terminal import (
+    amount,
+    confirm,
+    count,
+    describe_limits,
+    dry_run_option,
+    json_option,
+    print_json,
+    yes_option,
+)
+from chatledger.ledger import Ledger, Telemetry, default_path, recovery
+from chatledger.model.upkeep import LimitChange
+
+_LIMIT = click.IntRange(1, 10**9)
+
+
+@click.command(epilog="Example: chatledger limits --max-size-mb 500 --max-age-days 365")
+@click.option("--max-size-mb", type=_LIMIT, metavar="N", help="Of the ledger, with its WAL.")
+@click.option("--max-turns", type=_LIMIT, metavar="N", help="Per conversation.")
+@click.option(
+    "--max-age-days", type=click.IntRange(0, 10**9), metavar="N", help="0 means no limit."
+)
+@yes_option
+@json_option
+def limits(
+    max_size_mb: int | None,
+    max_turns: int | None,
+    max_age_days: int | None,
+    yes: bool,
+    as_data: bool,
+) -> None:
+    """Show or change the limits, which every window shares.
+
+    A lowered limit says what it would remove, and asks. The turns go with the next prune: at once
+    if an editor is open, else with the next `import` or `prune`.
+    """
+    change = LimitChange(
+        max_size_mb=max_size_mb or UNSET,
+        max_turns=max_turns or UNSET,
+        max_age_days=UNSET if max_age_days is None else max_age_days or None,
+    )
+    with Ledger(create=change != LimitChange()) as ledger:
+        result = ledger.upkeep.set_limits(replace(change, approved=yes))
+        if not result.applied:
+            confirm(f"These limits remove {amount(result.removes)}. Apply them?", yes)
+            result = ledger.upkeep.set_limits(replace(change, approved=True))
+    if as_data:
+        print_json(result.limits)
+        return
+    click.echo(f"Limits: {describe_limits(result.limits)}")
+    if result.removes.turns:
+        click.echo(
+            f"The next prune removes {amount(result.removes)}. To do it now: chatledger prune"
+        )
+
+
+@click.command()
+@dry_run_option
+@json_option
+@click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
+def prune(dry_run: bool, as_data: bool) -> None:
+    """Remove the oldest turns that are past a limit, and give free space back."""
+    with Ledger(create=False) as ledger:
+        removal = ledger.upkeep.prune(dry_run)
+        notices = ledger.upkeep.health().notices
+    if as_data:
+        print_json(removal)
+    else:
+        click.echo(f"{'Would prune' if dry_run else 'Pruned'} {amount(removal)}.")
+    for notice in notices:
+        if notice.code == "pins-over-limit":
+            click.echo(notice.message, err=True)
+
+
+@click.command()
+@click.argument("id")
+@click.option("--off", is_flag=True, help="Unpin it.")
+def pin(id: str, off: bool) -> None:
+    """Spare a conversation from the limits."""
+    with Ledger(create=False) as ledger:
+        click.echo(f"{'Unpinned' if off else 'Pinned'} {ledger.pin(id, not off).id}.")
+
+
+@click.command()
+@json_option
+def verify(as_data: bool) -> None:
+    """Check the file, every checksum and the derived tables. Exits with 1 on any finding."""
+    verdict = recovery.verify(default_path())
+    if as_data:
+        print_json(verdict)
+    elif verdict.findings:
+        click.echo("\n".join([*verdict.findings, "To save all that can be read: chatledger reset"]))
+    else:
+        click.echo(
+            f"The ledger is sound: {count(verdict.rows, 'checksum')} and the derived tables agree."
+        )
+    sys.exit(1 if verdict.findings else 0)
+
+
+@click.command()
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("--force", is_flag=True, help="Overwrite the file if it exists.")
+def backup(path: Path, force: bool) -> None:
+    """Copy the ledger to a file, while others go on writing."""
+    with Ledger(create=False) as ledger:
+        ledger.backup(path, force)
+    click.echo(f"Saved a backup to {path}. No purge reaches it.")
+
+
+@click.command()
+@yes_option
+@json_option
+def reset(yes: bool, as_data: bool) -> None:
+    """Set a damaged ledger aside, and rebuild it with every turn that can still be read."""
+    confirm(f"Set {default_path()} aside and rebuild it?", yes)
+    saved = recovery.reset(default_path(), Telemetry())
+    if as_data:
+        print_json(saved)
+        return
+    click.echo(
+        f"Saved {count(saved.turns, 'turn')} in {count(saved.conversations, 'conversation')} "
+        f"({saved.partial_turns:,} in part) and {count(saved.tombstones, 'tombstone')}.\n"
+        f"Known to be lost: {count(saved.lost_turns, 'turn')}. "
+        "An import brings back those that the editor still has.\n"
+        f"The old file is {saved.set_aside}, until the next delete or purge."
+    )
+
+
+COMMANDS = (limits, prune, pin, verify, backup, reset)

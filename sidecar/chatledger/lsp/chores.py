@@ -1,0 +1,37 @@
+"""A window's work that nobody waits for: upkeep, pending purges, and getting over faults."""
+
+import time
+from typing import NoReturn
+
+from chatledger.lsp.window import Window
+from chatledger.model.errors import NotPermittedError
+
+_TICK = 1.0
+_UPKEEP_AFTER_WRITE = 3.0
+_UPKEEP_WHEN_IDLE = 120.0
+"""Time alone can make a turn too old, or end the wait after a warning."""
+
+
+def run(window: Window) -> NoReturn:
+    version: object = None
+    last_upkeep = time.monotonic()
+    while True:
+        time.sleep(_TICK)
+        try:
+            window.follow_reset()
+            if (ledger := window.open_ledger) is None:
+                continue
+            if ledger.finish_purge():
+                window.changed()
+            if window.state != "on":
+                continue
+            pause = _UPKEEP_WHEN_IDLE if version == ledger.version() else _UPKEEP_AFTER_WRITE
+            if window.fault:
+                window.recover()
+            elif time.monotonic() - last_upkeep >= pause:
+                version, last_upkeep = ledger.version(), time.monotonic()
+                ledger.upkeep.run(window.permitted_ledger)
+        except NotPermittedError:
+            pass  # Persistence was turned off during the upkeep.
+        except Exception as error:
+            window.background_ended(error)

@@ -1,0 +1,90 @@
+"""Limits, health and recovery."""
+
+from typing import Annotated, Literal
+
+from msgspec import UNSET, Meta, UnsetType, field
+
+from chatledger.model.errors import Code
+from chatledger.model.record import Count, Record, Time
+from chatledger.model.reports import Removal
+
+Positive = Annotated[int, Meta(ge=1, le=10**9)]
+
+
+class Limits(Record, kw_only=True, frozen=True):
+    max_size_mb: Positive = field(name="maxSizeMB")
+    """Of the database with its WAL and indexes."""
+    max_turns: Positive
+    """Per conversation, superseded ones included."""
+    max_age_days: Positive | None
+
+
+DEFAULT_LIMITS = Limits(max_size_mb=2048, max_turns=5000, max_age_days=None)
+
+
+class LimitChange(Record, kw_only=True, frozen=True):
+    """A limit that is left out stays as it is."""
+
+    max_size_mb: Positive | UnsetType = field(name="maxSizeMB", default=UNSET)
+    max_turns: Positive | UnsetType = UNSET
+    max_age_days: Positive | UnsetType | None = UNSET
+    """Null means no limit."""
+    approved: bool = False
+    """The user has seen what the change removes, and agreed."""
+
+
+class LimitResult(Record, kw_only=True, frozen=True):
+    applied: bool
+    """False if a lowered limit would remove turns and was not approved."""
+    limits: Limits
+    """Those in force now."""
+    removes: Removal
+    """What the limits that were asked for prune."""
+
+
+class Event(Record, kw_only=True, frozen=True):
+    """Telemetry. It has no field for free text, and goes to the log and the ledger alone."""
+
+    name: Literal[
+        "fault", "recovered", "limit-warning", "prune-approved", "pruned", "vacuumed", "reset"
+    ]
+    at: Time
+    code: Code | None = None
+    turns: Count | None = None
+    bytes: Count | None = None
+    milliseconds: Count | None = None
+
+
+class Notice(Record, kw_only=True, frozen=True):
+    """Something that the user should know, though nothing has failed."""
+
+    code: Literal["prune-soon", "pins-over-limit", "purge-pending", "network-drive"]
+    message: str
+
+
+class Health(Record, kw_only=True, frozen=True):
+    limits: Limits
+    notices: list[Notice]
+    copies: list[str]
+    """Files that were set aside by a reset, or saved before a migration."""
+
+
+class Verdict(Record, kw_only=True, frozen=True):
+    rows: Count
+    """How many checksums were checked."""
+    findings: list[str]
+    """Empty for a sound ledger."""
+
+
+class Salvage(Record, kw_only=True, frozen=True):
+    """What a reset saved and lost."""
+
+    conversations: Count
+    turns: Count
+    partial_turns: Count
+    """Among the saved turns, those that lost some part, which they show as withheld."""
+    lost_turns: Count
+    """At least this many: a turn can be lost together with every trace of it."""
+    tombstones: Count
+    set_aside: str
+    """The damaged file. It stays until the next delete or purge."""

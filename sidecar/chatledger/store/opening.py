@@ -1,0 +1,102 @@
+"""Opens a ledger for writing: creates, checks and migrates it, or leaves it as it is."""
+
+import os
+from contextlib import closing, suppress
+from pathlib import Path
+
+import apsw
+from apsw import Connection
+
+from chatledger.model.errors import MigrationError, StoreError
+from chatledger.store import connection, faults, schema
+from chatledger.store.beside import Beside, create_private
+
+_NETWORK_TYPES = (
+    *("nfs", "cifs", "smb", "afpfs", "afs", "webdav", "davfs", "9p", "virtiofs", "vboxsf"),
+    *("ceph", "glusterfs", "lustre", "gpfs", "sshfs", "rclone", "s3fs", "gcsfuse"),
+)
+
+
+def on_network_drive(path: Path) -> bool:
+    """A WAL needs memory that all users of the file share, which other machines cannot."""
+    import psutil
+
+    real = Path(os.path.realpath(path))
+    around = [
+        mount for mount in psutil.disk_partitions(all=True) if real.is_relative_to(mount.mountpoint)
+    ]
+    mount = max(reversed(around), key=lambda mount: len(mount.mountpoint), default=None)
+    if mount is None:
+        return real.drive.startswith("\\\\")
+    return mount.fstype.removeprefix("fuse.").startswith(
+        _NETWORK_TYPES
+    ) or "remote" in mount.opts.split(",")
+
+
+def for_writing(path: Path) -> Connection:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    create_private(path)  # SQLite gives its side files the mode of this one.
+    refuse_untouched(path)
+    db = connection.connect(path)
+    try:
+        connection.retried(lambda: _prepare(db, path))
+    except (StoreError, apsw.Error, OSError):
+        db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+        db.close()
+        raise
+    return db
+
+
+def refuse_untouched(path: Path) -> None:
+    """Opening a database in the usual way can roll its journal back, or make files beside it."""
+    flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+    uri = f"{path.absolute().as_uri()}?immutable=1"
+    with suppress(apsw.Error), closing(Connection(uri, flags=flags)) as peek:
+        schema.version_of(peek, path)
+
+
+def set_up_empty(db: Connection) -> None:
+    """These are ignored once the file has a table or a WAL."""
+    db.pragma("page_size", connection.PAGE_SIZE)
+    db.pragma("auto_vacuum", "incremental")
+
+
+def _prepare(db: Connection, path: Path) -> None:
+    if db.readonly("main"):
+        raise apsw.ReadOnlyError("the file is read-only")
+    version = schema.version_of(db, path)
+    if version < schema.VERSION and Beside(path).is_being_reset():
+        raise apsw.BusyError
+    if version == 0:
+        set_up_empty(db)
+    db.pragma("journal_mode", "delete" if on_network_drive(path) else "wal")
+    db.pragma("synchronous", "full")
+    db.pragma("fullfsync", "on")  # macOS does not flush the drive's cache without it.
+    db.pragma("secure_delete", "on")
+    db.pragma("journal_size_limit", 4 << 20)
+    if version < schema.VERSION:
+        with connection.transaction(db, "IMMEDIATE"):
+            _migrate(db, path)
+
+
+def _migrate(db: Connection, path: Path) -> None:
+    version = schema.version_of(db, path)  # Another process may have been first.
+    if version in (0, schema.VERSION):
+        schema.migrate(db)
+        return
+    beside, name = Beside(path), "before-migration"
+    try:
+        # We hold the write lock, so a second connection reads exactly what we are about to change.
+        with closing(connection.connect(path)) as reader:
+            reader.execute("VACUUM INTO ?", (str(beside.new_copy(name)),))
+        schema.migrate(db)
+    except (apsw.Error, OSError) as error:
+        with suppress(OSError):
+            beside.remove_copies(name)
+        if isinstance(error, apsw.CorruptError):
+            raise faults.corrupt(path) from error
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise MigrationError(
+            f"Could not bring {path} from format {version} to {schema.VERSION}: {cause}. It was left as "
+            "it is. Check that the disk has room for a copy of it, and try again."
+        ) from error
