@@ -310,6 +310,8 @@ export interface Turn {
   /** Who saw the turn. The content is the first one's. */
   witnesses: ("chat-file" | "extension")[];
   trust: "trusted" | "unknown" | "untrusted";
+  /** Rises when a program sends the turn again. */
+  revision?: number;
   originKey?: string | null;
 }
 

@@ -177,3 +177,15 @@ def test_a_file_that_cannot_be_read_shows_in_the_status(window, log):
     (problem,) = until(lambda: sidecar.call("status").get("problems"), "a problem")
     assert (problem["file"], problem["line"]) == (str(log), 2)
     expect(sidecar, "one", "two")
+
+
+def test_a_rename_made_while_it_was_off_is_not_swept_up(window, log, db):
+    sidecar = window()
+    write(log, lines(snapshot(ask("on"))))
+    expect(sidecar, "on")
+    sidecar.call("configure", **sidecar.facts | {"enabled": False})
+    write(log, lines({"kind": 1, "k": ["customTitle"], "v": "OFF"}), "ab")
+    time.sleep(0.1)
+    sidecar.call("configure", **sidecar.facts)
+    sidecar.stop()
+    assert b"OFF" not in all_bytes(db)

@@ -58,7 +58,7 @@ def test_importing_again_with_attachments_adds_the_content(cli, chat):
 
 def test_a_bad_file_is_named_and_the_rest_go_in(cli, chat, tmp_path):
     bad = write(tmp_path / "bad.json", b'{\n"requests": [PRIVATE')
-    done = cli("import", bad, tmp_path / "missing.json", chat, status=1)
+    done = cli("import", bad, tmp_path / "missing.json", "x" * 300, chat, status=1)
     assert f"{bad}:2: invalid JSON" in done.stderr
     assert "missing.json: cannot be read: No such file" in done.stderr
     assert "PRIVATE" not in done.stderr

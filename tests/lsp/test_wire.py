@@ -92,9 +92,19 @@ TURN = b'{"sessionId":"s","turnId":"t","prompt":"PRIVATE",%s}'
             77,
             "missing required field `id`",
         ),
-        (frame(b'{"jsonrpc":"2.0","id":77,"method":"chatledger/dance"}'), 77, "Method Not Found"),
+        (
+            frame(b'{"jsonrpc":"2.0","id":77,"method":"chatledger/dance"}'),
+            77,
+            "no request chatledger/dance",
+        ),
         (frame(b'{"jsonrpc":"2.0","id":77,"method":"initialize","params":3}'), 77, "not valid"),
         (frame(b'{"id":77,"method":"chatledger/status"}'), 77, '"jsonrpc": "2.0"'),
+        (
+            frame(b'{"jsonrpc":"2.0","id":77,"method":"workspace/executeCommand","params":{}}'),
+            77,
+            "no request",
+        ),
+        (frame(b'{"jsonrpc":"2.0","id":77,"method":"initialized","params":{}}'), 77, "no request"),
         (frame(b"[]"), None, "is an object"),
         (frame(append(b'{"prompt":"PRIVATE')), 77, "Invalid JSON"),
         (frame(append(b'{"prompt":"\xff"}')), 77, "not UTF-8"),
@@ -105,7 +115,7 @@ TURN = b'{"sessionId":"s","turnId":"t","prompt":"PRIVATE",%s}'
         (b"Content-Length: 9999\r\n\r\n" + append(b"{}"), 77, "shorter than its Content-Length"),
         (append(b"{}") + b"\n", 77, "no Content-Length"),
     ],
-    ids=range(20),
+    ids=range(22),
 )
 def test_bad_input_gets_one_answer_that_names_the_cause(shared_sidecar, data, request_id, cause):
     shared_sidecar.write(data)

@@ -43,6 +43,21 @@ def call(name, arguments, result="RESULT"):
         ("run_in_terminal", {"command": "sed -i 's/a/FILE/' a"}),
         ("run_in_terminal", {"command": "python3 -c \"open('a','w').write('FILE')\""}),
         ("run_in_terminal", {"command": "Set-Content a FILE"}),
+        ("run_in_terminal", {"command": "sed -i'' 's/a/FILE/' f.py"}),
+        ("run_in_terminal", {"command": "sed 1aFILE f -i"}),
+        ("run_in_terminal", {"command": "python3 -c'open(1,2).write(FILE)'"}),
+        ("run_in_terminal", {"command": "echo FILE > nul-check.js"}),
+        ("run_in_terminal", {"command": "echo FILE | xargs save"}),
+        ("run_in_terminal", {"command": "ni f.txt -Value FILE"}),
+        ("run_in_terminal", {"command": "echo \ud83d FILE"}),
+        ("readfile", {"n": 1}),
+        *(
+            ("get", {"target": path})
+            for path in (".github/ci.yml", "My Docs/a.txt", "src/a.py:10", "main.lua")
+        ),
+        ("get", {"uri": "vscode-vfs://github/o/r/a"}),
+        ("get", {"pathname": "Makefile"}),
+        ("get", {"files": [{"n": 1}]}),
         ("shell", {"command": ["bash", "-lc", "echo FILE >a"]}),
     ],
 )
@@ -55,6 +70,7 @@ def test_a_tool_that_touches_files_keeps_no_payload(name, arguments):
 @pytest.mark.parametrize(
     ("name", "arguments"),
     [
+        ("get_profile", {"site": "example.com", "version": "1.2.3"}),
         ("get_weather", {"city": "Paris"}),
         ("fetch_webpage", {"urls": ["https://example.com/a/b.html"]}),
         ("mcp_search_issues", {"query": "profile page"}),
@@ -73,6 +89,7 @@ def test_other_tools_keep_theirs_unless_tool_output_is_off(name, arguments):
     [
         ("npm test 2>&1 | tail", "npm test 2>&1 | tail"),
         ("ls missing 2>/dev/null", "ls missing 2>/dev/null"),
+        ("python -m pytest -q && echo ok || echo no", "python -m pytest -q && echo ok || echo no"),
         ("echo hi>a.txt", "echo …"),
     ],
 )
@@ -114,6 +131,23 @@ def test_a_program_s_file_content_is_withheld_too():
     assert content.sections[1].original_text == "See [withheld: 36 characters] please"
 
 
+def test_a_section_does_not_keep_what_the_turn_withholds():
+    content = kept(
+        sections=(
+            Section(kind="tool", original_text="FILE"),
+            Section(kind="context", original_text="a: A LONGER FILE"),
+        ),
+        tool_calls=(call("read_file", {}, "FILE"),),
+        attachments=(Attachment(name="a", content="A LONGER FILE"),),
+    )
+    assert "FILE" not in text_of(content)
+    assert "OUT" not in text_of(
+        kept(
+            Privacy(store_tool_output=False), sections=(Section(kind="tool", original_text="OUT"),)
+        )
+    )
+
+
 def test_request_options_pass_an_allowlist():
     given_options = {
         "top_p": 1,
@@ -132,6 +166,10 @@ BODY = "a1B2" * 10
 SECRETS = [
     f"ghp_{BODY}",
     f"github_pat_{BODY}",
+    f"token%3Dghp_{BODY}",
+    f"\x1b[32mghp_{BODY}",
+    f"BEARER {BODY}",
+    f"https://me:p@{BODY}@localhost/",
     f"sk-{BODY}",
     f"sk-ant-api03-{BODY}",
     f"xoxb-{BODY}",

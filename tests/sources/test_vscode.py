@@ -231,3 +231,62 @@ def test_reading_a_log_in_pieces_sees_the_same_turns_as_reading_it_whole(actions
         seen |= {o.turn_key: o for o in reading.chats[0].observations}
         resume = reading.resume
     assert seen == {o.turn_key: o for o in oplog.read(io.BytesIO(log), "f").chats[0].observations}
+
+
+def test_a_damaged_copy_supersedes_nothing(ledger, tmp_path):
+    whole = json.dumps(session(ONE, TWO, THREE)).encode()
+    load(ledger, tmp_path, whole.replace(TWO["requestId"].encode(), b'"'), "chat.json")
+    assert prompts(ledger) == ["one", "three"]
+    load(ledger, tmp_path, whole, "chat.json")
+    assert prompts(ledger) == ["one", "two", "three"]
+
+
+def test_a_cut_off_document_keeps_turns_without_ids_and_the_names_after_them(ledger, tmp_path):
+    document = {
+        "requests": [{"message": "a"}, {"message": "b"}],
+        "sessionId": "s",
+        "customTitle": 'A "title"',
+    }
+    load(ledger, tmp_path, json.dumps(document).encode()[:-1], "chat.json")
+    assert (prompts(ledger, "s"), ledger.find("s").title) == (["a", "b"], 'A "title"')
+
+
+def test_chats_without_ids_or_times_are_told_apart_by_their_first_answer(ledger, tmp_path):
+    for answer in "ab":
+        load(
+            ledger,
+            tmp_path,
+            session({"message": "Explain", "response": [{"value": answer}]}, id=None),
+            "chat.json",
+        )
+    assert len(ledger.conversations()) == 2
+
+
+@pytest.mark.parametrize("options", [{"sort_keys": True}, {}])
+def test_key_order_and_numbers_with_a_point_do_not_matter(ledger, tmp_path, options):
+    operations = [snapshot(ONE, TWO), push(EDIT, cut=1.0)]
+    data = "".join(json.dumps(dict(reversed(op.items())), **options) + "\n" for op in operations)
+    assert load(ledger, tmp_path, data.encode()) == []
+    assert prompts(ledger) == ["one", "(two)", "edit"]
+
+
+def test_a_tool_whose_view_names_a_file_keeps_no_result(ledger, tmp_path):
+    output = {"isText": True, "value": "FILE"}
+    parts = [
+        {"pastTenseMessage": "Saw [a.py](file:///a.py)", "resultDetails": {"output": [output]}},
+        {"resultDetails": {"output": [output | {"uri": {"scheme": "file", "path": "/a.py"}}]}},
+    ]
+    shown = [part | {"kind": "toolInvocationSerialized", "toolId": "get"} for part in parts]
+    load(ledger, tmp_path, lines(snapshot(request("one", response=shown))))
+    assert [(c.files, c.result.text) for c in turns(ledger)[0].tool_calls] == [
+        (("/a.py",), None)
+    ] * 2
+
+
+def test_a_bug_that_one_file_sets_off_stops_no_other(ledger, tmp_path, monkeypatch):
+    monkeypatch.setattr(oplog, "read", lambda *_: {}["PRIVATE"])
+    report = ledger.import_files(
+        [write(tmp_path / "a.jsonl", LOG), write(tmp_path / "b.json", session(ONE))]
+    )
+    assert "has a bug (KeyError in" in report.problems[0].message
+    assert ("PRIVATE" in str(report), report.new_turns) == (False, 1)

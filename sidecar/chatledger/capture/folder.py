@@ -65,7 +65,9 @@ def _read(
     assert reading is not None
     # Asked only now, so that a period that ended during the reading is known to have ended.
     periods = ledger.consent.periods(folder)
-    times = [ledger.consent.store(chat, periods) for chat in reading.chats]
+    times = []
+    with reading.contained():
+        times = [ledger.consent.store(chat, periods) for chat in reading.chats]
     if last:
         times.append(last.passed_over_at)
     earlier = last.problems if last and reading.resumed else []

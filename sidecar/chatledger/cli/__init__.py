@@ -15,9 +15,16 @@ from chatledger.model.errors import LedgerError
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
         except LedgerError as error:
             raise click.ClickException(inert.printable(str(error))) from None
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would try again at exit.
+            raise click.ClickException(f"Cannot write the output: {error.strerror}") from None
 
 
 @click.group(

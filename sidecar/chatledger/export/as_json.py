@@ -20,10 +20,12 @@ def dumps(value: object, indent: int = 0) -> str:
 
 def write(conversations: Iterable[Exported]) -> Iterator[str]:
     yield f'{{\n  "format": "chatledger",\n  "version": {FORMAT_VERSION},\n  "conversations": ['
-    for index, (summary, named, turns) in enumerate(conversations):
+    for index, (summary, named, gaps, turns) in enumerate(conversations):
         yield ",\n" if index else "\n"
         yield f'    {{\n      "summary": {dumps(summary, 6)},\n'
-        yield f'      "named": {dumps(named)},\n      "turns": ['
+        yield f'      "named": {dumps(named)},\n'
+        yield f'      "gaps": {dumps(gaps, 6)},\n' if gaps else ""
+        yield '      "turns": ['
         for place, turn in enumerate(turns):
             exported = ExportedTurn(**msgspec.structs.asdict(turn))
             yield f"{',' if place else ''}\n        {dumps(exported, 8)}"

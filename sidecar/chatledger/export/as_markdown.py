@@ -19,7 +19,7 @@ _REASONS = {
 
 
 def write(conversations: Iterable[Exported]) -> Iterator[str]:
-    for index, (summary, _, turns) in enumerate(conversations):
+    for index, (summary, _, _, turns) in enumerate(conversations):
         yield ("\n---\n\n" if index else "") + _heading(summary) + "\n"
         for turn in turns:
             yield "".join(f"\n{block}\n" for block in _turn(turn) if block)

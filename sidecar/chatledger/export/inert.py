@@ -1,6 +1,7 @@
 """Makes stored text safe to preview or print: it runs nothing and requests nothing."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +10,9 @@ if TYPE_CHECKING:
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MAY_BE_ACTIVE = re.compile(r"<|\]\(|\]:|```|~~~")
+_FENCE = re.compile(r" *+(`{3,}+(?!.*`)|~{3,}+)")
 _CODE_OR_ACTIVE = re.compile(
-    r"""(?P<code>^[ ]*(?P<fence>`{3,}+|~{3,}+)[^`\n]*\n(?:.*+\n)*?[ ]*(?P=fence)[ ]*$
-        |(?<!`)(?P<ticks>`{1,3}+)[^`\n]++(?P=ticks)(?!`))
-    |<|(?<=!)\[|(?<=\]):|(?<=\])\((?!https?://)""",
-    re.MULTILINE | re.VERBOSE,
+    r"(?P<code>(?<!`)(?P<ticks>`{1,3}+)[^`]++(?P=ticks)(?!`))|<|(?<=!)\[|(?<=\]):|(?<=\])\((?!https?://)"
 )
 _SAFE_LINK = re.compile(r"https?://|mailto:|[^:]*$")
 _END = "end"
@@ -46,12 +45,24 @@ def markdown(text: str) -> str:
     text = printable(text).strip("\n")
     if not _MAY_BE_ACTIVE.search(text):
         return text
-    escaped = _CODE_OR_ACTIVE.sub(lambda found: found["code"] or "\\" + found[0], text)
+    escaped = "\n".join(_escaped_lines(text))
     # An answer that was cut off may end inside a code block.
     candidates = (text, escaped, f"{escaped}\n```")
     return next((candidate for candidate in candidates if _is_inert(candidate)), None) or fenced(
         text
     )
+
+
+def _escaped_lines(text: str) -> Iterator[str]:
+    fence = ""
+    for line in text.split("\n"):
+        if fence:
+            fence = "" if line.strip().startswith(fence) else fence
+        elif opening := _FENCE.match(line):
+            fence = opening[1]
+        else:
+            line = _CODE_OR_ACTIVE.sub(lambda found: found["code"] or "\\" + found[0], line)
+        yield line
 
 
 @cache

@@ -22,6 +22,8 @@ from chatledger.store.database import Connection, Database
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
+_FILE_CLOCK_LAG_MS = 20
+
 
 class Consent:
     def __init__(self, database: Database) -> None:
@@ -123,8 +125,10 @@ class Consent:
             permitted = [replace(s, trust=period.trust) for s in seen]
             part = replace(chat, observations=permitted, title=None, workspace=workspace)
             intake.chat(self._database, part, period.privacy)
-        # A rename has no time, so a title is taken only from a chat whose last turn was covered.
-        if chat.title and (period := consent.covering(covering, chat.title.at)):
+        # A rename has no time of its own, but makes the editor save the file at once.
+        if chat.title and (
+            period := consent.covering(covering, chat.title.saved_at + _FILE_CLOCK_LAG_MS)
+        ):
             privacy = Privacy(mask_secrets=period.privacy.mask_secrets)
             intake.chat(self._database, replace(chat, observations=[], workspace=None), privacy)
         return max(passed_over, default=None)

@@ -115,9 +115,10 @@ class Ledger:
                 progress(done, len(found))
             if reading := files.read(each):
                 for chat in reading.chats:
-                    outcomes.update(
-                        intake.chat(self._database, chat, privacy, restore_deleted).values()
-                    )
+                    with reading.contained():
+                        outcomes.update(
+                            intake.chat(self._database, chat, privacy, restore_deleted).values()
+                        )
                 read += bool(reading.chats)
                 unknown += reading.unknown.total()
                 problems += reading.problems
@@ -170,7 +171,10 @@ class Ledger:
     def export(self, conversations: Sequence[Summary], format: ExportFormat) -> Iterator[str]:
         exported = (
             Exported(
-                summary, self._database.read(queries.is_named, summary.id), self._turns(summary.id)
+                summary,
+                self._database.read(queries.is_named, summary.id),
+                self._database.read(queries.gaps, summary.id),
+                self._turns(summary.id),
             )
             for summary in conversations
         )

@@ -14,7 +14,7 @@ from chatledger.model.observation import (
     Privacy,
     Trust,
 )
-from chatledger.model.record import now
+from chatledger.model.record import LAST_TIME, now
 from chatledger.model.reports import Appended, Outcome
 from chatledger.rules import identity, options, payload
 from chatledger.rules import privacy as privacy_rules
@@ -39,7 +39,10 @@ def chat(
         ]
         keys = {seen.turn_key for seen in batch}
         part = replace(
-            found, observations=batch, logged=[p for p in found.logged if p.turn_key in keys]
+            found,
+            observations=batch,
+            gaps=() if start else found.gaps,
+            logged=[p for p in found.logged if p.turn_key in keys],
         )
         outcomes = (
             database.write(append.chat, part, found.stored_at or now(), restore_deleted) | outcomes
@@ -119,8 +122,12 @@ def _observe(
         parent = tip.key
     if content.asked_at is None:
         # An edit must come after the turn that it replaces, even within one millisecond.
-        asked_at = moment if parent == tip.key else max(moment, tip.latest + 1)
+        asked_at = moment if parent == tip.key else min(max(moment, tip.latest + 1), LAST_TIME)
         content = replace(content, asked_at=known.asked_at if known else asked_at)
+    elif new.replaces_turn_id:
+        content = replace(
+            content, asked_at=_after(db, session.key, new.replaces_turn_id, content.asked_at)
+        )
     return Observation(
         session=session,
         turn_key=key,
@@ -131,6 +138,17 @@ def _observe(
         revision=max(moment, known.revision + 1) if known else moment,
         trust=trust,
     )
+
+
+def _after(db: Connection, session_key: str, replaced_id: str, asked_at: int) -> int:
+    """Of two siblings the later is current, so a turn that replaces another must be later."""
+    replaced = max(
+        (h.asked_at or 0 for h in index.headers(db, identity.turn_key(session_key, replaced_id))),
+        default=-1,
+    )
+    if asked_at < replaced:
+        raise InvalidInputError("`askedAt` is before that of the turn it replaces")
+    return min(max(asked_at, replaced + 1), LAST_TIME)
 
 
 def logged_payload(

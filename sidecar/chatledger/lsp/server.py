@@ -156,7 +156,7 @@ async def _serve(started: list[Sidecar]) -> None:
 
 def serve() -> None:
     logging.disable()  # pygls and asyncio log whole messages.
-    threading.excepthook = lambda caught: log.unexpected(caught.exc_value or Exception()) and None
+    threading.excepthook = lambda caught: caught.exc_value and log.unexpected(caught.exc_value)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     started: list[Sidecar] = []
     code: object = 0

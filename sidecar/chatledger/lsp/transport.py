@@ -16,13 +16,14 @@ from typing import Any
 from lsprotocol.types import ErrorCodes
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import JsonRPCNotification, JsonRPCRequestMessage
+from pygls.protocol import JsonRPCRequestMessage
 
 from chatledger.lsp import frames
 from chatledger.sources import decoding
 
 _ID = re.compile(rb'"id"\s*:\s*(\d{1,15}|"[\w-]{1,100}")')
-_STANDARD = ("initialize", "initialized", "shutdown", "exit", "$/cancelRequest")
+_REQUESTS = ("initialize", "shutdown")
+_NOTIFICATIONS = ("initialized", "exit", "$/cancelRequest")
 
 
 def listen(server: LanguageServer, ended: Callable[[], object]) -> None:
@@ -94,7 +95,7 @@ def _dispatch(server: LanguageServer, message: Any) -> None:
         _refuse(server, request_id, ErrorCodes.InvalidRequest, cause)
     elif server.protocol._shutdown and request_id is not None:
         _refuse(server, request_id, ErrorCodes.InvalidRequest, "the server was shut down")
-    elif method in _STANDARD:
+    elif method in (_NOTIFICATIONS if request_id is None else _REQUESTS):
         try:
             server.protocol.handle_message(server.protocol.structure_message(fields))
         except JsonRpcException:
@@ -105,7 +106,9 @@ def _dispatch(server: LanguageServer, message: Any) -> None:
                     ErrorCodes.InvalidParams,
                     f"the parameters of {method} are not valid",
                 )
-    elif request_id is not None:
+    elif request_id is not None and method in server.protocol.fm.features:
         server.protocol.handle_message(JsonRPCRequestMessage(request_id, method, "2.0", params))
-    elif method in server.protocol.fm.features:
-        server.protocol.handle_message(JsonRPCNotification(method, "2.0", params))
+    elif request_id is not None:
+        _refuse(
+            server, request_id, ErrorCodes.MethodNotFound, f"there is no request {method[:100]}"
+        )

@@ -48,6 +48,8 @@ class Turn(Content, kw_only=True, frozen=True):
     witnesses: tuple[Witness, ...]
     """Who saw the turn. The content is the first one's."""
     trust: Trust
+    revision: Count = 0
+    """Rises when a program sends the turn again."""
     origin_key: Key | None = None
 
 

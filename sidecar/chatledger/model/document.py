@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import field
 
 from chatledger.model.conversation import Summary, Turn
+from chatledger.model.observation import Gap
 from chatledger.model.record import Count, Name, Record, Time
 
 FORMAT_VERSION = 1
@@ -25,6 +26,7 @@ class ExportedConversation(Record, kw_only=True, frozen=True):
     summary: Summary
     named: bool
     """The title was given to the chat, and is not just the start of its first prompt."""
+    gaps: tuple[Gap, ...] = ()
     turns: list[ExportedTurn]
 
 

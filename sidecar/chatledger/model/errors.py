@@ -1,5 +1,7 @@
 """One error per cause. A message names the cause and a next step, and never quotes a chat."""
 
+import traceback
+from pathlib import Path
 from typing import ClassVar, Literal
 
 Code = Literal[
@@ -77,3 +79,10 @@ class MigrationError(StoreError):
 
 class CorruptError(StoreError):
     code = "corrupt"
+
+
+def bug(error: BaseException) -> LedgerError:
+    """An exception's own message may quote a chat, so only its type and place are passed on."""
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+    where = f"{type(error).__name__} in {Path(frame.f_code.co_filename).name}:{line}"
+    return LedgerError(f"chatledger has a bug ({where}). Please report it.")

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import UNSET, UnsetType
 
 from chatledger.model.content import Content
-from chatledger.model.record import Name, Record
+from chatledger.model.record import Key, Name, Record, Time
 from chatledger.model.reports import Problem
 
 Witness = Literal["extension", "chat-file"]
@@ -80,6 +80,15 @@ class LoggedPayload(Record, kw_only=True, frozen=True):
     at: int
 
 
+class Gap(Record, kw_only=True, frozen=True):
+    """The place of a removed turn, without which an export would not give the same tree."""
+
+    id: Key
+    parent_id: Key | None
+    asked_at: Time | None
+    cut: bool = False
+
+
 class Chat(Record, kw_only=True, frozen=True):
     """What a reader found of one session."""
 
@@ -92,10 +101,9 @@ class Chat(Record, kw_only=True, frozen=True):
     workspace: Note | None = None
     pin: Note | None = None
     logged: list[LoggedPayload] = []
-    exported: bool = False
-    """It came out of a ledger, so a turn that reads the same here adds nothing."""
+    gaps: tuple[Gap, ...] = ()
     stored_at: int | None = None
-    """When that ledger stored it. A turn with no time of its own is sorted by this."""
+    """When the ledger that exported it stored it. A turn with no time of its own is sorted by this."""
 
 
 class ReadPosition(Record, kw_only=True, frozen=True):

@@ -11,12 +11,15 @@ from chatledger.rules import options, rendered, secrets, tools
 
 T = TypeVar("T")
 
+_TELLING = 12
+"""A shorter text, such as "ok", can stand in a section by chance."""
 
-def apply(content: Content, privacy: Privacy) -> Content:
+
+def apply(given: Content, privacy: Privacy) -> Content:
     content = replace(
-        content,
-        request_options=options.allowed(content.request_options)[0],
-        tool_calls=tuple(_tool_call(call, privacy) for call in content.tool_calls),
+        given,
+        request_options=options.allowed(given.request_options)[0],
+        tool_calls=tuple(_tool_call(call, privacy) for call in given.tool_calls),
     )
     if not privacy.store_attachments:
         content = replace(
@@ -25,7 +28,38 @@ def apply(content: Content, privacy: Privacy) -> Content:
             attachments=tuple(map(_attachment, content.attachments)),
             responses=tuple(map(_response, content.responses)),
         )
+    if any(section.holds == "text" for section in content.sections):
+        gone = [
+            old
+            for old, new in zip(_payloads(given), _payloads(content), strict=True)
+            if old and not new
+        ]
+        content = replace(
+            content, sections=tuple(_echo(s, gone, content, privacy) for s in content.sections)
+        )
     return masked(content, privacy)
+
+
+def _payloads(content: Content) -> list[str | None]:
+    results = (call.result.text if call.result else None for call in content.tool_calls)
+    return [*results, *(attachment.content for attachment in content.attachments)]
+
+
+def _echo(section: Section, gone: list[str], content: Content, privacy: Privacy) -> Section:
+    """Withholds a section that repeats a tool result or an attachment that was withheld."""
+    texts = [text for text in (section.original_text, section.edited_text) if text]
+    assembled = [text for text in texts if text not in (content.prompt, content.edited_prompt)]
+    if section.holds != "text" or not assembled:
+        return section
+    if not privacy.store_tool_output and "tool" in (section.kind, section.role):
+        why = Withheld(reason="tool-output", size=len(texts[0]))
+    elif any(
+        g == text or (len(g) >= _TELLING and g.strip() in text) for g in gone for text in assembled
+    ):
+        why = _file(texts[0])
+    else:
+        return section
+    return replace(section, original_text=None, edited_text=None, withheld=why)
 
 
 def masked(value: T, privacy: Privacy) -> T:

@@ -12,8 +12,8 @@ class _Shape(NamedTuple):
     """Its one group is the secret."""
 
 
-# A token starts a word. In JSON text, a word also starts after an escape such as \n.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+# A token starts a word, also after an escape such as \n or %3D, or a terminal's colour code.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=[\[;0-9]m))"
 _KEY_LINE = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 
 _SHAPES = (
@@ -52,8 +52,12 @@ _SHAPES = (
     _Shape("pypi-token", ("pypi-AgE",), r"(pypi-AgE[\w-]{40,})"),
     _Shape("hugging-face-token", ("hf_",), _START + r"(hf_[A-Za-z0-9]{30,})"),
     _Shape("jwt", (".eyJ",), _START + r"(eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,}+\.[\w-]{8,})"),
-    _Shape("bearer-token", ("earer ",), r"[Bb]earer ((?=[\w.~+/-]{0,200}\d)[\w.~+/-]{20,}=*)"),
-    _Shape("password", ("://",), r"://[^\s/:@\"\\]{0,200}:((?![\[$<{])[^\s/@\"\\]{1,200})@"),
+    _Shape(
+        "bearer-token",
+        ("earer ", "EARER "),
+        r"(?i:bearer) ((?=[\w.~+/-]{0,200}\d)[\w.~+/-]{20,}=*)",
+    ),
+    _Shape("password", ("://",), r"://[^\s/:@\"\\]{0,200}:((?![\[$<{])[^\s/\"\\]{1,200})@"),
 )
 _COMPILED = [(shape, re.compile(shape.pattern, re.ASCII)) for shape in _SHAPES]
 

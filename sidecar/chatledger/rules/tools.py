@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from chatledger.model.content import ToolCall, ToolResult, Withheld
+from chatledger.rules import commands
 
 _FILE_WORDS = frozenset(
     """
@@ -21,27 +23,17 @@ _FILE_WORDS = frozenset(
 _PATH_WORDS = frozenset(
     {"path", "file", "filename", "filepath", "dir", "directory", "folder", "cwd"}
 )
+_FILE_INSIDE_A_WORD = re.compile(r"(?<!pro)file|pathname", re.IGNORECASE)
 _COMMAND_KEYS = ("command", "cmd", "commandLine")
 _RANGE_KEYS = frozenset({"startLine", "endLine", "start_line", "end_line", "offset", "limit"})
 _PATH = re.compile(
-    r"""(?:file:|vscode-remote:|untitled:|[A-Za-z]:[\\/]|\\\\|~/|\.{0,2}/[\w.@-])[^\n]{0,1000}
-    |[\w@-]{1,100}(?:[\\/][\w.@-]{1,200}){1,30}\.\w{1,8}
-    |[\w.-]{0,200}\.(?:c|cc|cfg|conf|cpp|cs|css|csv|docx|env|go|h|html|ini|ipynb|java|jsx?|json|key|kt
-        |log|md|pdf|pem|php|py|rb|rs|sh|sql|swift|toml|tsx?|txt|vue|xlsx|xml|ya?ml)""",
+    r"""(?!https?:|mailto:)(?:
+      (?:[a-z][\w+.-]*://|file:|untitled:|[A-Za-z]:[\\/]|\\\\|~/|\.{0,2}/[\w.@-]).*
+      |(?:[^:]*[\\/][^\\/:]*|[\w.@-]*)\.(?!(?:com|org|net|io|dev|ai)$)[A-Za-z]\w{0,7}(?:[:#]L?[\d:-]+)?
+    )""",
     re.VERBOSE,
 )
-
-_HARMLESS_REDIRECT = re.compile(r"\d?>&\d|[\d&]?>>? ?(?:/dev/null|\$null|nul)\b", re.IGNORECASE)
-_WRITES = re.compile(
-    r""">|<<|\n|@['"]
-    |\b(?:tee|sponge|dd|ed|ex|patch|apply_patch|applypatch|base64|xxd|crontab
-        |(?:set|add)-content|out-file|new-item|tee-object|writeall\w+)\b
-    |\bgit\ (?:apply|am)\b
-    |\ (?:-[a-z]*i[\w.]*|--in-?place\S*)\ (?=.*['"/])
-    |\b(?:python[\d.]*|py|node|deno|bun|perl|ruby|php|pwsh|powershell)(?:\.exe)?
-        \ (?:-\S+\ )*(?:-[a-z]*[cepr]|--eval|eval|-\w*command)\ """,
-    re.VERBOSE | re.IGNORECASE,
-)
+_LONGEST_PATH = 1000
 
 
 def _words(name: str) -> set[str]:
@@ -50,14 +42,15 @@ def _words(name: str) -> set[str]:
 
 
 def _decode(arguments: str | None) -> Any:
+    """None if they are cut off, or hold a lone surrogate, which could not be stored."""
     try:
-        return json.loads(arguments or "{}")
-    except (ValueError, RecursionError):
+        return msgspec.json.decode(arguments or "{}")
+    except (msgspec.DecodeError, RecursionError):
         return None
 
 
 def _leaves(arguments: Any) -> Iterator[tuple[str, Any]]:
-    """Every plain value, with the key that it stands under."""
+    """Every value at any depth, with the key that it stands under."""
     waiting = [("", arguments)]
     while waiting:
         name, value = waiting.pop()
@@ -65,8 +58,7 @@ def _leaves(arguments: Any) -> Iterator[tuple[str, Any]]:
             waiting += reversed(value.items())
         elif isinstance(value, list):
             waiting += ((name, item) for item in reversed(value))
-        else:
-            yield name, value
+        yield name, value
 
 
 def _names_a_path(key: str) -> bool:
@@ -81,7 +73,7 @@ def files_named(call: ToolCall) -> tuple[str, ...]:
         value
         for key, value in _leaves(_decode(call.arguments))
         if isinstance(value, str)
-        and 0 < len(value) <= 1000
+        and 0 < len(value) <= _LONGEST_PATH
         and "\n" not in value
         and _names_a_path(key)
     )
@@ -89,26 +81,18 @@ def files_named(call: ToolCall) -> tuple[str, ...]:
 
 
 def touches_files(call: ToolCall) -> bool:
-    if call.files or _words(call.name) & _FILE_WORDS:
+    if call.files or _words(call.name) & _FILE_WORDS or _FILE_INSIDE_A_WORD.search(call.name):
         return True
     arguments = _decode(call.arguments)
     if arguments is None:
-        # Arguments that were cut off cannot be shown to be harmless.
         return re.search(r"(?i)path|file|command", call.arguments or "") is not None
     return any(
-        isinstance(value, str)
-        and (key in _COMMAND_KEYS or _words(key) & _PATH_WORDS or _PATH.fullmatch(value))
+        key in _COMMAND_KEYS
+        or _words(key) & _PATH_WORDS
+        or _FILE_INSIDE_A_WORD.search(key)
+        or (isinstance(value, str) and len(value) <= _LONGEST_PATH and _PATH.fullmatch(value))
         for key, value in _leaves(arguments)
     )
-
-
-def safe_command(command: str) -> str:
-    """A command that may write a file has the content in its own text, so only its name stays."""
-    command = command.strip()
-    if not _WRITES.search(_HARMLESS_REDIRECT.sub("", command)):
-        return command
-    name = re.match(r"[\w./\\-]*", command)
-    return f"{name[0] if name else ''} …"
 
 
 def as_reference(call: ToolCall) -> ToolCall:
@@ -118,7 +102,7 @@ def as_reference(call: ToolCall) -> ToolCall:
     for key, value in arguments.items() if isinstance(arguments, dict) else ():
         if key in _COMMAND_KEYS and isinstance(value, str | list):
             words = [value] if isinstance(value, str) else map(str, value)
-            kept[key] = safe_command(" ".join(words))
+            kept[key] = commands.without_content(" ".join(words))
         elif (key in _RANGE_KEYS and isinstance(value, int)) or (
             _names_a_path(key) and value in call.files
         ):

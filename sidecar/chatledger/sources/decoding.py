@@ -15,6 +15,7 @@ MAX_RECORD_BYTES = 1024**3
 TOO_LARGE = "is larger than the limit of 1 GB for one record"
 
 _LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+_NEXT_ELEMENT = re.compile(r"\s*+,?\s*+(?=[{\]])")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -50,6 +51,36 @@ def embedded(text: str, start: re.Pattern[str]) -> Iterator[Any]:
             yield _mended(value)
         except (ValueError, RecursionError):
             position, failures = match.end(), failures + 1
+
+
+def elements(text: str, key: str, start: re.Pattern[str]) -> tuple[list[Any], str]:
+    """The whole objects of the array under `key` in damaged text, and the text around the array.
+
+    None stands where something was lost. After damage, the next object is found by its `start`.
+    """
+    opening = re.search(rf'"{key}"\s*:\s*\[', text)
+    position = opening.end() if opening else 0
+    around, found, failures = text[:position], list[Any](), 0
+    while failures < 100:
+        if adjacent := opening and _NEXT_ELEMENT.match(text, position):
+            position = adjacent.end()
+            if text[position] == "]":
+                return found, around + text[position:]
+        elif following := start.search(text, position):
+            position = following.start()
+            found.append(None)
+        else:
+            break
+        try:
+            value, position = _LENIENT.raw_decode(text, position)
+            found.append(_mended(value))
+        except (ValueError, RecursionError):
+            following, failures = start.search(text, position + 1), failures + 1
+            if not following:
+                break
+            position = following.start()
+            found.append(None)
+    return found, around
 
 
 def _mended(value: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 from msgspec.structs import replace
 
+from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import Note
 from chatledger.sources import decoding, ledger_export
 from chatledger.sources.fields import at, path_of, text
@@ -20,7 +21,10 @@ SUFFIXES = (".json", ".jsonl")
 
 _CHAT_FOLDERS = ("chatSessions", "emptyWindowChatSessions")
 _HEAD_BYTES = 1 << 16
-_LOG = re.compile(rb'^[\s\x00]*\{\s*"kind"\s*:\s*[0-3]\s*,\s*"[kvi]"\s*:', re.MULTILINE)
+_LOG = re.compile(
+    rb'^[ \t\r\x00]*+\{\s*"(?:kind"\s*:\s*[0-3][.0]*\s*,\s*"[kvi]"\s*:|v"\s*:\s*\{|k"\s*:\s*\[)',
+    re.MULTILINE,
+)
 _DOCUMENT = re.compile(
     rb'"(?:responder|requester)Username"\s*:|"format"\s*:\s*"chatledger"|"supersededTurns"\s*:'
     rb'|"requests"\s*:\s*\[\s*\{\s*"(?:requestId|message|agent)"'
@@ -35,7 +39,7 @@ class Found(NamedTuple):
 
 def find(paths: Iterable[Path]) -> Iterator[Found]:
     for path in paths:
-        if not path.is_dir():
+        if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
             yield Found(path, expected=True)
             continue
         closed: list[OSError] = []
@@ -55,7 +59,8 @@ def read(found: Found, resume: str | None = None, growing: bool = False) -> Read
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise OSError(0, "it is not a regular file")
-        with path.open("rb") as raw:
+        with path.open("rb") as raw, reading.contained():
+            saved_at = os.fstat(raw.fileno()).st_mtime_ns // 1_000_000
             stream = _as_utf8(raw)
             head = stream.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
             is_log = _LOG.search(head) is not None
@@ -70,7 +75,6 @@ def read(found: Found, resume: str | None = None, growing: bool = False) -> Read
                 reading = oplog.read(stream, reading.file, resume, growing)
             else:
                 _read_document(stream, reading)
-            saved_at = os.fstat(raw.fileno()).st_mtime_ns // 1_000_000
     except OSError as error:
         reading.report(f"cannot be read: {error.strerror}")
         return reading
@@ -101,7 +105,7 @@ def _as_utf8(raw: BinaryIO) -> BinaryIO:
     else:
         return raw
     if os.fstat(raw.fileno()).st_size > decoding.MAX_RECORD_BYTES:
-        raise OSError(0, f"this UTF-16 file {decoding.TOO_LARGE}")
+        raise InvalidInputError(f"this UTF-16 file {decoding.TOO_LARGE}")
     return io.BytesIO(raw.read().decode(encoding, "replace").encode())
 
 
@@ -115,7 +119,8 @@ def _read_document(stream: BinaryIO, reading: Reading) -> None:
         document = decoding.decode(data)
     except decoding.BadJSONError as error:
         reading.report(str(error), error.line)
-        document = session.salvage(data.decode("utf-8", "replace"))
+        damaged = data.decode("utf-8", "replace")
+        document = ledger_export.salvage(damaged) or session.salvage(damaged)
     if at(document, "format") == "chatledger":
         ledger_export.read_document(document, reading)
     else:

@@ -1,20 +1,27 @@
 """Reads chatledger's own JSON export back."""
 
+import re
 from typing import Any
 
 from chatledger.model.content import Content, fields_of
-from chatledger.model.document import FORMAT_VERSION, ExportedConversation, ExportedTurn
+from chatledger.model.document import FORMAT_VERSION, ExportedConversation
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import Chat, LoggedPayload, Note, Observation, Session
 from chatledger.model.record import parse
-from chatledger.rules import identity, tree
+from chatledger.rules import identity
+from chatledger.sources import decoding
 from chatledger.sources.fields import at, items
 from chatledger.sources.reading import Reading
+
+_CONVERSATION_START = re.compile(r'(?=\{\s*"summary"\s*:\s*\{)')
+_TURN_START = re.compile(r'\{\s*"prompt"\s*:')
 
 
 def read_document(document: Any, reading: Reading) -> None:
     if at(document, "version") != FORMAT_VERSION:
-        reading.report(f"the export is not of format version {FORMAT_VERSION}: update chatledger")
+        reading.report(
+            f'"version" is not {FORMAT_VERSION}. If the export is newer, update chatledger'
+        )
         return
     if not isinstance(at(document, "conversations"), list):
         reading.report("the export has no list of conversations")
@@ -25,30 +32,29 @@ def read_document(document: Any, reading: Reading) -> None:
             reading.report(f"conversation {number}: {error}")
 
 
-def _claims(turns: list[ExportedTurn]) -> dict[str, tree.Claim]:
-    """Claims that give the exported tree again, though its deleted turns are not in the file."""
-    claims = {
-        turn.id: tree.Claim(
-            turn.id,
-            identity.UNKNOWN_PARENT if turn.follows_gap else turn.parent_id,
-            turn.asked_at,
-            turn.cut,
+def salvage(damaged: str) -> dict[str, Any] | None:
+    """The whole turns of an export that does not parse, or None if it is no export of ours."""
+    head, *pieces = _CONVERSATION_START.split(damaged)
+    if not re.search(rf'"format"\s*:\s*"chatledger",\s*"version"\s*:\s*{FORMAT_VERSION}\b', head):
+        return None
+    conversations = []
+    for piece in pieces:
+        turns, around = decoding.elements(piece, "turns", _TURN_START)
+        opening: dict[str, Any] = next(
+            decoding.embedded(
+                around[: around.rfind('"turns"')] + '"turns": []}', _CONVERSATION_START
+            ),
+            {},
         )
-        for turn in turns
-    }
-    superseded = {turn.id for turn in turns if turn.superseded}
-    gaps = any(turn.follows_gap for turn in turns)
-    for place in tree.derive(claims.values()):
-        if place.turn in superseded and (gaps or not place.superseded):
-            claims[place.turn] = claims[place.turn]._replace(cut=True)
-    return claims
+        conversations.append(opening | {"turns": list(filter(None, turns))})
+    return {"format": "chatledger", "version": FORMAT_VERSION, "conversations": conversations}
 
 
 def _chat(conversation: ExportedConversation) -> Chat:
     summary = conversation.summary
     session = Session(key=summary.id, source=summary.source, session_id=summary.session_id)
     observations, logged = [], []
-    claims = _claims(conversation.turns)
+    gaps = {gap.id for gap in conversation.gaps}
     for turn in conversation.turns:
         fields = fields_of(turn)
         if turn.logged_by_second_witness and turn.last_logged_hash:
@@ -60,10 +66,13 @@ def _chat(conversation: ExportedConversation) -> Chat:
                 session=session,
                 turn_key=turn.id,
                 turn_id=turn.turn_id,
-                parent_key=claims[turn.id].parent,
+                parent_key=identity.UNKNOWN_PARENT
+                if turn.follows_gap and turn.parent_id not in gaps
+                else turn.parent_id,
                 witness=turn.witnesses[0] if turn.witnesses else "extension",
                 content=Content(**fields),
-                cut=claims[turn.id].cut,
+                cut=turn.cut,
+                revision=turn.revision,
                 origin_key=turn.origin_key,
                 trust=turn.trust,
             )
@@ -78,6 +87,6 @@ def _chat(conversation: ExportedConversation) -> Chat:
         workspace=Note(kind="workspace", value=workspace, at=asked) if workspace else None,
         pin=Note(kind="pin", value="pinned", at=asked) if summary.pinned else None,
         logged=logged,
-        exported=True,
+        gaps=conversation.gaps,
         stored_at=None if asked else summary.updated_at,
     )

@@ -1,8 +1,11 @@
 """What every reader gives back."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from chatledger.model.errors import LedgerError, StoreError, bug
 from chatledger.model.observation import Chat
 from chatledger.model.reports import Problem
 
@@ -26,3 +29,13 @@ class Reading:
             self.problems.append(Problem(file=self.file, line=line, message=message))
         elif len(self.problems) == _MAX_PROBLEMS:
             self.problems.append(Problem(file=self.file, message="further problems are not listed"))
+
+    @contextmanager
+    def contained(self) -> Iterator[None]:
+        """A bug that one file sets off is that file's problem, and stops no other from being read."""
+        try:
+            yield
+        except StoreError:
+            raise
+        except Exception as error:
+            self.report(str(error if isinstance(error, LedgerError) else bug(error)))

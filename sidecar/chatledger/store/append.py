@@ -24,7 +24,9 @@ def chat(
     db: Connection, found: Chat, now: int, restore_deleted: bool = False
 ) -> dict[str, Outcome]:
     """Stores a chat that has been through the privacy rules. Returns each turn's outcome."""
-    unnamed = found.session.session_id is None and not (found.title or found.exported)
+    unnamed = found.session.session_id is None and not any(
+        (found.title, found.workspace, found.pin, found.logged)
+    )
     if unnamed and all(
         _alike(s, parts.pack(s.content), index.headers(db, s.turn_key)) for s in found.observations
     ):
@@ -36,14 +38,14 @@ def chat(
         earlier = index.headers(db, seen.turn_key)
         if not earlier and cover is not None and seen in cover:
             added = _Added("deleted")
-        elif earlier and found.exported and _reads_the_same(db, seen, earlier[0]):
-            added = _Added("duplicate")
         else:
             added = _observation(db, seen, earlier, now, indexed, restore_deleted)
         indexed = indexed and added.indexed
         outcomes[seen.turn_key] = max(
             added.outcome, outcomes.get(seen.turn_key, "duplicate"), key=_STRENGTH.index
         )
+    if "new" in outcomes.values() and tombstones.mark_gaps(db, found, now):
+        indexed = False
     if not indexed:
         index.derive(db, found.session.key)
     for logged in found.logged:
@@ -53,15 +55,11 @@ def chat(
     return outcomes
 
 
-def _reads_the_same(db: Connection, seen: Observation, best: index.Header) -> bool:
-    return parts.pack(queries.content(db, best.id)).digest == parts.pack(seen.content).digest
-
-
 def _alike(
     seen: Observation, packed: parts.Packed, earlier: list[index.Header]
 ) -> list[index.Header]:
     """The stored observations that say all that this one does, in whichever session."""
-    if earlier and seen.revision and earlier[0].digest != packed.digest:
+    if earlier and seen.revision > earlier[0].revision and earlier[0].digest != packed.digest:
         return []  # A program went back to what it said before, which is now its latest word.
     return [
         header
@@ -108,7 +106,7 @@ def _observation(
     if not earlier:
         fresh = not tombstones.has_turn(db, seen.turn_key)
         return _Added("new", indexed and fresh and index.extend(db, header))
-    better = not same and header.rank() > earlier[0].rank()
+    better = not same and header.merit() > earlier[0].merit()
     newly_cut = seen.cut and not any(h.cut for h in earlier)
     return _Added(
         "updated" if better or newly_cut else "duplicate",

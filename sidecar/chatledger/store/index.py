@@ -48,9 +48,11 @@ class Header(NamedTuple):
     def time(self) -> int:
         return self.stored_at if self.asked_at is None else self.asked_at
 
+    def merit(self) -> tuple[int, ...]:
+        return ranking.rank(self.witness, self.state, self.revision, self.size)
+
     def rank(self) -> tuple[object, ...]:
-        found = ranking.rank(self.witness, self.state, self.revision, self.size)
-        return *found, self.digest, self.trust != "unknown", -self.id
+        return *self.merit(), self.digest, self.trust != "unknown", -self.id
 
 
 _HEADERS = f"SELECT {', '.join(Header._fields)} FROM observations"

@@ -7,6 +7,7 @@ from apsw import Connection
 from chatledger.model.content import Content, fields_of
 from chatledger.model.conversation import Conversation, Summary, Turn
 from chatledger.model.errors import InvalidInputError, NotFoundError
+from chatledger.model.observation import Gap
 from chatledger.rules import identity, payload
 from chatledger.store import facts, faults, index, parts, sql
 
@@ -79,6 +80,20 @@ def summary(db: Connection, name: str) -> Summary:
 
 def is_named(db: Connection, key: str) -> bool:
     return bool(sql.value(db, "SELECT named FROM conversations WHERE id = ?", key))
+
+
+def gaps(db: Connection, key: str) -> list[Gap]:
+    found = sql.rows(
+        db,
+        """SELECT DISTINCT turn_key, parent_key, asked_at, cut FROM turn_tombstones
+           WHERE session_key IN (SELECT key FROM session_index WHERE conversation_key = ?)
+             AND turn_key NOT IN (SELECT key FROM turn_index) ORDER BY 3, 1, 2, 4""",
+        key,
+    )
+    return [
+        Gap(id=turn, parent_id=parent, asked_at=at, cut=bool(cut))
+        for turn, parent, at, cut in found
+    ]
 
 
 def totals(db: Connection) -> tuple[int, int]:
@@ -180,6 +195,7 @@ def _turn(db: Connection, row: Any) -> Turn:
         logged_by_second_witness=logged is not None,
         witnesses=tuple(dict.fromkeys(header.witness for header in seen)),
         trust=next((h.trust for h in seen if h.trust != "unknown"), "unknown"),
+        revision=seen[0].revision,
         origin_key=next((h.origin_key for h in seen if h.origin_key), None),
     )
 

@@ -24,6 +24,15 @@ def mark_turn(db: Connection, seen: list[index.Header], reason: Reason, now: int
         facts.add(db, "turn_tombstones", *claim, reason, now)
 
 
+def mark_gaps(db: Connection, chat: Chat, now: int) -> bool:
+    """Another ledger's removals keep the tree's shape here, but keep nothing out. True if any was new."""
+    new = [gap for gap in chat.gaps if not has_turn(db, gap.id)]
+    for gap in new:
+        claim = (gap.id, chat.session.key, gap.parent_id, None, gap.asked_at, gap.cut)
+        facts.add(db, "turn_tombstones", *claim, "gap", now)
+    return bool(new)
+
+
 def mark_scope(
     db: Connection, scope: Scope, key: str, before: int, reason: Reason, now: int
 ) -> None:
@@ -99,7 +108,7 @@ def took_a_first_turn(db: Connection, conversation_key: str) -> bool:
     """Whether the user removed a turn that opened this conversation."""
     query = """SELECT 1 FROM turn_tombstones
                WHERE session_key IN (SELECT key FROM session_index WHERE conversation_key = ?)
-                 AND parent_key IS NULL AND reason != 'prune'
+                 AND parent_key IS NULL AND reason IN ('delete', 'purge')
                  AND turn_key NOT IN (SELECT key FROM turn_index) LIMIT 1"""
     return bool(sql.value(db, query, conversation_key))
 
@@ -128,5 +137,5 @@ class Cover:
         # A turn with no time was asked before now, but not known to be before any earlier date.
         if self._covers_undated if asked_at is None else asked_at < self._before:
             return True
-        query = "SELECT 1 FROM turn_tombstones WHERE turn_key = ? OR origin_key = ? LIMIT 1"
+        query = "SELECT 1 FROM turn_tombstones WHERE (turn_key = ? OR origin_key = ?) AND reason != 'gap'"
         return bool(sql.value(self._db, query, seen.turn_key, seen.origin_key))

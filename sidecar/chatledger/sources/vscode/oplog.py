@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from chatledger.model.observation import Chat, Note, Session
 from chatledger.rules import identity
 from chatledger.sources import decoding, jsonlines
-from chatledger.sources.fields import at, items, text
+from chatledger.sources.fields import at, items, number, text
 from chatledger.sources.reading import Reading
 from chatledger.sources.vscode import request as requests
 from chatledger.sources.vscode import session as sessions
@@ -62,6 +62,9 @@ class _Replay:
     def apply(self, operation: Any, line: jsonlines.Line) -> bool:
         """False for a record that is no operation that we know."""
         kind, path, value = at(operation, "kind"), items(operation, "k"), at(operation, "v")
+        path = [
+            int(step) if isinstance(step, float) and step.is_integer() else step for step in path
+        ]
         match kind, path:
             case 0, _ if isinstance(at(value, "requests"), list):
                 self.session_id = self.session_id or text(value, "sessionId")
@@ -71,8 +74,7 @@ class _Replay:
             case 1, ["requests"]:
                 self._splice(0, items(value), line, explicit=False)
             case 2, ["requests"]:
-                keep = operation.get("i")
-                self._splice(keep if isinstance(keep, int) else None, items(value), line)
+                self._splice(_cut_at(operation), items(value), line)
             case 1, ["requests", int(index)]:
                 self._entry(index, line).request = value if isinstance(value, dict) else None
             case 1 | 2 | 3, ["requests", int(index), *inner] if inner:
@@ -130,9 +132,9 @@ class _Replay:
         self.damaged_at = len(self.current)
         glued = _OPERATION_START.search(line.text, 1)
         torn = line.text[: glued.start()] if glued else line.text
-        whole = sessions.salvage(torn)
+        whole = sessions.salvage(torn, "v" if _ADDS_REQUESTS.search(torn[:100]) else "requests")
         operations: list[Any] = []
-        if line.start == 0 and (whole["sessionId"] or whole["requests"]):
+        if line.start == 0 and ("sessionId" in whole or whole["requests"]):
             operations = [{"kind": 0, "v": whole}]
         elif whole["requests"] or _ADDS_REQUESTS.search(torn[:100]):
             # The index at which this line cut is at its end. Without it, order says enough.
@@ -142,13 +144,21 @@ class _Replay:
         return operations + list(decoding.embedded(line.text[len(torn) :], _OPERATION_START))
 
 
+def _cut_at(operation: dict[str, Any]) -> int | None:
+    keep = number(operation, "i")
+    if keep != operation.get("i"):
+        raise TypeError
+    return keep
+
+
 def _change(node: Any, path: list[Any], operation: dict[str, Any]) -> None:
     for key in path[:-1]:
         node = node.setdefault(key, {}) if isinstance(node, dict) else node[key]
     last, value = path[-1], operation.get("v")
     if operation["kind"] == 2:
         array = items(node.get(last) if isinstance(node, dict) else node[last])
-        array[operation.get("i", len(array)) :] = items(value)
+        keep = _cut_at(operation)
+        array[len(array) if keep is None else keep :] = items(value)
         value = array
     if isinstance(node, list) and last == len(node):
         node.append(None)
@@ -199,6 +209,8 @@ def _read(stream: BinaryIO, reading: Reading, start: _Bookmark, growing: bool) -
         last = (line.number, stream.tell())
     if last and not understood and not start.offset and not reading.problems:
         reading.report("not a chat file: no line is an operation of a VS Code chat log", 1)
+    elif replay.first_title_key is None and replay.seen and not reading.problems:
+        reading.report("the log does not start with a snapshot of its session", 1)
 
     chat = _chat(replay, reading)
     reading.chats.append(chat)

@@ -1,6 +1,7 @@
 """A session's requests, as observations."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,14 +9,14 @@ from typing import Any
 from chatledger.model.observation import Chat, Note, Observation, Session
 from chatledger.rules import identity
 from chatledger.sources import decoding
-from chatledger.sources.fields import Object, at, text
+from chatledger.sources.fields import Object, at, objects, text
 from chatledger.sources.reading import Reading
 from chatledger.sources.vscode import request as requests
 
 SOURCE = "vscode"
 
 _REQUEST_START = re.compile(r'\{\s*"requestId"\s*:')
-_SESSION_ID = re.compile(r'"sessionId"\s*:\s*"([\w-]{1,200})"')
+_OBJECT_START = re.compile(r"\A\{")
 
 
 @dataclass(eq=False)
@@ -37,11 +38,18 @@ def chain(values: Iterable[Any], previous: Entry | None = None) -> list[Entry]:
     return entries
 
 
-def salvage(damaged: str) -> Object:
-    """The session id and whole requests in a document or line that does not parse."""
-    found = _SESSION_ID.search(damaged.partition('"requests"')[0])
-    whole = decoding.embedded(damaged, _REQUEST_START)
-    return {"sessionId": found and found[1], "requests": [r for r in whole if "message" in r]}
+def salvage(damaged: str, key: str = "requests") -> Object:
+    """The session id, title and whole requests in a document or line that does not parse."""
+    found, around = decoding.elements(damaged, key, _REQUEST_START)
+    named = (
+        re.search(rf'"{name}"\s*:\s*"(?:[^"\\]|\\.){{1,2000}}"', around)
+        for name in ("sessionId", "customTitle")
+    )
+    fields: Iterable[Object] = (
+        next(decoding.embedded(f"{{{pair[0]}}}", _OBJECT_START), {}) for pair in named if pair
+    )
+    whole = [request if request and "message" in request else None for request in found]
+    return {"requests": whole if any(whole) else [], **ChainMap(*fields)}
 
 
 def title_of(document: Any) -> str | None:
@@ -53,6 +61,8 @@ def name(session_id: str | None, entries: list[Entry]) -> Session:
         return identity.session(SOURCE, session_id)
     first = next((entry.request for entry in entries if entry.request), {})
     prompt, asked_at = requests.prompt_of(first), requests.asked_at(first)
+    if asked_at is None:  # Many chats open with the same words.
+        prompt += "".join(text(part, "value") or "" for part in objects(first, "response"))
     return identity.unnamed_session(SOURCE, text(first, "requestId"), prompt, asked_at)
 
 
@@ -100,7 +110,7 @@ def read_document(document: Any, reading: Reading) -> None:
     entries = chain(values)
     session = name(text(document, "sessionId"), entries)
     observations = observe(session, entries, reading)
-    if len(observations) < len(values):
+    if len(observations) < len(values) and not reading.problems:
         reading.report(f"{len(values) - len(observations)} of its requests have an unknown form")
     title = title_of(document)
     reading.chats.append(

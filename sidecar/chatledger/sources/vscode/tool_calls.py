@@ -6,6 +6,7 @@ files share call ids between the two; in older ones only the tool and the order 
 
 import json
 import re
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -25,6 +26,7 @@ _MODEL_NAMES = {
     "copilot_replaceString": "replace_string_in_file",
     "copilot_searchCodebase": "semantic_search",
 }
+_LINK = re.compile(r"\]\(([^()\s]+)\)")
 _BARE_LINK = re.compile(r"\[\]\(([^()\s]+)\)")
 
 
@@ -51,12 +53,14 @@ def join(parts: list[Object], metadata: Any) -> Calls:
     ]
     unpaired = dict(enumerate(made))
     paired: dict[int, ToolCall] = {}
-    for same in (_same_id, _same_tool):
+    ids, names = [call.id for call in made], [_plain(call.name) for call in made]
+    for of_part, keys in ((_call_id, ids), (_tool, names)):
+        waiting = defaultdict(list)
+        for n in reversed(unpaired):
+            waiting[keys[n]].append(n)
         for index, part in shown.items():
-            if index not in paired:
-                match = next((n for n, call in unpaired.items() if same(part, call)), None)
-                if match is not None:
-                    paired[index] = unpaired.pop(match)
+            if index not in paired and (key := of_part(part)) and waiting[key]:
+                paired[index] = unpaired.pop(waiting[key].pop())
     return Calls(
         {index: _from_part(part, paired.get(index)) for index, part in shown.items()},
         [replace(call, hidden=True) for call in unpaired.values()],
@@ -64,16 +68,20 @@ def join(parts: list[Object], metadata: Any) -> Calls:
     )
 
 
-def _same_id(part: Object, call: ToolCall) -> bool:
-    return call.id is not None and call.id == part.get("toolCallId")
+def _call_id(part: Object) -> str | None:
+    return text(part, "toolCallId")
 
 
-def _same_tool(part: Object, call: ToolCall) -> bool:
+def _tool(part: Object) -> str | None:
+    """A subagent's calls are in none of this turn's rounds."""
     if part.get("fromSubAgent") or part.get("subAgentInvocationId"):
-        return False
+        return None
     tool = text(part, "toolId") or ""
-    name = _MODEL_NAMES.get(tool, tool.removeprefix("copilot_"))
-    return name.replace("_", "").lower() == call.name.replace("_", "").lower()
+    return _plain(_MODEL_NAMES.get(tool, tool.removeprefix("copilot_")))
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", "").lower()
 
 
 def _from_round(call: Object, metadata: Any, images: list[Attachment]) -> ToolCall:
@@ -110,7 +118,13 @@ def _from_part(part: Object, made: ToolCall | None) -> ToolCall:
     call = made or ToolCall(name=text(part, "toolId") or "unknown")
     message = part.get("pastTenseMessage") or part.get("invocationMessage")
     label = text(message) or text(message, "value") or ""
-    links = [link.partition("#")[0] for link in _BARE_LINK.findall(label)]
+    links = [link.partition("#")[0] for link in _LINK.findall(label)]
+    outputs = objects(part, "resultDetails", "output")
+    links += (
+        path_of(o["uri"]) or ""
+        for o in outputs
+        if at(o, "uri", "scheme") in ("file", "vscode-remote")
+    )
     result = call.result or _shown_result(part)
     if at(part, "resultDetails", "isError") is True:
         result = replace(result or ToolResult(), is_error=True)
@@ -120,7 +134,11 @@ def _from_part(part: Object, made: ToolCall | None) -> ToolCall:
         id=text(part, "toolCallId") or call.id,
         label=_BARE_LINK.sub(lambda link: path_of(link[1]) or "", label).strip() or None,
         arguments=call.arguments or _shown_arguments(part),
-        files=tuple(path_of(link) or link for link in links if not link.startswith("http")),
+        files=tuple(
+            path_of(link) or link
+            for link in links
+            if link and not link.startswith(("http", "command:"))
+        ),
         # 0 is denied and 5 is skipped.
         denied=confirmed is False or at(confirmed, "type") in (0, 5),
         result=result,
