@@ -1,0 +1,69 @@
+"""Ledgers to break, and ways to look at what is left of them."""
+
+import json
+from contextlib import closing
+
+import apsw
+
+from chatledger.ledger import Ledger, recovery
+from chatledger.sources import files
+from chatledger.store import append, connection, opening, schema
+from tests.chats import START, request, session, write
+from tests.faults.workers import answer
+
+MARKER = "zebra-quartz-marker"
+"""Planted in chats. No log, error or event may hold it."""
+
+
+def chat_file(folder, name, count):
+    names = (f"{MARKER} {name}.{n}" for n in range(count))
+    requests = (request(each, n, answer=answer(each)) for n, each in enumerate(names))
+    return write(folder / f"{name}.json", session(*requests, id=name))
+
+
+def format_1(path, chat):
+    path.parent.mkdir(exist_ok=True)
+    with closing(apsw.Connection(str(path))) as db:
+        opening.set_up_empty(db)
+        db.pragma("journal_mode", "wal")
+        with connection.transaction(db, "IMMEDIATE"):
+            schema.migrate(db, target=1)
+            (found,) = files.read(files.Found(chat, expected=True)).chats
+            append.chat(db, found, START, restore_deleted=True)  # It has no text tombstones.
+
+
+def execute(path, statement):
+    with closing(apsw.Connection(str(path))) as db:
+        db.set_busy_timeout(60_000)
+        return db.execute(statement).fetchall()
+
+
+def dump(path):
+    """The format, the schema and every row."""
+    tables = execute(path, "SELECT name FROM sqlite_schema WHERE type = 'table'")
+    queries = ["PRAGMA user_version", "SELECT sql FROM sqlite_schema"]
+    return execute(path, ";".join(queries + [f"SELECT * FROM {name}" for (name,) in tables]))
+
+
+def verified_prompts(path):
+    """Those of a ledger that verifies clean, and in which every turn has its whole answer."""
+    assert recovery.verify(path).findings == []
+    with Ledger(path) as ledger:
+        turns = [t for c in ledger.conversations() for t in ledger.conversation(c.id).turns]
+    for turn in turns:
+        assert [response.text for response in turn.responses] == [answer(turn.prompt)]
+    assert len(prompts := {turn.prompt for turn in turns}) == len(turns)
+    return prompts
+
+
+def logged_events(sidecar):
+    lines = sidecar.log.splitlines()
+    assert all(line.startswith("event ") for line in lines), sidecar.log
+    return [(e["name"], e.get("code")) for e in (json.loads(line[6:]) for line in lines)]
+
+
+def assert_nothing_leaked(sidecar, *replies):
+    """A status shows the title of its conversation by design, so only that is left out."""
+    statuses = [note["params"] | {"conversation": None} for note in sidecar.notifications]
+    assert statuses
+    assert MARKER not in f"{sidecar.log} {statuses} {replies}"

@@ -1,0 +1,41 @@
+"""The mount table is patched: the files lie on a local disk."""
+
+import os
+
+import pytest
+
+from chatledger.ledger import Ledger
+from tests.chats import all_bytes
+from tests.faults.ledgers import MARKER, execute, verified_prompts
+from tests.faults.workers import answer
+
+MOUNTED = """
+import types, psutil
+real = psutil.disk_partitions
+share = types.SimpleNamespace(mountpoint={folder!r}, fstype={kind!r}, opts="rw")
+psutil.disk_partitions = lambda all: [*real(all), share]
+"""
+
+
+@pytest.mark.parametrize(("kind", "had_a_wal"), [("nfs4", False), ("fuse.sshfs", True)])
+def test_two_windows_share_a_rollback_journal_and_say_so(
+    db, tmp_path, monkeypatch, start_sidecar, kind, had_a_wal
+):
+    if had_a_wal:
+        Ledger(db).close()
+    (tmp_path / "sitecustomize.py").write_text(MOUNTED.format(folder=str(db.parent), kind=kind))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    sidecars = {name: start_sidecar(enabled=True) for name in ("kept", MARKER)}
+    for name, sidecar in sidecars.items():
+        assert sidecar.append("t", name, session=name[:4], response=answer(name))["persisted"]
+        (notice,) = sidecar.call("status")["health"]["notices"]
+        assert notice["code"] == "network-drive"
+    assert execute(db, "PRAGMA journal_mode") == [("delete",)]
+    assert not list(db.parent.glob("*-wal"))
+
+    purged = sidecars["kept"].call("purge", text=MARKER)
+    assert (purged["turns"], purged.get("pending", False)) == (1, False)
+    assert MARKER.encode() not in all_bytes(db)
+    for sidecar in sidecars.values():
+        sidecar.stop()
+    assert verified_prompts(db) == {"kept"}
