@@ -90,8 +90,22 @@ def _body(source: _Input, length: int) -> Frame:
             return Frame(
                 source.take(following.start()), "the frame is shorter than its Content-Length"
             )
-        if len(source.data) >= length:
+        if len(source.data) >= length and not _ends_inside_a_header(source.data, length):
             return Frame(source.take(length))
         searched = max(0, len(source.data) - 1)
         if not source.more():
             return Frame(source.take(length), "the frame is shorter than its Content-Length")
+
+
+def _ends_inside_a_header(data: bytearray, length: int) -> bool:
+    """Whether the last bytes of a body may be the first of a header that is still arriving."""
+    if len(data) > length + 40:
+        return False
+    _, c, rest = data[-40:].lower().rpartition(b"c")
+    name, number = (c + rest)[:15], rest[14:].strip(b" \t\r")
+    return (
+        len(data) - len(rest) <= length
+        and bool(c)
+        and b"content-length:".startswith(name)
+        and (not number or number.isdigit())
+    )
