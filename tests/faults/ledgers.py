@@ -52,7 +52,8 @@ def verified_prompts(path):
         turns = [t for c in ledger.conversations() for t in ledger.conversation(c.id).turns]
     for turn in turns:
         assert [response.text for response in turn.responses] == [answer(turn.prompt)]
-    assert len(prompts := {turn.prompt for turn in turns}) == len(turns)
+    prompts = {turn.prompt for turn in turns}
+    assert len(prompts) == len(turns)
     return prompts
 
 
