@@ -3,12 +3,13 @@ import { type ChatLedgerApi, createApi } from "./api";
 import { announceConsent } from "./commands/consent";
 import { registerCommands } from "./commands/register";
 import { Facts } from "./facts";
+import { LimitSettings } from "./limits";
 import { Ledger } from "./sidecar/ledger";
 import { publishContextKeys } from "./views/contextKeys";
 import { HistoryTree } from "./views/historyTree";
 import { ReplayPanel } from "./views/replayPanel";
 import { createStatusBar } from "./views/statusBar";
-import { warnWhenUnavailable } from "./views/warnings";
+import { warnOncePerCause } from "./views/warnings";
 
 let ledger: Ledger | undefined;
 
@@ -19,10 +20,11 @@ export function activate(context: vscode.ExtensionContext): ChatLedgerApi {
   context.subscriptions.push(
     facts,
     replay,
+    new LimitSettings(context.globalState, ledger),
     new HistoryTree(ledger),
     createStatusBar(ledger),
     publishContextKeys(ledger),
-    warnWhenUnavailable(ledger),
+    warnOncePerCause(ledger),
     announceConsent(context.globalState, ledger),
     registerCommands(context, ledger, replay),
   );

@@ -1,8 +1,13 @@
 // Shared with the webview, so it imports nothing from the editor.
-import type { Summary } from "./protocol.generated";
+import type { Removal, Summary } from "./protocol.generated";
 
 export function count(amount: number, noun: string): string {
   return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+export function turnsIn({ turns, conversations, estimated }: Removal): string {
+  const amount = `${count(turns, "turn")} in ${count(conversations, "conversation")}`;
+  return estimated ? `about ${amount}` : amount;
 }
 
 export function time(milliseconds: number): string {

@@ -64,6 +64,7 @@ function banner({ conversation: { summary }, recording }: Page): HTMLElement {
       "overview",
       [
         badge("Persisted", "good"),
+        summary.pinned && badge("Pinned", "accent"),
         !recording && badge("New turns are not being stored", "warning"),
         `${storedTurns(summary)} · ${count(summary.toolCalls, "tool call")}`,
       ],
@@ -86,7 +87,8 @@ function turnBlock(turn: Turn, _index: number, turns: Turn[]): Block {
     earlier: earlier && { id: earlier.id },
     later: later && { id: later.id, change: later.change },
   };
-  return [[turn, siblings], () => renderTurn(turn, siblings)];
+  const onDelete = () => send({ turnId: turn.id, number: turn.number });
+  return [[turn, siblings], () => renderTurn(turn, siblings, onDelete)];
 }
 
 function pager({ number, conversation }: Page): HTMLElement {

@@ -17,13 +17,13 @@ const STATES = {
 const PARITY_TONES = { match: "good", mismatch: "bad", unknown: "" } as const;
 const WITNESSES = { "chat-file": "VS Code's chat file", extension: "An extension" };
 
-export function renderTurn(turn: Turn, siblings: Siblings): HTMLElement {
+export function renderTurn(turn: Turn, siblings: Siblings, onDelete: () => void): HTMLElement {
   const { sections = [], attachments = [], editedPrompt } = turn;
   const article = el(
     "article",
     turn.superseded ? "superseded" : "current",
     turn.followsGap && el("p", "gap", "The turn before this one was deleted or never stored."),
-    heading(turn, siblings),
+    heading(turn, siblings, onDelete),
     el(
       "div",
       "prompt",
@@ -48,7 +48,7 @@ export function renderTurn(turn: Turn, siblings: Siblings): HTMLElement {
   return article;
 }
 
-function heading(turn: Turn, { earlier, later }: Siblings): HTMLElement {
+function heading(turn: Turn, { earlier, later }: Siblings, onDelete: () => void): HTMLElement {
   const state = turn.state && turn.state !== "done" && STATES[turn.state];
   return el(
     "header",
@@ -65,6 +65,7 @@ function heading(turn: Turn, { earlier, later }: Siblings): HTMLElement {
     later && jump(`↓ Replaced by ${later.change === "retry" ? "a retry" : "an edit"}`, later.id),
     turn.cut && !later && el("span", "muted", "Taken out of the chat"),
     el("span", "muted when", turn.askedAt ? time(turn.askedAt) : null),
+    button("Delete turn", onDelete, "link delete"),
   );
 }
 

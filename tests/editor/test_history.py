@@ -86,7 +86,7 @@ def test_another_extensions_turns_are_replayed_as_text_in_pages_and_never_logged
     replay.get_by_role("button", name="Earlier turns").click()
     expect(replay.locator("article")).to_have_count(50)
 
-    replay.get_by_role("button", name="Delete").click()
+    replay.get_by_role("button", name="Delete", exact=True).click()
     assert "51 turns in 1 conversation" in editor.answer("Delete")
     expect(replay.locator("body")).to_have_text("This conversation is not in the ledger.")
     expect(editor.page.get_by_text("No conversations yet")).to_be_visible()

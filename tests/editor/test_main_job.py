@@ -81,10 +81,12 @@ def test_a_chat_is_kept_counted_replayed_after_a_restart_exported_and_purged(sta
     for data in (extension.bytes(), as_json.read_bytes(), as_markdown.read_bytes()):
         assert FILE_MARK.encode() not in data
 
-    extension.run("Purge All Conversations...")
+    extension.run("Purge...")
+    editor.pick("All conversations")
     assert "3 turns in 1 conversation" in editor.answer("Cancel")
     assert extension.rows("turns") == 3
-    extension.run("Purge All Conversations...")
+    extension.run("Purge...")
+    editor.pick("All conversations")
     editor.answer("Purge")
     expect(editor.notification("Purged 3 turns")).to_contain_text("keeps its own chat files")
     extension.shows("0 turns")

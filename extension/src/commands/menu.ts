@@ -12,7 +12,7 @@ interface Entry extends vscode.QuickPickItem {
 }
 
 export async function showMenu(ledger: Ledger): Promise<void> {
-  const { state, conversation, problems = [] } = ledger.status;
+  const { state, fault, conversation, problems = [] } = ledger.status;
   const { enabled, workspaceTrusted, allowUntrusted } = ledger.facts.current;
   const entries: Entry[] = [];
   const add = (label: string, command: string, argument?: string, description?: string) =>
@@ -26,6 +26,7 @@ export async function showMenu(ledger: Ledger): Promise<void> {
   if (!enabled) add("$(database) Persist chat history (SQLite)", "chatledger.toggle");
   if (state === "untrusted")
     add("$(shield) Store Chats of This Workspace...", "chatledger.allowWorkspace");
+  if (fault?.code === "corrupt") add("$(tools) Reset the Ledger...", "chatledger.reset");
   if (state === "unavailable") add("$(debug-restart) Retry", "chatledger.restart");
   if (problems.length) {
     entries.push({
@@ -42,7 +43,7 @@ export async function showMenu(ledger: Ledger): Promise<void> {
     if (state === "on") add("$(desktop-download) Import Existing Chats...", "chatledger.import");
     separate();
     add("$(trash) Delete Conversation...", "chatledger.delete");
-    add("$(clear-all) Purge All Conversations...", "chatledger.purge");
+    add("$(clear-all) Purge...", "chatledger.purge");
     separate();
   }
   if (enabled && !workspaceTrusted && allowUntrusted) {
@@ -51,6 +52,7 @@ export async function showMenu(ledger: Ledger): Promise<void> {
   if (enabled)
     add("$(circle-slash) Turn Off", "chatledger.toggle", undefined, "What is stored stays");
   add("$(gear) Settings", "workbench.action.openSettings", SETTINGS);
+  if (fault) add("$(copy) Copy Diagnostics", "chatledger.copyDiagnostics");
   if (ledger.log) add("$(output) Show Log", "chatledger.showLog");
 
   const entry = await vscode.window.showQuickPick(entries, {

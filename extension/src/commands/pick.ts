@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import type { Summary } from "../protocol.generated";
 import type { Ledger } from "../sidecar/ledger";
 import { count, plain, storedTurns, time, title } from "../wording";
 
@@ -14,6 +15,28 @@ export interface Choice extends vscode.QuickPickItem {
 /** After one Quick Pick, a webview takes the focus back so late that it would close the next. */
 export const STAY_OPEN = { ignoreFocusOut: true };
 
+export function idOf(target: Target): string | undefined {
+  return typeof target === "string" ? target : target?.id;
+}
+
+export function choiceOf(conversation: Summary): Choice {
+  return {
+    id: conversation.id,
+    label: (conversation.pinned ? "$(pinned) " : "") + title(conversation),
+    description: `${storedTurns(conversation)} · ${time(conversation.updatedAt)}`,
+    detail: plain(conversation.workspace ?? ""),
+  };
+}
+
+export async function allConversations(ledger: Ledger): Promise<Summary[]> {
+  const found: Summary[] = [];
+  for (let offset = 0; ; offset += PAGE) {
+    const { conversations, total } = await ledger.request("list", { offset, limit: PAGE });
+    found.push(...conversations);
+    if (offset + PAGE >= total) return found;
+  }
+}
+
 /** The id that the command was given or else the one that the user picks, if any. */
 export async function chooseConversation(
   ledger: Ledger,
@@ -21,7 +44,7 @@ export async function chooseConversation(
   purpose: string,
   first: Choice[] = [],
 ): Promise<string | undefined> {
-  const given = typeof target === "string" ? target : target?.id;
+  const given = idOf(target);
   if (given) return given;
 
   for (let offset = 0; ; offset += PAGE) {
@@ -30,12 +53,7 @@ export async function chooseConversation(
       void vscode.window.showInformationMessage("No conversations are stored.");
       return undefined;
     }
-    const choices = conversations.map((conversation) => ({
-      id: conversation.id,
-      label: title(conversation),
-      description: `${storedTurns(conversation)} · ${time(conversation.updatedAt)}`,
-      detail: plain(conversation.workspace ?? ""),
-    }));
+    const choices = conversations.map(choiceOf);
     const left = total - offset - choices.length;
     const older = {
       id: "",

@@ -4,11 +4,16 @@ import type { Ledger } from "../sidecar/ledger";
 import type { ReplayPanel } from "../views/replayPanel";
 import { plain } from "../wording";
 import { allowWorkspace, offerToTurnOn, toggle } from "./consent";
+import { copyDiagnostics } from "./diagnostics";
 import { exportChats } from "./export";
 import { importChats } from "./import";
 import { showMenu } from "./menu";
 import { chooseConversation, type Target } from "./pick";
-import { deleteConversation, purgeAll } from "./remove";
+import { setPinned } from "./pin";
+import { pruneNow } from "./prune";
+import { purge } from "./purge";
+import { backUp, reset, verify } from "./recovery";
+import { deleteConversation, deleteTurn, type TurnTarget } from "./remove";
 
 type Handler = (target: Target) => unknown;
 
@@ -36,7 +41,15 @@ export function registerCommands(
     }),
     export: afterOptIn((target) => exportChats(ledger, target)),
     delete: afterOptIn((target) => deleteConversation(ledger, target)),
-    purge: afterOptIn(() => purgeAll(ledger)),
+    deleteTurn: afterOptIn((target) => deleteTurn(ledger, target as TurnTarget)),
+    purge: afterOptIn(() => purge(ledger)),
+    pin: afterOptIn((target) => setPinned(ledger, target, true)),
+    unpin: afterOptIn((target) => setPinned(ledger, target, false)),
+    prune: afterOptIn(() => pruneNow(ledger)),
+    verify: afterOptIn(() => verify(ledger)),
+    backup: afterOptIn(() => backUp(ledger)),
+    reset: afterOptIn(() => reset(ledger)),
+    copyDiagnostics: () => copyDiagnostics(context, ledger),
     refresh: afterOptIn(() => ledger.refresh()),
     restart: afterOptIn(async () => {
       await ledger.restart();

@@ -18,7 +18,16 @@ const STABLE_MS = 60_000;
 /** While the setting is off, a sidecar started on demand waits this long for another request. */
 const LINGER_MS = 10_000;
 
-const WRITES = new Set<Method>(["appendTurn", "logPayload", "import", "delete", "purge"]);
+const WRITES = new Set<Method>([
+  "appendTurn",
+  "logPayload",
+  "import",
+  "delete",
+  "purge",
+  "pin",
+  "prune",
+  "reset",
+]);
 
 /** The sidecar's status, or what stands in for it while there is no sidecar to ask. */
 export interface LedgerStatus extends Omit<Status, "state" | "path"> {

@@ -6,6 +6,7 @@ export function publishContextKeys(ledger: Ledger): vscode.Disposable {
   function publish(): void {
     const keys = {
       state: ledger.status.state,
+      corrupt: ledger.status.fault?.code === "corrupt",
       optedIn: ledger.facts.optedIn,
       workspaceAllowed: ledger.facts.current.allowUntrusted,
       hasLog: ledger.log !== undefined,

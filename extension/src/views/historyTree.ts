@@ -74,18 +74,21 @@ export class HistoryTree implements vscode.TreeDataProvider<vscode.TreeItem>, vs
 }
 
 function row(conversation: Summary): vscode.TreeItem {
-  const { id, turns, toolCalls, updatedAt, workspace } = conversation;
+  const { id, turns, toolCalls, updatedAt, workspace, pinned } = conversation;
   const item = new vscode.TreeItem(title(conversation));
   item.id = id;
-  item.description = count(turns, "turn");
+  item.description = count(turns, "turn") + (pinned ? " · pinned" : "");
   item.tooltip = [
     title(conversation),
     `${storedTurns(conversation)}, ${count(toolCalls, "tool call")}`,
     time(updatedAt),
     plain(workspace ?? "No workspace"),
-  ].join("\n");
-  item.iconPath = new vscode.ThemeIcon("comment-discussion");
-  item.contextValue = "conversation";
+    pinned && "Pinned: the limits spare it",
+  ]
+    .filter(Boolean)
+    .join("\n");
+  item.iconPath = new vscode.ThemeIcon(pinned ? "pinned" : "comment-discussion");
+  item.contextValue = pinned ? "conversation.pinned" : "conversation";
   item.command = { command: "chatledger.replay", title: "Replay", arguments: [id] };
   return item;
 }

@@ -11,4 +11,9 @@ export interface Page {
 
 export type ToWebview = Page | { kind: "notice"; text: string };
 
-export type FromWebview = "ready" | "previous" | "next" | "export" | "delete";
+export interface DeleteTurn {
+  turnId: string;
+  number: number;
+}
+
+export type FromWebview = "ready" | "previous" | "next" | "export" | "delete" | DeleteTurn;

@@ -70,6 +70,10 @@ export class ReplayPanel implements vscode.Disposable {
   }
 
   private receive(message: FromWebview): void {
+    if (typeof message === "object") {
+      void vscode.commands.executeCommand("chatledger.deleteTurn", { ...message, id: this.id });
+      return;
+    }
     if (message === "export" || message === "delete") {
       void vscode.commands.executeCommand(`chatledger.${message}`, this.id);
       return;

@@ -33,7 +33,8 @@ export function createStatusBar(ledger: Ledger): vscode.Disposable {
 
   function render(status: LedgerStatus): void {
     const { icon, word } = LOOKS[status.state];
-    const label = status.state === "on" ? count(status.turns, "turn") : word;
+    const progress = status.fault ? "delayed" : count(status.turns, "turn");
+    const label = status.state === "on" ? progress : word;
     item.text = `$(${status.fault || status.problems?.length ? "warning" : icon}) Ledger: ${label}`;
     item.tooltip = tooltip(status);
     item.backgroundColor = status.fault
@@ -51,15 +52,18 @@ export function createStatusBar(ledger: Ledger): vscode.Disposable {
 }
 
 function tooltip(status: LedgerStatus): vscode.MarkdownString {
-  const { state, conversation, totals, fault, problems, path } = status;
+  const { state, conversation, totals, fault, problems, path, health } = status;
+  const limit = health ? ` of ${health.limits.maxSizeMB.toLocaleString("en")}` : "";
+  const size = `${((totals?.sizeBytes ?? 0) / 2 ** 20).toFixed(1)}${limit} MB`;
   const details = [
     fault?.message,
+    ...(health?.notices ?? []).map(({ message }) => message),
     problems?.length &&
       `${count(problems.length, "problem")} in VS Code's chat files. Click for details.`,
     conversation && `Latest: “${title(conversation)}” (${storedTurns(conversation)})`,
     state === "on" && "A turn is counted once VS Code has saved it, which can take a minute.",
     totals &&
-      `In all: ${count(totals.conversations, "conversation")}, ${count(totals.turns, "turn")}, ${(totals.sizeBytes / 2 ** 20).toFixed(1)} MB`,
+      `In all: ${count(totals.conversations, "conversation")}, ${count(totals.turns, "turn")}, ${size}`,
     totals && path,
   ].filter((line) => typeof line === "string");
   return new vscode.MarkdownString(

@@ -1,0 +1,25 @@
+import * as vscode from "vscode";
+import type { Ledger } from "../sidecar/ledger";
+import { allConversations, choiceOf, idOf, STAY_OPEN, type Target } from "./pick";
+
+export async function setPinned(ledger: Ledger, target: Target, pinned: boolean): Promise<void> {
+  const id = idOf(target) ?? (await choose(ledger, pinned));
+  if (id) await ledger.request("pin", { id, pinned });
+}
+
+async function choose(ledger: Ledger, toPin: boolean): Promise<string | undefined> {
+  const candidates = (await allConversations(ledger)).filter(({ pinned }) => pinned !== toPin);
+  if (!candidates.length) {
+    void vscode.window.showInformationMessage(
+      toPin ? "There is no conversation to pin." : "No conversation is pinned.",
+    );
+    return undefined;
+  }
+  const picked = await vscode.window.showQuickPick(candidates.map(choiceOf), {
+    ...STAY_OPEN,
+    title: toPin ? "Pin a conversation" : "Unpin a conversation",
+    placeHolder: "The limits spare a pinned conversation",
+    matchOnDetail: true,
+  });
+  return picked?.id;
+}
