@@ -64,6 +64,19 @@ CREATE INDEX observations_by_session ON observations (session_key);
 CREATE INDEX observations_by_prompt ON observations (prompt_id);
 CREATE INDEX observations_by_part ON observations (last_part_id);
 
+-- A sighting of a prompt in a session, by which witnesses that know no request id are matched.
+-- It holds no content, and stays when its turn is removed, to keep those witnesses out too.
+CREATE TABLE echoes (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  key TEXT NOT NULL,
+  turn_key TEXT NOT NULL,
+  loose_witness TEXT,
+  at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+CREATE INDEX echoes_by_key ON echoes (key);
+CREATE INDEX echoes_by_turn ON echoes (turn_key);
+
 CREATE TABLE logged_payloads (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   turn_key TEXT NOT NULL,
@@ -93,6 +106,8 @@ CREATE TABLE consent_periods (
   workspace TEXT,
   trust TEXT NOT NULL,
   privacy TEXT NOT NULL,
+  agent_folders TEXT NOT NULL,
+  excluded_folders TEXT NOT NULL,
   opened_at INTEGER NOT NULL,
   checksum INTEGER NOT NULL
 ) STRICT;
@@ -144,6 +159,12 @@ CREATE TABLE session_index (
 CREATE INDEX session_index_by_conversation ON session_index (conversation_key);
 CREATE INDEX session_index_by_id ON session_index (session_id);
 
+CREATE TABLE turn_aliases (
+  loose_key TEXT PRIMARY KEY,
+  turn_key TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX turn_aliases_by_turn ON turn_aliases (turn_key);
+
 CREATE TABLE turn_index (
   conversation_key TEXT NOT NULL,
   sequence INTEGER NOT NULL,
@@ -157,6 +178,8 @@ CREATE TABLE turn_index (
   observation_id INTEGER NOT NULL,
   time INTEGER NOT NULL,
   tool_calls INTEGER NOT NULL,
+  -- The observation that saw its model call, if that is not the best one.
+  sent_id INTEGER,
   PRIMARY KEY (conversation_key, sequence)
 ) STRICT, WITHOUT ROWID;
 CREATE UNIQUE INDEX turn_index_by_key ON turn_index (key);
@@ -183,9 +206,16 @@ CREATE TABLE conversation_index (
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE read_positions (
-  path TEXT PRIMARY KEY,
   chat_folder TEXT NOT NULL,
-  position TEXT NOT NULL
+  path TEXT NOT NULL,
+  position TEXT NOT NULL,
+  PRIMARY KEY (chat_folder, path)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE source_files (
+  session_key TEXT NOT NULL,
+  path TEXT NOT NULL,
+  PRIMARY KEY (session_key, path)
 ) STRICT, WITHOUT ROWID;
 
 -- FACT. The latest row holds.
@@ -241,16 +271,31 @@ SELECT
   (SELECT text FROM whole_texts WHERE id = p.second_text_id) AS second_text,
   p.borrowed_text_id IS NOT NULL AS borrowed
 FROM turn_index t
-JOIN observations o ON o.id = t.observation_id
 JOIN json_each((
-  WITH RECURSIVE chain (id) AS (
-    SELECT o.last_part_id WHERE o.last_part_id IS NOT NULL
+  WITH RECURSIVE chain (own, id) AS (
+    SELECT id = t.observation_id, last_part_id FROM observations WHERE id IN (t.observation_id, t.sent_id)
     UNION ALL
-    SELECT previous_id FROM chain JOIN parts USING (id) WHERE previous_id IS NOT NULL
+    SELECT own, previous_id FROM chain JOIN parts USING (id)
   )
-  SELECT json_group_array(id) FROM (SELECT id FROM chain ORDER BY id)
+  SELECT json_group_array(id) FROM (
+    SELECT id FROM chain JOIN parts USING (id)
+    WHERE own OR (kind = 'section' AND json_extract(details, '$.kind') IN ('system', 'metadata'))
+    ORDER BY own, id
+  )
 )) listed
 JOIN parts p ON p.id = listed.value;
+
+-- For a turn that a fork in the editor copied: the turn that it was copied from.
+CREATE VIEW fork_origins AS
+SELECT t.key AS copy_key, c.session_id, o.turn_id
+FROM turn_index t
+JOIN observations copy ON copy.id = t.observation_id
+JOIN turn_index source ON source.key = (
+  SELECT min(turn_key) FROM echoes WHERE key = copy.origin_key AND loose_witness IS NULL
+)
+JOIN observations o ON o.id = source.observation_id
+JOIN conversation_index c ON c.key = source.conversation_key
+WHERE NOT EXISTS (SELECT 1 FROM echoes WHERE turn_key = t.key);
 
 CREATE VIEW conversations AS
 SELECT
@@ -282,17 +327,29 @@ SELECT
   json_extract(o.details, '$.model') AS model,
   json_extract(o.details, '$.promptTokens') AS prompt_tokens,
   json_extract(o.details, '$.completionTokens') AS completion_tokens,
-  json_extract(o.details, '$.requestOptions') AS request_options,
-  json_extract(o.details, '$.replayParentSessionId') AS replay_parent_session_id,
-  json_extract(o.details, '$.replayParentTurnId') AS replay_parent_turn_id,
+  json_patch(
+    coalesce(json_extract(sent.details, '$.requestOptions'), '{}'),
+    coalesce(json_extract(o.details, '$.requestOptions'), '{}')
+  ) AS request_options,
+  coalesce(
+    (SELECT session_id FROM fork_origins WHERE copy_key = t.key),
+    json_extract(o.details, '$.replayParentSessionId')
+  ) AS replay_parent_session_id,
+  coalesce(
+    (SELECT turn_id FROM fork_origins WHERE copy_key = t.key),
+    json_extract(o.details, '$.replayParentTurnId')
+  ) AS replay_parent_turn_id,
   json_extract(o.details, '$.replayPayloadHash') AS replay_payload_hash,
   json_extract(o.details, '$.replayPayloadVersion') AS replay_payload_version,
-  coalesce(logged.hash, json_extract(o.details, '$.lastLoggedHash')) AS last_logged_hash,
-  coalesce(logged.logged_at, json_extract(o.details, '$.lastLoggedAt')) AS last_logged_at,
+  coalesce(logged.hash, json_extract(coalesce(sent.details, o.details), '$.lastLoggedHash'))
+    AS last_logged_hash,
+  coalesce(logged.logged_at, json_extract(coalesce(sent.details, o.details), '$.lastLoggedAt'))
+    AS last_logged_at,
   o.witness, o.trust
 FROM turn_index t
 JOIN observations o ON o.id = t.observation_id
 JOIN conversation_index c ON c.key = t.conversation_key
+LEFT JOIN observations sent ON sent.id = t.sent_id
 LEFT JOIN logged_payloads logged ON logged.id = (
   SELECT id FROM logged_payloads WHERE turn_key = t.key ORDER BY logged_at DESC, hash DESC LIMIT 1
 );
@@ -378,6 +435,14 @@ BEGIN SELECT RAISE(ABORT, 'observations is append-only: use chatledger delete');
 CREATE TRIGGER observations_no_replace BEFORE INSERT ON observations
 WHEN EXISTS (SELECT 1 FROM observations WHERE id = NEW.id)
 BEGIN SELECT RAISE(ABORT, 'observations is append-only: use chatledger delete'); END;
+
+CREATE TRIGGER echoes_no_update BEFORE UPDATE ON echoes
+BEGIN SELECT RAISE(ABORT, 'echoes is append-only: use chatledger delete'); END;
+CREATE TRIGGER echoes_no_delete BEFORE DELETE ON echoes
+BEGIN SELECT RAISE(ABORT, 'echoes is append-only: use chatledger delete'); END;
+CREATE TRIGGER echoes_no_replace BEFORE INSERT ON echoes
+WHEN EXISTS (SELECT 1 FROM echoes WHERE id = NEW.id)
+BEGIN SELECT RAISE(ABORT, 'echoes is append-only: use chatledger delete'); END;
 
 CREATE TRIGGER logged_payloads_no_update BEFORE UPDATE ON logged_payloads
 BEGIN SELECT RAISE(ABORT, 'logged_payloads is append-only: use chatledger delete'); END;

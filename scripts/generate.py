@@ -93,6 +93,7 @@ def typescript(types: dict[str, Schema]) -> str:
         lines.append(f"  {verb}: {{ params: {params.__name__}; result: {result.__name__} }};")
     lines += ["}", "", f'export const PREFIX = "{protocol.PREFIX}";']
     lines.append(f'export const STATUS_CHANGED = "{protocol.STATUS_CHANGED}";')
+    lines.append(f'export const SNAPSHOT_WANTED = "{protocol.SNAPSHOT_WANTED}";')
     return "\n".join(lines) + "\n"
 
 
@@ -130,6 +131,7 @@ def generated() -> dict[str, str]:
         for verb, r in requests.items()
     }
     methods[protocol.STATUS_CHANGED] = {"params": ref(protocol.Status)}
+    methods[protocol.SNAPSHOT_WANTED] = {"params": ref(protocol.NoParams)}
     return {
         "schemas/protocol.schema.json": json_schema(
             "chatledger protocol", {"x-methods": methods, "$defs": types}

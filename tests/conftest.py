@@ -20,9 +20,11 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def db(tmp_path, monkeypatch):
-    """No test can reach the user's own ledger."""
+    """No test can reach the user's own ledger or agents' logs."""
     path = tmp_path / "ledger" / "ledger.db"
     monkeypatch.setenv("CHATLEDGER_DB", str(path))
+    for agent in ("COPILOT_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+        monkeypatch.setenv(agent, str(tmp_path / agent))
     return path
 
 

@@ -59,6 +59,7 @@ WHOLE_TURN = {
         {"kind": "thinking", "position": 0, "text": "Hm"},
         {"position": 2, "text": "Take a coat."},
     ],
+    "rounds": [{"text": "", "toolCallIds": ["c1"]}, {"text": "Take a coat."}],
     "replayParentSessionId": "parent",
     "replayParentTurnId": "parent turn",
     "replayPayloadHash": "own:1",

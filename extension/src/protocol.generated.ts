@@ -14,12 +14,16 @@ export interface ConfigureParams {
   since?: number | null;
   /** The path of the open folder or workspace file. */
   workspace?: string | null;
+  /** In a trusted workspace, agents that work in these folders are captured too. */
+  workspaceFolders?: string[];
+  /** Nothing is captured in these folders, or below them. */
+  excludeFolders?: string[];
   /** Where the editor saves this window's chats. It need not exist yet. */
   chatFolder?: string | null;
 }
 
 export interface Status {
-  state: "disabled" | "on" | "unavailable" | "untrusted";
+  state: "disabled" | "excluded" | "on" | "unavailable" | "untrusted";
   /** Turns are being stored and, if a session was named, the ledger holds it. */
   persisted: boolean;
   /** Stored turns on the conversation's current branch. */
@@ -52,6 +56,8 @@ export interface Summary {
   /** Milliseconds since 1970. */
   updatedAt: number;
   pinned: boolean;
+  /** The file that it was read from no longer exists. */
+  sourceGone?: boolean;
 }
 
 export interface Totals {
@@ -59,6 +65,7 @@ export interface Totals {
   /** Superseded ones included. */
   turns: number;
   sizeBytes: number;
+  lastStoredAt?: number | null;
 }
 
 /** Why a call or the ledger failed. It is also the `data` of every error response. */
@@ -77,6 +84,8 @@ export interface Problem {
 export interface Health {
   limits: Limits;
   notices: Notice[];
+  /** What capture could not read, in any workspace. */
+  unreadable?: Problem[];
   /** Files that were set aside by a reset, or saved before a migration. */
   copies: string[];
 }
@@ -91,7 +100,7 @@ export interface Limits {
 
 /** Something that the user should know, though nothing has failed. */
 export interface Notice {
-  code: "network-drive" | "pins-over-limit" | "prune-soon" | "purge-pending";
+  code: "live-capture-off" | "network-drive" | "pins-over-limit" | "prune-soon" | "purge-pending";
   message: string;
 }
 
@@ -107,7 +116,7 @@ export interface Event {
 }
 
 export interface StatusParams {
-  /** A session or conversation id. Left out, the workspace's latest conversation. */
+  /** A session or conversation id. Left out, the chat last in focus, or else the workspace's latest. */
   sessionId?: string | null;
 }
 
@@ -128,6 +137,7 @@ export interface NewTurn {
   attachments?: Attachment[];
   toolCalls?: ToolCall[];
   responses?: Response[];
+  rounds?: Round[];
   replayParentSessionId?: string | null;
   replayParentTurnId?: string | null;
   replayPayloadHash?: string | null;
@@ -156,8 +166,8 @@ export interface Section {
   /** The user dropped this section before sending. */
   deleted?: boolean;
   tokenCount?: number | null;
-  /** Picks the privacy rule: plain text, file content, or Copilot's mix of the two. */
-  holds?: "file" | "rendered" | "text";
+  /** Picks the privacy rule: plain text, a file, or Copilot's user or system message with files in it. */
+  holds?: "file" | "instructions" | "rendered" | "text";
   /** Stands for the turns before this one, which it never copies. */
   earlierTurns?: boolean;
   withheld?: Withheld | null;
@@ -216,12 +226,18 @@ export interface Response {
   withheld?: Withheld | null;
 }
 
+/** What one model call returned, exactly. Later prompts are rebuilt from it. */
+export interface Round {
+  text: string;
+  toolCallIds?: string[];
+}
+
 export interface AppendResult {
   /** True only after a durable commit. */
   persisted: boolean;
   duplicate?: boolean | null;
   turns?: number | null;
-  reason?: "busy" | "deleted" | "disabled" | "disk-full" | "unavailable" | "untrusted" | null;
+  reason?: "busy" | "deleted" | "disabled" | "disk-full" | "excluded" | "unavailable" | "untrusted" | null;
   /** Request options that are not on the allowlist. */
   droppedOptions?: string[];
 }
@@ -239,6 +255,15 @@ export interface LogPayloadParams {
 export interface Message {
   role: "assistant" | "system" | "tool" | "user";
   content: string;
+  toolCalls?: Requested[];
+  toolCallId?: string | null;
+}
+
+/** A tool call inside a message. */
+export interface Requested {
+  id: string;
+  name: string;
+  arguments: string;
 }
 
 export interface ListParams {
@@ -282,6 +307,7 @@ export interface Turn {
   attachments?: Attachment[];
   toolCalls?: ToolCall[];
   responses?: Response[];
+  rounds?: Round[];
   replayParentSessionId?: string | null;
   replayParentTurnId?: string | null;
   replayPayloadHash?: string | null;
@@ -308,11 +334,15 @@ export interface Turn {
   /** The logged hash came apart from the turn, so it can confirm or refute the replay hash. */
   loggedBySecondWitness?: boolean;
   /** Who saw the turn. The content is the first one's. */
-  witnesses: ("chat-file" | "extension")[];
+  witnesses: ("agent-log" | "chat-file" | "chat-replay" | "debug-log" | "extension" | "session-store" | "snapshot" | "transcript")[];
+  /** Only a lesser witness saw it: text may be cut, and tool results and edits are unknown. */
+  partial?: boolean;
   trust: "trusted" | "unknown" | "untrusted";
   /** Rises when a program sends the turn again. */
   revision?: number;
   originKey?: string | null;
+  /** Keys by which other witnesses find this turn. */
+  echoes?: string[];
 }
 
 export interface ImportParams {
@@ -382,6 +412,44 @@ export interface PurgeParams {
   dryRun?: boolean;
 }
 
+export interface SnapshotParams {
+  /** What the editor exported of the chat in focus. Null if its command failed or is missing. */
+  text: string | null;
+  /** The user asked for it, and not `chatledger/snapshotWanted`. */
+  manual?: boolean;
+}
+
+export interface SnapshotResult {
+  /** The chat in focus, if the ledger holds any of it. */
+  conversation: Summary | null;
+  /** New or updated. */
+  savedTurns: number;
+}
+
+export interface PayloadParams {
+  id: string;
+  turnId: string;
+}
+
+export interface PayloadResult {
+  /** Null if any part of the prompt is unknown or withheld. */
+  messages: Message[] | null;
+}
+
+/** An empty object. */
+export interface NoParams {
+}
+
+export interface DiscoverResult {
+  places: Place[];
+}
+
+/** A folder where an editor or agent keeps chats. */
+export interface Place {
+  program: string;
+  path: string;
+}
+
 export interface PinParams {
   id: string;
   pinned?: boolean;
@@ -408,10 +476,6 @@ export interface LimitResult {
 
 export interface PruneParams {
   dryRun?: boolean;
-}
-
-/** It takes none. */
-export interface VerifyParams {
 }
 
 export interface Verdict {
@@ -465,6 +529,12 @@ export interface Requests {
   delete: { params: DeleteParams; result: Removal };
   /** Removes many conversations or turns for good. */
   purge: { params: PurgeParams; result: Removal };
+  /** Stores the chat in focus before the editor saves it. */
+  snapshot: { params: SnapshotParams; result: SnapshotResult };
+  /** Rebuilds the messages of a turn's last model call. */
+  payload: { params: PayloadParams; result: PayloadResult };
+  /** Lists the folders where editors and agents keep chats. */
+  discover: { params: NoParams; result: DiscoverResult };
   /** Spares a conversation from the limits. */
   pin: { params: PinParams; result: Summary };
   /** Changes the limits, or says what that would remove. */
@@ -472,7 +542,7 @@ export interface Requests {
   /** Prunes and vacuums now. Can be cancelled. */
   prune: { params: PruneParams; result: Removal };
   /** Checks every checksum and derived table. */
-  verify: { params: VerifyParams; result: Verdict };
+  verify: { params: NoParams; result: Verdict };
   /** Copies the ledger to a file. */
   backup: { params: BackupParams; result: Totals };
   /** Sets the file aside and rebuilds it from what can be read. */
@@ -481,3 +551,4 @@ export interface Requests {
 
 export const PREFIX = "chatledger/";
 export const STATUS_CHANGED = "chatledger/statusChanged";
+export const SNAPSHOT_WANTED = "chatledger/snapshotWanted";

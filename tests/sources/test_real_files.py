@@ -2,7 +2,9 @@
 
 import csv
 import itertools
+import json
 import re
+from contextlib import suppress
 
 import pytest
 
@@ -18,7 +20,7 @@ def expected_rows():
     if not CORPUS.is_dir():
         return []
     rows = csv.DictReader((CORPUS / "EXPECTED.tsv").read_text("utf-8").splitlines(), delimiter="\t")
-    return [row for row in rows if row["format"].startswith("vscode")]
+    return list(rows)
 
 
 def load(ledger, *patterns, **privacy):
@@ -189,3 +191,150 @@ def test_copies_of_a_chat_give_one_conversation_in_either_order(tmp_path, copies
             assert len(ledger.conversations()) == 1
             results.add(exported(ledger))
     assert len(results) == 1
+
+
+def test_the_side_channels_of_one_chat_agree_in_any_order(tmp_path):
+    names = ["session.jsonl", "transcripts/SESSION.jsonl", "debug-logs/SESSION/main.jsonl"]
+    results = set()
+    for number, order in enumerate(itertools.permutations(names)):
+        with Ledger(tmp_path / f"{number}.db") as ledger:
+            assert (
+                ledger.import_files([SAMPLES / "side-channels" / name for name in order]).problems
+                == []
+            )
+            assert prompts(ledger) == [
+                "Logged prompt DO_TOOL",
+                "(Logged second prompt)",
+                "Logged edited prompt",
+            ]
+            assert {t.witnesses for t in turns(ledger)} == {
+                ("chat-file", "debug-log", "transcript")
+            }
+            results.add(exported(ledger))
+    assert len(results) == 1
+
+
+def test_the_replay_of_the_endpoint_sample_equals_its_http_bodies(ledger, tmp_path):
+    ledger.import_files([SAMPLES / "endpoint"], Privacy(store_attachments=True))
+    bodies = (SAMPLES / "endpoint" / "http-bodies.jsonl").read_text().splitlines()[1:]
+    (conversation,) = ledger.conversations()
+    for turn, body in zip(turns(ledger), bodies, strict=True):
+        sent = [
+            (m["role"], m["content"], len(m.get("tool_calls", [])))
+            for m in json.loads(body)["messages"]
+        ]
+        assert [
+            (m.role, m.content, len(m.tool_calls))
+            for m in ledger.messages(conversation.id, turn.id)
+        ] == sent
+        assert (turn.parity, turn.request_options["maxTokens"]) == ("match", 4000)
+
+    ours = write(tmp_path / "ours.json", exported(ledger).encode())
+    with Ledger(tmp_path / "other.db") as other:
+        for each in (other, ledger):
+            each.import_files([ours], Privacy(store_attachments=True))
+            assert exported(each) == ours.read_text()
+
+
+def test_a_fork_names_the_turns_it_copied(ledger):
+    load(ledger, "09")
+    child, parent = ledger.conversations()
+    assert [
+        (t.replay_parent_session_id, t.replay_parent_turn_id) for t in turns(ledger, child.id)
+    ] == [
+        *((parent.session_id, t.turn_id) for t in turns(ledger, parent.id)),
+        (None, None),
+    ]
+    assert {t.replay_parent_session_id for t in turns(ledger, parent.id)} == {None}
+
+
+FILE_TOOLS = re.compile(
+    r"(?i)read|write|edit|create|patch|replace|view|grep|glob|terminal|shell|bash|exec|memory|agent|task|changed|screenshot"
+)
+ALWAYS_FILE_CONTENT = {
+    *(
+        "toolUseResult",
+        "terminalCommandOutput",
+        "toolEdited",
+        "aggregated_output",
+        "user_instructions",
+    ),
+    *(
+        "replacement_history",
+        "detailedContent",
+        "textResultForLlm",
+        "sessionLog",
+        "transformedContent",
+    ),
+    *(
+        "renderedUserMessage",
+        "renderedGlobalContext",
+        "codeBlocks",
+        "inputState",
+        "pendingRequests",
+        "edits",
+    ),
+}
+PAYLOADS = {"arguments", "args", "input", "toolArgs", "resultDetails"}
+NAMES = re.compile(r"(?i)(path|paths|file|files|dir|cwd|name|id|type|kind|role|scheme|uri)$")
+
+
+def plant(value, calls, inside=False):
+    """Adds a marker to every text in the places that the corpus README lists."""
+    if isinstance(value, str):
+        if inside and value.startswith("{") and value.endswith("}") and '"' in value:
+            with suppress(ValueError):
+                return json.dumps(plant(json.loads(value), calls, inside))
+        return f"{value}\nPLANTED" if inside else value
+    if isinstance(value, list):
+        return [plant(item, calls, inside) for item in value]
+    if not isinstance(value, dict):
+        return value
+    tool = next(
+        (value[k] for k in ("toolName", "toolId", "tool", "name") if isinstance(value.get(k), str)),
+        "",
+    )
+    ids = {
+        value[k]
+        for k in ("id", "call_id", "tool_use_id", "toolCallId")
+        if isinstance(value.get(k), str)
+    }
+    is_model_call = value.get("kind") == "request"  # Named like "panel/editAgent".
+    if is_file_tool := bool(FILE_TOOLS.search(tool)) and "odo" not in tool and not is_model_call:
+        calls |= ids
+
+    def holds_file(key):
+        return (
+            key in ALWAYS_FILE_CONTENT
+            or key in calls
+            or (is_file_tool and key in PAYLOADS | {"response"})
+            or (bool(ids & calls) and key in ("content", "output", "result"))
+            or (key == "value" and value.get("kind") in ("promptText", "workspace"))
+            or (key == "data" and value.get("type") == "system.message")
+            or (key == "content" and value.get("role") in (1, 3))
+        )
+
+    return {
+        k: v if NAMES.search(k) else plant(v, calls, inside or holds_file(k))
+        for k, v in value.items()
+    }
+
+
+@pytest.mark.parametrize("row", expected_rows(), ids=lambda row: row["file"])
+def test_no_place_for_file_content_leaks_with_attachments_off(ledger, db, tmp_path, row):
+    source, calls = CORPUS / row["file"], set()
+    text = source.read_text("utf-8")
+    records = [
+        json.loads(line)
+        for line in (text.split("\n") if source.suffix == ".jsonl" else [text])
+        if line
+    ]
+    plant(records, calls)  # A result can stand before its call.
+    planted = "\n".join(map(json.dumps, plant(records, calls)))
+    assert ledger.import_files([write(tmp_path / source.name, planted.encode())]).problems == []
+    assert sum(c.turns for c in ledger.conversations()) == int(row["user_turns"])
+    assert "PLANTED" not in exported(ledger)
+    assert b"PLANTED" not in all_bytes(db)
+    if int(row["tool_calls"]) > 10:
+        ledger.import_files([tmp_path / source.name], Privacy(store_attachments=True))
+        assert "PLANTED" in exported(ledger)

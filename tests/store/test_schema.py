@@ -12,12 +12,13 @@ from chatledger.model.observation import NewTurn, Period, Privacy
 from chatledger.model.record import parse
 from chatledger.model.reports import Purge
 from chatledger.model.upkeep import LimitChange
-from tests.chats import exported, turn
+from tests.chats import exported, request, session, turn, write
 from tests.whole_turn import WHOLE_TURN
 
 FACTS = [
     "texts",
     "parts",
+    "echoes",
     "observations",
     "logged_payloads",
     "notes",
@@ -44,6 +45,9 @@ def client(ledger, db):
     ledger.append(parse(WHOLE_TURN, NewTurn), Privacy(store_attachments=True))
     ledger.append(turn("gone", session_id="other"))
     ledger.log_payload("other", "gone", "hash")
+    ledger.import_files(
+        [write(db.parents[1] / "chat.json", session(request("captured", response=[])))]
+    )
     ledger.delete("other")
     ledger.purge(Purge(text="a secret"))
     ledger.upkeep.set_limits(LimitChange(max_turns=10))

@@ -1,36 +1,33 @@
-"""Reads what has changed in one chat folder."""
+"""Reads what has changed among the files that a chat folder's consent periods cover."""
 
-import os
-from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from chatledger.capture.stamps import Stamp, Stamps
 from chatledger.ledger import Ledger
 from chatledger.model.observation import Period, ReadPosition
+from chatledger.model.record import LAST_TIME
 from chatledger.model.reports import Problem
+from chatledger.rules import consent
 from chatledger.sources import files
 
 _CLOCK_SLACK_MS = 5_000
 """File times are coarse on some file systems."""
 
 
-class Stamp(NamedTuple):
-    size: int
-    modified_ns: int
+def agent_logs(periods: list[Period], present: Stamps) -> Stamps:
+    """Those that a period covers. Only the start of a log that has changed since then is read."""
+    periods = [period for period in periods if period.agent_folders]
+    began = min((period.opened_at for period in periods), default=LAST_TIME) - _CLOCK_SLACK_MS
+    recent = {path: stamp for path, stamp in present.items() if stamp.modified_ns // 10**6 >= began}
+    folders = {path: files.working_folder(path) for path in recent}
+    return {
+        path: stamp
+        for path, stamp in recent.items()
+        if any(consent.covers_agent(p, folders[path]) for p in periods)
+    }
 
 
-def stamps(folder: str) -> dict[str, Stamp]:
-    found = {}
-    with suppress(OSError), os.scandir(folder) as entries:
-        for entry in entries:
-            with suppress(OSError):
-                if entry.name.endswith(files.SUFFIXES) and entry.name.isprintable():
-                    stat = entry.stat()
-                    found[entry.path] = Stamp(stat.st_size, stat.st_mtime_ns)
-    return found
-
-
-def scan(ledger: Ledger, folder: str, present: dict[str, Stamp]) -> list[Problem]:
+def scan(ledger: Ledger, folder: str, present: Stamps) -> list[Problem]:
     """Stores the consented turns that are new, and returns what cannot be read."""
     periods = ledger.consent.periods(folder)
     positions = ledger.consent.positions(folder)
@@ -67,7 +64,7 @@ def _read(
     periods = ledger.consent.periods(folder)
     times = []
     with reading.contained():
-        times = [ledger.consent.store(chat, periods) for chat in reading.chats]
+        times = [ledger.consent.store(chat, periods).passed_over_at for chat in reading.chats]
     if last:
         times.append(last.passed_over_at)
     earlier = last.problems if last and reading.resumed else []

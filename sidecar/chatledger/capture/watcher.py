@@ -9,7 +9,9 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from chatledger.capture import folder
+from chatledger.capture import folder, stamps
+from chatledger.capture.live import Live
+from chatledger.capture.session_store import SessionStore
 from chatledger.ledger import Ledger
 from chatledger.model.errors import DelayedError
 from chatledger.model.observation import Period
@@ -18,8 +20,26 @@ from chatledger.model.reports import Problem
 from chatledger.rules import consent
 
 _INTERVAL = 0.5
-_LOOKING_SHARE = 0.003
+_AGENT_INTERVAL = 1.5
+_LOOKING_SHARE = 0.002
 """Of one core, at most: a folder with thousands of chats is looked at less often."""
+
+
+class _Look:
+    """Looks at a set of files no more often than its cost allows."""
+
+    def __init__(self, interval: float) -> None:
+        self._interval, self._next = interval, 0.0
+        self._found: stamps.Stamps = {}
+
+    def at(self, look: Callable[[], stamps.Stamps], at_once: bool) -> stamps.Stamps:
+        if at_once or time.monotonic() >= self._next:
+            began = time.thread_time()
+            self._found = look()
+            self._next = time.monotonic() + max(
+                self._interval, (time.thread_time() - began) / _LOOKING_SHARE
+            )
+        return self._found
 
 
 class Watcher:
@@ -28,6 +48,7 @@ class Watcher:
         ledger: Callable[[], Ledger],
         period: Period | None,
         changed: Callable[[Exception | None], None],
+        want_snapshot: Callable[[], None],
     ) -> None:
         """`changed` is called after any process wrote, and when a fault comes or goes."""
         self.problems: list[Problem] = []
@@ -37,11 +58,12 @@ class Watcher:
         self._abandon: Callable[[int], None] = lambda _: None
         self._closed_at = 0
         self._stopping, self._started = threading.Event(), threading.Event()
-        self._seen: dict[str, folder.Stamp] | None = None
+        self.live = Live(period, want_snapshot) if period else None
+        self._seen: stamps.Stamps | None = None
+        self._editor, self._agents = _Look(_INTERVAL), _Look(_AGENT_INTERVAL)
         self._caught_up = False
         self._signed_at = now()
         self._version: object = None
-        self._pause = _INTERVAL
         self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
         self._thread.start()
         self._started.wait()
@@ -73,7 +95,7 @@ class Watcher:
                 return
             finally:
                 self._started.set()
-            self._stopping.wait(self._pause)
+            self._stopping.wait(_INTERVAL)
 
     def _step(self, last: bool) -> bool:
         """True if anything changed."""
@@ -88,19 +110,27 @@ class Watcher:
             elif now() - self._signed_at >= consent.HEARTBEAT_MS:
                 self._signed_at = now()
                 ledger.consent.sign_of_life(self._period_id, self._signed_at)
-            self._follow(ledger, self._period.chat_folder)
+            self._follow(ledger, self._period, last)
         if not self._caught_up and not last:
             # The editor saves its last turns after extensions have stopped, in any workspace.
+            agents = stamps.agents()
             for other in ledger.consent.folders():
-                folder.scan(ledger, other, folder.stamps(other))
+                logs = folder.agent_logs(ledger.consent.periods(other), agents)
+                folder.scan(ledger, other, stamps.editor(other) | logs)
+                SessionStore(other).scan(ledger)
             self._caught_up = True
-        before, self._version = self._version, (ledger.version(), self.problems)
+        before, self._version = (
+            self._version,
+            (ledger.version(), self.problems, self.live and self.live.summary),
+        )
         return before != self._version
 
-    def _follow(self, ledger: Ledger, chat_folder: str) -> None:
-        began = time.thread_time()
-        present = folder.stamps(chat_folder)
-        self._pause = max(_INTERVAL, (time.thread_time() - began) / _LOOKING_SHARE)
-        if present != self._seen:
-            self.problems = folder.scan(ledger, chat_folder, present)
+    def _follow(self, ledger: Ledger, period: Period, last: bool) -> None:
+        if self.live:
+            self.live.step(ledger)
+        editor = self._editor.at(lambda: stamps.editor(period.chat_folder), last)
+        agents = self._agents.at(stamps.agents, last) if period.agent_folders else {}
+        if (present := editor | agents) != self._seen:
+            logs = folder.agent_logs(ledger.consent.periods(period.chat_folder), agents)
+            self.problems = folder.scan(ledger, period.chat_folder, editor | logs)
             self._seen = present

@@ -34,7 +34,8 @@ def list_conversations(limit: int | None, as_data: bool) -> None:
         click.echo(f"{'ID':16}  {'UPDATED':16}  TURNS  SUPERSEDED  TOOLS  TITLE")
         for c in found:
             counts = f"{c.turns:5}  {c.superseded_turns:10}  {c.tool_calls:5}"
-            click.echo(f"{c.id}  {local_time(c.updated_at)}  {counts}  {inert.one_line(c.title)}")
+            title = inert.one_line(c.title) + (" (source gone)" if c.source_gone else "")
+            click.echo(f"{c.id}  {local_time(c.updated_at)}  {counts}  {title}")
 
 
 @click.command()
@@ -91,9 +92,13 @@ def status(as_data: bool) -> None:
     click.echo(f"Ledger:  {ledger.path}{'' if ledger.on_disk else ' (not created yet)'}")
     stored = f"{count(totals.turns, 'turn')} in {count(totals.conversations, 'conversation')}"
     click.echo(f"Stored:  {stored}, {megabytes(totals.size_bytes)}")
+    if totals.last_stored_at:
+        click.echo(f"Last:    {local_time(totals.last_stored_at)}")
     click.echo(f"Limits:  {describe_limits(health.limits)}")
     for notice in health.notices:
         click.echo(f"Notice:  {notice.message}")
+    for problem in health.unreadable:
+        click.echo(f"Unread:  {inert.one_line(str(problem))}")
     for copy in health.copies:
         click.echo(f"Copy:    {copy}")
     for event in events[-10:]:

@@ -1,67 +1,150 @@
 """Commands that put chats into the ledger."""
 
+import signal
 import sys
-from contextlib import ExitStack
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 
 import click
 
-from chatledger.cli.terminal import amount, count, json_option, print_json
+from chatledger.capture.follower import Follower
+from chatledger.cli.terminal import amount, confirm, count, json_option, print_json, yes_option
 from chatledger.export import inert
 from chatledger.ledger import Ledger
+from chatledger.model.errors import DelayedError
 from chatledger.model.observation import Privacy
 from chatledger.model.reports import ImportReport
+from chatledger.sources import places
+
+_PATHS = click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
+
+
+def _with_privacy(command: Callable[..., None]) -> Callable[..., None]:
+    @click.option("--attachments", is_flag=True, help="Store file content too.")
+    @click.option("--no-tool-output", is_flag=True, help="Store no tool's arguments or results.")
+    @click.option("--keep-secrets", is_flag=True, help="Do not mask keys and tokens.")
+    @click.option(
+        "--exclude",
+        multiple=True,
+        type=click.Path(path_type=Path),
+        help="Leave out the chats of this folder.",
+    )
+    @wraps(command)
+    def run(
+        attachments: bool,
+        no_tool_output: bool,
+        keep_secrets: bool,
+        exclude: tuple[Path, ...],
+        **rest: object,
+    ) -> None:
+        privacy = Privacy(
+            store_attachments=attachments,
+            store_tool_output=not no_tool_output,
+            mask_secrets=not keep_secrets,
+        )
+        command(
+            privacy=privacy, excluded=[folder.absolute().as_posix() for folder in exclude], **rest
+        )
+
+    return run
+
+
+def _discovered() -> list[Path]:
+    found = places.discover()
+    click.echo(
+        "Chats are kept in:" if found else "No editor's or agent's chat folder was found.", err=True
+    )
+    for place in found:
+        click.echo(inert.printable(f"  {place.program:16} {place.path}"), err=True)
+    return [Path(place.path) for place in found]
+
+
+def _tell_problems(report: ImportReport) -> None:
+    for problem in report.problems:
+        click.echo(inert.one_line(str(problem)), err=True)
+
+
+def _keep_limits(ledger: Ledger) -> list[str]:
+    """Returns what the user should hear of it."""
+    pruned = ledger.upkeep.run()
+    said = [f"The limits pruned {amount(pruned)}."] if pruned and pruned.turns else []
+    return said + [notice.message for notice in ledger.upkeep.health().notices]
 
 
 @click.command("import", epilog="Example: chatledger import ~/.config/Code/User/workspaceStorage")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
-@click.option("--attachments", is_flag=True, help="Store file content too.")
-@click.option("--no-tool-output", is_flag=True, help="Store no tool's arguments or results.")
-@click.option("--keep-secrets", is_flag=True, help="Do not mask keys and tokens.")
+@_PATHS
+@_with_privacy
 @click.option(
     "--restore-deleted", is_flag=True, help="Bring back turns that were deleted or pruned."
 )
+@yes_option
 @json_option
 def import_files(
-    paths: tuple[Path, ...],
-    attachments: bool,
-    no_tool_output: bool,
-    keep_secrets: bool,
+    paths: Sequence[Path],
+    privacy: Privacy,
+    excluded: list[str],
     restore_deleted: bool,
+    yes: bool,
     as_data: bool,
 ) -> None:
     """Read chat files, exports, or folders of them.
 
+    With no path, it lists the folders of every editor and agent on this machine, and reads those.
     The format is detected. A bad file is named, the rest go in, and the exit status is 1.
     """
-    privacy = Privacy(
-        store_attachments=attachments,
-        store_tool_output=not no_tool_output,
-        mask_secrets=not keep_secrets,
-    )
-    with Ledger() as ledger, ExitStack() as stack:
-        bar = stack.enter_context(
-            click.progressbar(length=1, file=sys.stderr, hidden=not sys.stderr.isatty())
-        )
+    if not paths and (paths := _discovered()) and sys.stdin.isatty():
+        confirm("Import them?", yes)
+    hidden = not sys.stderr.isatty()
+    with Ledger(create=bool(paths)) as ledger:
+        with click.progressbar(length=1, file=sys.stderr, hidden=hidden) as bar:
 
-        def progress(done: int, total: int) -> None:
-            bar.length = total
-            bar.update(done + 1 - bar.pos)
+            def progress(done: int, total: int) -> None:
+                bar.length = total
+                bar.update(done + 1 - bar.pos)
 
-        report = ledger.import_files(paths, privacy, restore_deleted, progress)
-        pruned = ledger.upkeep.run()
-        notices = ledger.upkeep.health().notices
-    for problem in report.problems:
-        click.echo(inert.one_line(str(problem)), err=True)
-    if as_data:
-        print_json(report)
-    else:
-        click.echo(_describe(report))
-    if pruned and pruned.turns:
-        click.echo(f"The limits pruned {amount(pruned)}.", err=True)
-    for notice in notices:
-        click.echo(notice.message, err=True)
+            report = ledger.import_files(paths, privacy, restore_deleted, progress, excluded)
+        _tell_problems(report)
+        if as_data:
+            print_json(report)
+        else:
+            click.echo(_describe(report))
+        for message in _keep_limits(ledger) if paths else ():
+            click.echo(message, err=True)
     sys.exit(1 if report.problems else 0)
+
+
+@click.command()
+@_PATHS
+@_with_privacy
+def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str]) -> None:
+    """Import, then go on storing new turns until stopped. It needs no editor.
+
+    With no path, it follows every editor and agent on this machine, also one that is installed later.
+    """
+    if not paths:
+        _discovered()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    told: list[str] = []
+    with Ledger() as ledger, suppress(KeyboardInterrupt):
+        follower = Follower(ledger, privacy, excluded)
+        while True:
+            began = time.thread_time()
+            try:
+                report = follower.step(paths or [Path(place.path) for place in places.discover()])
+                _tell_problems(report)
+                if report.new_turns or report.updated_turns:
+                    click.echo(_describe(report))
+                messages = _keep_limits(ledger) if report.files else told
+            except DelayedError as error:
+                messages = [str(error)]
+            for message in messages:
+                if message not in told:
+                    click.echo(message, err=True)
+            told = messages
+            time.sleep(min(10, max(1, 50 * (time.thread_time() - began))))
 
 
 def _describe(report: ImportReport) -> str:
@@ -78,4 +161,4 @@ def _describe(report: ImportReport) -> str:
     return "\n".join(lines)
 
 
-COMMANDS = (import_files,)
+COMMANDS = (import_files, watch)

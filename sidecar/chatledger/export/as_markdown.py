@@ -52,6 +52,7 @@ def _heading(summary: Summary) -> str:
 def _turn(turn: Turn) -> Iterator[str]:
     marks = [
         {"edit": "edited", "retry": "retried", None: ""}[turn.change],
+        "partial" if turn.partial else "",
         "superseded" if turn.superseded else "",
         "" if turn.state == "done" else "unfinished" if turn.state == "running" else turn.state,
     ]
@@ -62,6 +63,7 @@ def _turn(turn: Turn) -> Iterator[str]:
     yield _facts(
         {
             "Asked": _time(turn.asked_at),
+            "Seen by": ", ".join(turn.witnesses),
             "Model": turn.model,
             "Request options": ", ".join(
                 f"{k} = {json.dumps(v)}" for k, v in turn.request_options.items()

@@ -6,23 +6,32 @@ file once a minute, which tells them when it died. Neither needs the database or
 
 import os
 from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 
 from chatledger.ledger import intake
-from chatledger.model.observation import Chat, Note, Period, Privacy, ReadPosition
+from chatledger.model.observation import Chat, Note, Observation, Period, ReadPosition
 from chatledger.model.record import now
 from chatledger.rules import consent
-from chatledger.store import faults, periods
+from chatledger.sources.vscode.session import SOURCE
+from chatledger.store import copilot, faults, periods
 from chatledger.store.database import Connection, Database
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 _FILE_CLOCK_LAG_MS = 20
+
+
+class Stored(NamedTuple):
+    saved: int
+    """How many turns were new or updated."""
+    passed_over_at: int | None
+    """When the last turn that no period covered was asked."""
 
 
 class Consent:
@@ -103,20 +112,28 @@ class Consent:
     def save_position(self, folder: str, path: str, position: ReadPosition) -> None:
         self._database.write(periods.save_position, folder, path, position)
 
-    def store(self, chat: Chat, covering: list[Period]) -> int | None:
-        """Stores each turn under the options of its period. Returns the time of the last that had none."""
-        passed_over: list[int] = []
-        runs = [
-            (period, list(seen))
-            for period, seen in groupby(
-                chat.observations, lambda s: consent.covering(covering, s.content.asked_at)
+    def copilot_turns(self, session_store: Path, since: int) -> list[Any]:
+        moment = datetime.fromtimestamp(since / 1000, UTC).isoformat(timespec="milliseconds")
+        return copilot.turns_since(session_store, moment.removesuffix("+00:00"))
+
+    def store(self, chat: Chat, periods: list[Period]) -> Stored:
+        """Stores each turn under the options of its period, if it has one."""
+        if chat.session.source != SOURCE:
+            folder = chat.workspace.value if chat.workspace else None
+            periods = [period for period in periods if consent.covers_agent(period, folder)]
+
+        def period_of(seen: Observation) -> Period | None:
+            return consent.covering(periods, seen.earliest) and consent.covering(
+                periods, seen.content.asked_at
             )
-        ]
-        for period, seen in runs:
-            if period is None:
-                passed_over += (s.content.asked_at or 0 for s in seen)
-                continue
+
+        saved, passed_over = 0, list[int]()
+        for period, run in groupby(chat.observations, period_of):
+            seen = list(run)
             asked = max(s.content.asked_at or 0 for s in seen)
+            if period is None:
+                passed_over.append(asked)
+                continue
             workspace = (
                 Note(kind="workspace", value=period.workspace, at=asked)
                 if period.workspace
@@ -124,11 +141,13 @@ class Consent:
             )
             permitted = [replace(s, trust=period.trust) for s in seen]
             part = replace(chat, observations=permitted, title=None, workspace=workspace)
-            intake.chat(self._database, part, period.privacy)
+            outcomes = intake.chat(self._database, part, period.privacy).values()
+            saved += sum(outcome in ("new", "updated") for outcome in outcomes)
         # A rename has no time of its own, but makes the editor save the file at once.
         if chat.title and (
-            period := consent.covering(covering, chat.title.saved_at + _FILE_CLOCK_LAG_MS)
+            period := consent.covering(periods, chat.title.saved_at + _FILE_CLOCK_LAG_MS)
         ):
-            privacy = Privacy(mask_secrets=period.privacy.mask_secrets)
-            intake.chat(self._database, replace(chat, observations=[], workspace=None), privacy)
-        return max(passed_over, default=None)
+            intake.chat(
+                self._database, replace(chat, observations=[], workspace=None), period.privacy
+            )
+        return Stored(saved, max(passed_over, default=None))

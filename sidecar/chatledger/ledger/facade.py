@@ -1,16 +1,16 @@
 """`Ledger`: all that can be done with the stored chats."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
 import platformdirs
+from msgspec.structs import replace
 
 from chatledger.export import as_json, as_markdown, file
 from chatledger.export.stream import Exported
-from chatledger.ledger import intake, removing
+from chatledger.ledger import importing, intake, removing
 from chatledger.ledger.consent import Consent
 from chatledger.ledger.telemetry import Telemetry
 from chatledger.ledger.upkeep import Upkeep
@@ -28,8 +28,6 @@ from chatledger.model.reports import (
     Appended,
     ExportFormat,
     ImportReport,
-    Outcome,
-    Problem,
     Purge,
     Removal,
     Totals,
@@ -104,33 +102,23 @@ class Ledger:
         privacy: Privacy = _DEFAULT_PRIVACY,
         restore_deleted: bool = False,
         progress: Callable[[int, int], None] | None = None,
+        excluded: Sequence[str] = (),
     ) -> ImportReport:
         """`progress` gets the files done and their total. It may raise, to stop the import."""
         found = list(files.find(paths))
-        outcomes: Counter[Outcome] = Counter()
-        problems: list[Problem] = []
-        read = unknown = 0
-        for done, each in enumerate(found):
-            if progress:
-                progress(done, len(found))
-            if reading := files.read(each):
-                for chat in reading.chats:
-                    with reading.contained():
-                        outcomes.update(
-                            intake.chat(self._database, chat, privacy, restore_deleted).values()
-                        )
-                read += bool(reading.chats)
-                unknown += reading.unknown.total()
-                problems += reading.problems
-        return ImportReport(
-            files=read,
-            new_turns=outcomes["new"],
-            updated_turns=outcomes["updated"],
-            duplicate_turns=outcomes["duplicate"],
-            deleted_turns=outcomes["deleted"],
-            unknown_records=unknown,
-            problems=problems,
+        return importing.run(
+            self._database, found, privacy, restore_deleted, progress, excluded, None
         )
+
+    def import_found(
+        self,
+        found: Sequence[files.Found],
+        privacy: Privacy,
+        excluded: Sequence[str],
+        bookmarks: dict[Path, str | None],
+    ) -> ImportReport:
+        """For files that are still growing. `bookmarks` keeps where each left off."""
+        return importing.run(self._database, found, privacy, False, None, excluded, bookmarks)
 
     def conversations(self, offset: int = 0, limit: int | None = None) -> list[Summary]:
         """Newest first."""
@@ -154,9 +142,21 @@ class Ledger:
         """`name` is a conversation's id, the start of it, or a session id."""
         return self._database.read(queries.conversation, name, start, limit)
 
+    def holding(self, turn_keys: list[str]) -> Summary | None:
+        return self._database.read(queries.holding, turn_keys)
+
+    def messages(self, name: str, turn: str) -> list[Message] | None:
+        """Those of a turn's last model call, rebuilt. None if any is unknown or withheld."""
+        return self._database.read(queries.messages, name, turn)
+
     def totals(self) -> Totals:
         conversations, turns = self._database.read(queries.totals)
-        return Totals(conversations=conversations, turns=turns, size_bytes=self._database.size())
+        return Totals(
+            conversations=conversations,
+            turns=turns,
+            size_bytes=self._database.size(),
+            last_stored_at=self._database.read(queries.last_stored_at),
+        )
 
     def version(self) -> object:
         """Changes whenever any process writes to the ledger."""
@@ -171,7 +171,7 @@ class Ledger:
     def export(self, conversations: Sequence[Summary], format: ExportFormat) -> Iterator[str]:
         exported = (
             Exported(
-                summary,
+                replace(summary, source_gone=False),
                 self._database.read(queries.is_named, summary.id),
                 self._database.read(queries.gaps, summary.id),
                 self._turns(summary.id),

@@ -4,7 +4,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from chatledger.model.content import Content, Message, Response, ToolCall, fields_of, steps
-from chatledger.model.errors import InvalidInputError, NotFoundError
+from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import (
     Chat,
     LoggedPayload,
@@ -18,7 +18,7 @@ from chatledger.model.record import LAST_TIME, now
 from chatledger.model.reports import Appended, Outcome
 from chatledger.rules import identity, options, payload
 from chatledger.rules import privacy as privacy_rules
-from chatledger.store import append, index, queries, tombstones
+from chatledger.store import append, index, queries, tombstones, turns
 from chatledger.store.database import Connection, Database
 
 SOURCE = "extension"
@@ -33,10 +33,7 @@ def chat(
     outcomes: dict[str, Outcome] = {}
     found = replace(found, title=privacy_rules.masked(found.title, privacy))
     for start in range(0, len(found.observations) or 1, _BATCH):
-        batch = [
-            replace(seen, content=privacy_rules.apply(seen.content, privacy))
-            for seen in found.observations[start : start + _BATCH]
-        ]
+        batch = [_private(seen, privacy) for seen in found.observations[start : start + _BATCH]]
         keys = {seen.turn_key for seen in batch}
         part = replace(
             found,
@@ -48,6 +45,14 @@ def chat(
             database.write(append.chat, part, found.stored_at or now(), restore_deleted) | outcomes
         )
     return outcomes
+
+
+def _private(seen: Observation, privacy: Privacy) -> Observation:
+    content = privacy_rules.apply(seen.content, privacy)
+    if seen.sent:
+        sent = list(map(payload.as_copilot_sends, seen.sent))
+        content = replace(content, last_logged_hash=payload.sent_digest(sent, content, privacy))
+    return replace(seen, content=content, sent=())
 
 
 def turn(
@@ -161,10 +166,8 @@ def logged_payload(
 ) -> Appended:
     conversation = queries.resolve(db, session_id, by_prefix=False)
     key = queries.resolve_turn(db, conversation, turn_id)
-    stored = queries.content(db, index.headers(db, key)[0].id)
+    stored = turns.content(db, index.headers(db, key)[0].id)
     digest = sent if isinstance(sent, str) else payload.sent_digest(sent, stored, privacy)
-    if digest is None:
-        raise NotFoundError("There is no message to hash")
     is_new = append.logged_payload(db, LoggedPayload(turn_key=key, hash=digest, at=at))
     return Appended(
         outcome="new" if is_new else "duplicate", turns=queries.turn_counts(db, conversation)[0]

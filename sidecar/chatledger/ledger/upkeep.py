@@ -15,7 +15,7 @@ from chatledger.model.record import now
 from chatledger.model.reports import Removal
 from chatledger.model.upkeep import Event, Health, LimitChange, LimitResult, Limits, Notice
 from chatledger.rules import retention
-from chatledger.store import events, faults, limits, removal, space
+from chatledger.store import events, faults, limits, periods, removal, space
 from chatledger.store.database import Connection, Database
 
 _TURNS_PER_STEP = 8
@@ -61,7 +61,10 @@ class Upkeep:
         }
         copies = list(map(str, database.beside.copies()))
         return Health(
-            limits=current, notices=[n for n, holds in notices.items() if holds], copies=copies
+            limits=current,
+            notices=[n for n, holds in notices.items() if holds],
+            copies=copies,
+            unreadable=database.read(periods.problems),
         )
 
     def set_limits(self, change: LimitChange) -> LimitResult:

@@ -20,6 +20,7 @@ from chatledger.model.observation import NewTurn
 from chatledger.model.record import Record
 from chatledger.model.reports import Appended, ImportReport, Removal, Totals
 from chatledger.model.upkeep import LimitChange, LimitResult, Salvage, Verdict
+from chatledger.sources import places
 
 
 class Call(NamedTuple):
@@ -100,7 +101,11 @@ def import_files(call: Call, params: p.ImportParams) -> ImportReport:
 
     paths = list(map(Path, params.paths))
     return call.window.permitted_ledger().import_files(
-        paths, call.window.privacy, params.restore_deleted, progress
+        paths,
+        call.window.privacy,
+        params.restore_deleted,
+        progress,
+        call.window.facts.exclude_folders,
     )
 
 
@@ -124,6 +129,23 @@ def purge(call: Call, params: p.PurgeParams) -> Removal:
     return call.window.ledger().purge(params)
 
 
+def snapshot(call: Call, params: p.SnapshotParams) -> p.SnapshotResult:
+    ledger, live = call.window.permitted_ledger(), call.window.live
+    if live is None:
+        raise InvalidInputError("A snapshot needs a `chatFolder` in `chatledger/configure`")
+    conversation, saved = live.take(ledger, params.text, params.manual)
+    call.window.changed()
+    return p.SnapshotResult(conversation=conversation, saved_turns=saved)
+
+
+def payload(call: Call, params: p.PayloadParams) -> p.PayloadResult:
+    return p.PayloadResult(messages=call.window.ledger().messages(params.id, params.turn_id))
+
+
+def discover(call: Call, params: p.NoParams) -> p.DiscoverResult:
+    return p.DiscoverResult(places=places.discover())
+
+
 def pin(call: Call, params: p.PinParams) -> Summary:
     return call.window.ledger().pin(params.id, params.pinned)
 
@@ -136,7 +158,7 @@ def prune(call: Call, params: p.PruneParams) -> Removal:
     return call.window.ledger().upkeep.prune(params.dry_run, lambda: call.progress(0, 1))
 
 
-def verify(call: Call, params: p.VerifyParams) -> Verdict:
+def verify(call: Call, params: p.NoParams) -> Verdict:
     return recovery.verify(default_path())
 
 
@@ -163,6 +185,9 @@ HANDLERS: dict[str, Callable[[Call, Any], Record]] = {
     "export": export,
     "delete": delete,
     "purge": purge,
+    "snapshot": snapshot,
+    "payload": payload,
+    "discover": discover,
     "pin": pin,
     "setLimits": set_limits,
     "prune": prune,

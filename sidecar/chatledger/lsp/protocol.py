@@ -9,7 +9,15 @@ from chatledger.model.conversation import Conversation, Summary
 from chatledger.model.errors import Code
 from chatledger.model.observation import NewTurn, Privacy
 from chatledger.model.record import Count, Name, Record, Time
-from chatledger.model.reports import ExportFormat, ImportReport, Problem, Purge, Removal, Totals
+from chatledger.model.reports import (
+    ExportFormat,
+    ImportReport,
+    Place,
+    Problem,
+    Purge,
+    Removal,
+    Totals,
+)
 from chatledger.model.upkeep import Event, Health, LimitChange, LimitResult, Salvage, Verdict
 
 PageSize = Annotated[int, Meta(ge=1, le=10_000)]
@@ -27,13 +35,17 @@ class ConfigureParams(Privacy, kw_only=True, frozen=True):
     """Since when all of these facts have held. A restarted sidecar catches up from then."""
     workspace: str | None = None
     """The path of the open folder or workspace file."""
+    workspace_folders: tuple[str, ...] = ()
+    """In a trusted workspace, agents that work in these folders are captured too."""
+    exclude_folders: tuple[str, ...] = ()
+    """Nothing is captured in these folders, or below them."""
     chat_folder: FilePath | None = None
     """Where the editor saves this window's chats. It need not exist yet."""
 
 
 class StatusParams(Record, kw_only=True, frozen=True):
     session_id: Name | None = None
-    """A session or conversation id. Left out, the workspace's latest conversation."""
+    """A session or conversation id. Left out, the chat last in focus, or else the workspace's latest."""
 
 
 class Fault(Record, kw_only=True, frozen=True):
@@ -44,7 +56,7 @@ class Fault(Record, kw_only=True, frozen=True):
 
 
 class Status(Record, kw_only=True, frozen=True):
-    state: Literal["on", "disabled", "untrusted", "unavailable"]
+    state: Literal["on", "disabled", "untrusted", "excluded", "unavailable"]
     persisted: bool
     """Turns are being stored and, if a session was named, the ledger holds it."""
     turns: Count
@@ -67,7 +79,8 @@ class AppendResult(Record, kw_only=True, frozen=True):
     duplicate: bool | None = None
     turns: Count | None = None
     reason: (
-        Literal["disabled", "untrusted", "unavailable", "deleted", "busy", "disk-full"] | None
+        Literal["disabled", "untrusted", "excluded", "unavailable", "deleted", "busy", "disk-full"]
+        | None
     ) = None
     dropped_options: tuple[str, ...] = ()
     """Request options that are not on the allowlist."""
@@ -134,6 +147,34 @@ class PurgeParams(Purge, kw_only=True, frozen=True):
     """Give one of `all`, `workspace`, `before` and `text`."""
 
 
+class SnapshotParams(Record, kw_only=True, frozen=True):
+    text: str | None
+    """What the editor exported of the chat in focus. Null if its command failed or is missing."""
+    manual: bool = False
+    """The user asked for it, and not `chatledger/snapshotWanted`."""
+
+
+class SnapshotResult(Record, kw_only=True, frozen=True):
+    conversation: Summary | None
+    """The chat in focus, if the ledger holds any of it."""
+    saved_turns: Count
+    """New or updated."""
+
+
+class PayloadParams(Record, kw_only=True, frozen=True):
+    id: Name
+    turn_id: Name
+
+
+class PayloadResult(Record, kw_only=True, frozen=True):
+    messages: list[Message] | None
+    """Null if any part of the prompt is unknown or withheld."""
+
+
+class DiscoverResult(Record, kw_only=True, frozen=True):
+    places: list[Place]
+
+
 class PinParams(Record, kw_only=True, frozen=True):
     id: Name
     pinned: bool = True
@@ -143,8 +184,8 @@ class PruneParams(Record, kw_only=True, frozen=True):
     dry_run: bool = False
 
 
-class VerifyParams(Record, kw_only=True, frozen=True):
-    """It takes none."""
+class NoParams(Record, kw_only=True, frozen=True):
+    """An empty object."""
 
 
 class BackupParams(Record, kw_only=True, frozen=True):
@@ -174,12 +215,21 @@ REQUESTS = {
     "export": Request(ExportParams, ExportResult, "Writes JSON or Markdown."),
     "delete": Request(DeleteParams, Removal, "Removes a conversation or a turn for good."),
     "purge": Request(PurgeParams, Removal, "Removes many conversations or turns for good."),
+    "snapshot": Request(
+        SnapshotParams, SnapshotResult, "Stores the chat in focus before the editor saves it."
+    ),
+    "payload": Request(
+        PayloadParams, PayloadResult, "Rebuilds the messages of a turn's last model call."
+    ),
+    "discover": Request(
+        NoParams, DiscoverResult, "Lists the folders where editors and agents keep chats."
+    ),
     "pin": Request(PinParams, Summary, "Spares a conversation from the limits."),
     "setLimits": Request(
         LimitChange, LimitResult, "Changes the limits, or says what that would remove."
     ),
     "prune": Request(PruneParams, Removal, "Prunes and vacuums now. Can be cancelled."),
-    "verify": Request(VerifyParams, Verdict, "Checks every checksum and derived table."),
+    "verify": Request(NoParams, Verdict, "Checks every checksum and derived table."),
     "backup": Request(BackupParams, Totals, "Copies the ledger to a file."),
     "reset": Request(
         ResetParams, Salvage, "Sets the file aside and rebuilds it from what can be read."
@@ -190,3 +240,6 @@ PREFIX = "chatledger/"
 
 STATUS_CHANGED = "chatledger/statusChanged"
 """A notification to the client, with a `Status`, after anything stored or its state changed."""
+
+SNAPSHOT_WANTED = "chatledger/snapshotWanted"
+"""A notification to the client, which answers with a `chatledger/snapshot` request."""

@@ -37,7 +37,7 @@ class Sidecar(LanguageServer):
         self._in_order = ThreadPoolExecutor(1)
         self._published: protocol.Status | None = None
         self._publishing = threading.Lock()
-        self.window = Window(self._publish)
+        self.window = Window(self._publish, lambda: self._notify(protocol.SNAPSHOT_WANTED, {}))
         threading.Thread(target=chores.run, args=[self.window], daemon=True).start()
         for verb in protocol.REQUESTS:
             self.feature(protocol.PREFIX + verb)(self._handler(verb))

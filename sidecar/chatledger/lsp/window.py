@@ -1,11 +1,13 @@
 """One editor window's state: whether it may store, its ledger, and what has gone wrong."""
 
+import os
 import threading
 from collections.abc import Callable
 from typing import Literal
 
 from msgspec.structs import replace
 
+from chatledger.capture.live import Live
 from chatledger.capture.watcher import Watcher
 from chatledger.ledger import Ledger, Telemetry, default_path, recovery
 from chatledger.lsp import log
@@ -15,16 +17,22 @@ from chatledger.model.observation import Period, Privacy, Trust
 from chatledger.model.record import now
 from chatledger.model.upkeep import Event, Salvage
 from chatledger.rules import consent
+from chatledger.sources.fields import path_of
 
-State = Literal["on", "disabled", "untrusted", "unavailable"]
+State = Literal["on", "disabled", "untrusted", "excluded", "unavailable"]
 
 _STOP_SECONDS = 1.5
+_NOT_PERMITTED = {
+    "disabled": "it is off",
+    "untrusted": "this workspace is not trusted",
+    "excluded": "this folder is excluded",
+}
 
 
 class Window:
-    def __init__(self, changed: Callable[[], None]) -> None:
+    def __init__(self, changed: Callable[[], None], want_snapshot: Callable[[], None]) -> None:
         self.facts = ConfigureParams(enabled=False)
-        self.changed = changed
+        self.changed, self._want_snapshot = changed, want_snapshot
         self._telemetry = Telemetry(log.event)
         self._since: int | None = None
         self._switching, self._opening = threading.RLock(), threading.Lock()
@@ -38,7 +46,9 @@ class Window:
     @property
     def state(self) -> State:
         facts = self.facts
-        gate = consent.gate(facts.enabled, facts.workspace_trusted, facts.allow_untrusted)
+        folders = filter(None, (facts.workspace, *facts.workspace_folders))
+        excluded = any(consent.is_within(folder, facts.exclude_folders) for folder in folders)
+        gate = consent.gate(facts.enabled, facts.workspace_trusted, facts.allow_untrusted, excluded)
         return "unavailable" if gate == "on" and self._failure else gate
 
     @property
@@ -53,6 +63,11 @@ class Window:
     def fault(self) -> Fault | None:
         error = self._failure or self._delay
         return Fault(code=error.code, message=str(error)) if error else None
+
+    @property
+    def live(self) -> Live | None:
+        watcher = self._watcher
+        return watcher.live if watcher else None
 
     @property
     def open_ledger(self) -> Ledger | None:
@@ -76,12 +91,17 @@ class Window:
 
     def permitted_ledger(self) -> Ledger:
         """For storing."""
-        if self.state in ("disabled", "untrusted"):
-            cause = "it is off" if self.state == "disabled" else "this workspace is not trusted"
+        if cause := _NOT_PERMITTED.get(self.state):
             raise NotPermittedError(f"Chat history is not being persisted: {cause}")
         return self._usable_ledger()
 
     def configure(self, facts: ConfigureParams) -> None:
+        facts = replace(
+            facts,
+            workspace=_path(facts.workspace) if facts.workspace else None,
+            workspace_folders=tuple(map(_path, facts.workspace_folders)),
+            exclude_folders=tuple(map(_path, facts.exclude_folders)),
+        )
         with self._switching:
             if self._since is not None and replace(facts, since=self.facts.since) == self.facts:
                 return
@@ -102,9 +122,13 @@ class Window:
                 workspace=self.facts.workspace,
                 trust=self.trust,
                 privacy=self.privacy,
+                agent_folders=self.facts.workspace_folders if self.facts.workspace_trusted else (),
+                excluded=self.facts.exclude_folders,
                 opened_at=self._since,
             )
-        self._watcher = Watcher(self._usable_ledger, period, self.background_ended)
+        self._watcher = Watcher(
+            self._usable_ledger, period, self.background_ended, self._want_snapshot
+        )
 
     def _stop_watching(self) -> None:
         watcher, self._watcher = self._watcher, None
@@ -172,12 +196,15 @@ class Window:
 
     def status(self, session_id: str | None = None) -> Status:
         conversation = totals = health = None
+        live = self.live
         events = list(self._telemetry.unsaved.copy())
         if self.state == "on" or session_id:
             try:
                 ledger = self.ledger()
-                workspace = self.facts.workspace
-                conversation = ledger.find(session_id) if session_id else ledger.latest(workspace)
+                meant = session_id or (live.in_focus if live else None)
+                conversation = ledger.find(meant) if meant else None
+                if not (conversation or session_id):
+                    conversation = ledger.latest(self.facts.workspace)
                 totals, health, events = ledger.totals(), ledger.upkeep.health(), ledger.events()
             except StoreError as error:
                 self.note(error)
@@ -190,7 +217,9 @@ class Window:
             path=str(default_path()),
             fault=self.fault,
             problems=self._watcher.problems if self._watcher else [],
-            health=health,
+            health=replace(health, notices=health.notices + live.notices)
+            if health and live
+            else health,
             events=events,
         )
 
@@ -200,3 +229,9 @@ class Window:
         closing = threading.Thread(target=self._close, daemon=True)
         closing.start()
         closing.join(_STOP_SECONDS)
+
+
+def _path(folder: str) -> str:
+    """Spelt as an import spells it, whether it came as a path or a URI."""
+    path = os.path.expanduser(path_of(folder) or "")  # noqa: PTH111 - Path raises for an unknown user.
+    return path.replace(os.sep, "/")

@@ -31,8 +31,8 @@ class Section(Record, kw_only=True, frozen=True):
     deleted: bool = False
     """The user dropped this section before sending."""
     token_count: Count | None = None
-    holds: Literal["text", "file", "rendered"] = "text"
-    """Picks the privacy rule: plain text, file content, or Copilot's mix of the two."""
+    holds: Literal["text", "file", "rendered", "instructions"] = "text"
+    """Picks the privacy rule: plain text, a file, or Copilot's user or system message with files in it."""
     earlier_turns: bool = False
     """Stands for the turns before this one, which it never copies."""
     withheld: Withheld | None = None
@@ -85,6 +85,13 @@ class Attachment(Record, kw_only=True, frozen=True):
     withheld: Withheld | None = None
 
 
+class Round(Record, kw_only=True, frozen=True):
+    """What one model call returned, exactly. Later prompts are rebuilt from it."""
+
+    text: str
+    tool_call_ids: tuple[str, ...] = ()
+
+
 class Content(Record, kw_only=True, frozen=True):
     """The fields that a turn has wherever it goes: in a request, the store or an export."""
 
@@ -103,6 +110,7 @@ class Content(Record, kw_only=True, frozen=True):
     attachments: tuple[Attachment, ...] = ()
     tool_calls: tuple[ToolCall, ...] = ()
     responses: tuple[Response, ...] = ()
+    rounds: tuple[Round, ...] = ()
     replay_parent_session_id: Name | None = None
     replay_parent_turn_id: Name | None = None
     replay_payload_hash: Name | None = None
@@ -111,11 +119,21 @@ class Content(Record, kw_only=True, frozen=True):
     last_logged_at: Time | None = None
 
 
+class Requested(Record, kw_only=True, frozen=True):
+    """A tool call inside a message."""
+
+    id: str
+    name: str
+    arguments: str
+
+
 class Message(Record, kw_only=True, frozen=True):
     """One message as a model receives it."""
 
     role: Role
     content: str
+    tool_calls: tuple[Requested, ...] = ()
+    tool_call_id: str | None = None
 
 
 def steps(content: Content) -> list[Response | ToolCall]:

@@ -23,6 +23,8 @@ class Summary(Record, kw_only=True, frozen=True):
     started_at: Time
     updated_at: Time
     pinned: bool
+    source_gone: bool = False
+    """The file that it was read from no longer exists."""
 
 
 class Turn(Content, kw_only=True, frozen=True):
@@ -47,10 +49,14 @@ class Turn(Content, kw_only=True, frozen=True):
     """The logged hash came apart from the turn, so it can confirm or refute the replay hash."""
     witnesses: tuple[Witness, ...]
     """Who saw the turn. The content is the first one's."""
+    partial: bool = False
+    """Only a lesser witness saw it: text may be cut, and tool results and edits are unknown."""
     trust: Trust
     revision: Count = 0
     """Rises when a program sends the turn again."""
     origin_key: Key | None = None
+    echoes: tuple[Key, ...] = ()
+    """Keys by which other witnesses find this turn."""
 
 
 class Conversation(Record, kw_only=True, frozen=True):

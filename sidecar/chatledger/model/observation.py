@@ -4,11 +4,27 @@ from typing import Literal
 
 from msgspec import UNSET, UnsetType
 
-from chatledger.model.content import Content
+from chatledger.model.content import Content, Message
 from chatledger.model.record import Key, Name, Record, Time
 from chatledger.model.reports import Problem
 
-Witness = Literal["extension", "chat-file"]
+Witness = Literal[
+    "extension",
+    "chat-file",
+    "agent-log",
+    "snapshot",
+    "chat-replay",
+    "debug-log",
+    "transcript",
+    "session-store",
+]
+"""Best first."""
+
+PARTIAL: tuple[Witness, ...] = ("chat-replay", "debug-log", "transcript", "session-store")
+"""These know no request id or parent, and only part of a turn."""
+
+SAW_THE_CALL: tuple[Witness, ...] = ("chat-replay", "debug-log")
+
 Trust = Literal["trusted", "untrusted", "unknown"]
 
 
@@ -56,6 +72,20 @@ class Observation(Record, kw_only=True, frozen=True):
     revision: int = 0
     """Orders a witness's accounts of one turn, where it can."""
     trust: Trust = "unknown"
+    echoes: tuple[str, ...] = ()
+    """Keys by which a witness that knows no request id can be matched with this turn."""
+    asked_after: int | None = None
+    """The earliest that it can have been asked, where the witness noted it only later."""
+    sent: tuple[Message, ...] = ()
+    """The messages of its last model call. Only their hash is stored."""
+
+    @property
+    def is_loose(self) -> bool:
+        return self.turn_id is None and self.witness in PARTIAL
+
+    @property
+    def earliest(self) -> int | None:
+        return self.asked_after or self.content.asked_at
 
 
 class Note(Record, kw_only=True, frozen=True):
@@ -101,6 +131,8 @@ class Chat(Record, kw_only=True, frozen=True):
     workspace: Note | None = None
     pin: Note | None = None
     logged: list[LoggedPayload] = []
+    file: str | None = None
+    """The program's own file for the session, unless this is a copy such as an export."""
     gaps: tuple[Gap, ...] = ()
     stored_at: int | None = None
     """When the ledger that exported it stored it. A turn with no time of its own is sorted by this."""
@@ -127,5 +159,8 @@ class Period(Record, kw_only=True, frozen=True):
     workspace: str | None
     trust: Trust
     privacy: Privacy
+    agent_folders: tuple[str, ...] = ()
+    """Agents that work in these folders are covered too."""
+    excluded: tuple[str, ...] = ()
     opened_at: int
     closed_at: int | None = None

@@ -73,3 +73,11 @@ class Totals(Record, kw_only=True, frozen=True):
     turns: Count
     """Superseded ones included."""
     size_bytes: Count
+    last_stored_at: Time | None = None
+
+
+class Place(Record, kw_only=True, frozen=True):
+    """A folder where an editor or agent keeps chats."""
+
+    program: str
+    path: str

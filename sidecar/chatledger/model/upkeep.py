@@ -6,7 +6,7 @@ from msgspec import UNSET, Meta, UnsetType, field
 
 from chatledger.model.errors import Code
 from chatledger.model.record import Count, Record, Time
-from chatledger.model.reports import Removal
+from chatledger.model.reports import Problem, Removal
 
 Positive = Annotated[int, Meta(ge=1, le=10**9)]
 
@@ -58,13 +58,17 @@ class Event(Record, kw_only=True, frozen=True):
 class Notice(Record, kw_only=True, frozen=True):
     """Something that the user should know, though nothing has failed."""
 
-    code: Literal["prune-soon", "pins-over-limit", "purge-pending", "network-drive"]
+    code: Literal[
+        "prune-soon", "pins-over-limit", "purge-pending", "network-drive", "live-capture-off"
+    ]
     message: str
 
 
 class Health(Record, kw_only=True, frozen=True):
     limits: Limits
     notices: list[Notice]
+    unreadable: list[Problem] = []
+    """What capture could not read, in any workspace."""
     copies: list[str]
     """Files that were set aside by a reset, or saved before a migration."""
 

@@ -1,6 +1,9 @@
 """When a turn may be stored."""
 
+import posixpath
+import re
 from collections.abc import Iterable
+from pathlib import PurePosixPath
 from typing import Literal
 
 from chatledger.model.observation import Period
@@ -11,11 +14,36 @@ GRACE_MS = HEARTBEAT_MS + 10_000
 
 
 def gate(
-    enabled: bool, trusted: bool, allow_untrusted: bool
-) -> Literal["on", "disabled", "untrusted"]:
+    enabled: bool, trusted: bool, allow_untrusted: bool, excluded: bool
+) -> Literal["on", "disabled", "untrusted", "excluded"]:
     if not enabled:
         return "disabled"
+    if excluded:
+        return "excluded"
     return "on" if trusted or allow_untrusted else "untrusted"
+
+
+def is_within(path: str, folders: Iterable[str]) -> bool:
+    """Whether a path is one of the folders, or lies below one."""
+
+    def parts(text: str) -> tuple[str, ...]:
+        on_windows = re.match(r"[A-Za-z]:|\\\\", text)
+        return PurePosixPath(
+            posixpath.normpath(text.lower().replace("\\", "/") if on_windows else text)
+        ).parts
+
+    return any(
+        folder and parts(path)[: len(parts(folder))] == parts(folder) != () for folder in folders
+    )
+
+
+def covers_agent(period: Period, folder: str | None) -> bool:
+    """An agent's log names the folder that it worked in."""
+    return bool(
+        folder
+        and is_within(folder, period.agent_folders)
+        and not is_within(folder, period.excluded)
+    )
 
 
 def covering(periods: Iterable[Period], asked_at: int | None) -> Period | None:

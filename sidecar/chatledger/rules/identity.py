@@ -10,6 +10,7 @@ from chatledger.model.observation import Session
 from chatledger.rules import secrets
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_REFERENCE = re.compile(r"(?<!\S)[@/#]\S+|\[[^\[\]]*\]\([^()]*\)")
 
 
 def key(*parts: str | int | None) -> str:
@@ -51,3 +52,12 @@ def origin_key(response_id: str | None, prompt: str) -> str | None:
     if response_id and _UUID.search(response_id):
         return key("origin", response_id, secrets.mask(prompt))
     return None
+
+
+def echo_key(session_key: str, prompt: str) -> str:
+    """Witnesses cut a prompt short, and spell its references and commands differently.
+
+    An echo outlives its turn, so it holds too little of the prompt's hash to confirm a guess.
+    """
+    words = _REFERENCE.sub("", secrets.mask(prompt[:900]))
+    return key("echo", session_key, key("".join(filter(str.isalnum, words))[:60])[:4])

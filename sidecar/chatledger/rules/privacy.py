@@ -98,6 +98,8 @@ def _section(section: Section, content: Content) -> Section:
             return None
         if section.holds == "rendered":
             return rendered.without_files(text, content.prompt)
+        if section.holds == "instructions":
+            return rendered.without_instruction_files(text)
         typed = text in (content.prompt, content.edited_prompt)
         return text if typed else rendered.without_attachments(text)
 

@@ -1,21 +1,28 @@
 """Which of several accounts of the same thing holds, whatever order they arrived in."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 from chatledger.model.content import Content, TurnState
-from chatledger.model.observation import Note, Witness
+from chatledger.model.observation import PARTIAL, Note, Witness
 from chatledger.rules import identity
 
-WITNESSES: tuple[Witness, ...] = ("extension", "chat-file")
-"""Best first."""
-
 # An export calls a running turn cancelled, so a real ending outranks that.
-_PROGRESS: dict[TurnState, int] = {"running": 0, "cancelled": 1, "failed": 2, "done": 2}
+_PROGRESS: dict[TurnState, int] = {"running": 0, "cancelled": 2, "failed": 3, "done": 3}
 
 
 def rank(witness: Witness, state: TurnState, revision: int, size: int) -> tuple[int, ...]:
     """The observation with the highest rank gives a turn its content."""
-    return -WITNESSES.index(witness), revision, _PROGRESS[state], size
+    # A lesser witness of the whole answer beats a better one that saw only its start.
+    progress = min(_PROGRESS[state], 1) if witness in PARTIAL else _PROGRESS[state]
+    if witness in ("extension", "agent-log"):
+        progress = 4  # Their revisions say which account is the latest.
+    return progress, -get_args(Witness).index(witness), revision, size
+
+
+def witnesses(ranked: Sequence[Witness]) -> tuple[Witness, ...]:
+    """The one whose content is shown, then the others in their fixed order."""
+    return tuple(dict.fromkeys([ranked[0], *sorted(ranked, key=get_args(Witness).index)]))
 
 
 def size(content: Content) -> int:

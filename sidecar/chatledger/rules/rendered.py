@@ -6,8 +6,15 @@ A file can hold any tag itself, so nothing here trusts the nesting.
 import re
 from itertools import groupby
 
-_OPENING = re.compile(r"<attachment[ >]")
-_CLOSING = "</attachment>"
+_FROM_FILES = (
+    "attachment",
+    "modeInstructions",
+    "customInstructions",
+    "instruction",
+    "skills",
+    "agents",
+    "userMemory",
+)
 _MARKER = r"\[withheld:\ \d+\ characters\]"
 _SEE_ABOVE = re.compile(r" \(See <attachments> above[^()]*\)$")
 _REMINDERS = re.compile(
@@ -28,14 +35,26 @@ def _marker(size: int) -> str:
     return f"[withheld: {size} characters]"
 
 
-def without_attachments(text: str) -> str:
-    """Replaces all from the first attachment's opening tag to the last one's closing tag."""
-    opening = _OPENING.search(text)
+def _without(tag: str, text: str) -> str:
+    """Replaces all from a tag's first opening to its last closing."""
+    opening = re.search(f"<{tag}[ >]", text)
     if not opening:
         return text
-    closing = text.rfind(_CLOSING, opening.start())
-    end = closing + len(_CLOSING) if closing >= 0 else len(text)
+    closing = text.rfind(f"</{tag}>", opening.start())
+    end = closing + len(f"</{tag}>") if closing >= 0 else len(text)
     return text[: opening.start()] + _marker(end - opening.start()) + text[end:]
+
+
+def without_attachments(text: str) -> str:
+    return _without("attachment", text)
+
+
+def without_instruction_files(system_prompt: str) -> str:
+    """Copilot's own instructions stay. Those that it took from the user's files go."""
+    for tag in _FROM_FILES:
+        if f"</{tag}>" in system_prompt or tag == "attachment":
+            system_prompt = _without(tag, system_prompt)
+    return system_prompt
 
 
 def without_files(text: str, prompt: str) -> str:

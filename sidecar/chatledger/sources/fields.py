@@ -1,5 +1,6 @@
 """Reads fields of a private format, whose types drift. A wrong type counts as absent."""
 
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import unquote
 
@@ -42,3 +43,13 @@ def path_of(uri: Any) -> str | None:
     else:
         path = text(uri, "path") or text(uri, "uri", "path") or ""
     return (path[1:] if path[2:3] == ":" and path[0] == "/" else path) or None
+
+
+def iso_time(value: Any) -> int | None:
+    try:
+        moment = datetime.fromisoformat(value)
+        return number(
+            round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+        )
+    except (TypeError, ValueError, OverflowError):
+        return None

@@ -5,14 +5,17 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from msgspec.structs import replace
 
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import Note
-from chatledger.sources import decoding, ledger_export
+from chatledger.sources import chat_replay, decoding, formats, ledger_export
+from chatledger.sources.events import log
 from chatledger.sources.fields import at, path_of, text
 from chatledger.sources.reading import Reading
 from chatledger.sources.vscode import oplog, session
@@ -20,15 +23,6 @@ from chatledger.sources.vscode import oplog, session
 SUFFIXES = (".json", ".jsonl")
 
 _CHAT_FOLDERS = ("chatSessions", "emptyWindowChatSessions")
-_HEAD_BYTES = 1 << 16
-_LOG = re.compile(
-    rb'^[ \t\r\x00]*+\{\s*"(?:kind"\s*:\s*[0-3][.0]*\s*,\s*"[kvi]"\s*:|v"\s*:\s*\{|k"\s*:\s*\[)',
-    re.MULTILINE,
-)
-_DOCUMENT = re.compile(
-    rb'"(?:responder|requester)Username"\s*:|"format"\s*:\s*"chatledger"|"supersededTurns"\s*:'
-    rb'|"requests"\s*:\s*\[\s*\{\s*"(?:requestId|message|agent)"'
-)
 
 
 class Found(NamedTuple):
@@ -62,16 +56,22 @@ def read(found: Found, resume: str | None = None, growing: bool = False) -> Read
         with path.open("rb") as raw, reading.contained():
             saved_at = os.fstat(raw.fileno()).st_mtime_ns // 1_000_000
             stream = _as_utf8(raw)
-            head = stream.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
-            is_log = _LOG.search(head) is not None
-            if not (found.expected or is_log or _DOCUMENT.search(head)):
+            head = stream.read(formats.HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+            form = formats.detect(head, path.name, path.parent.name)
+            own_file = path.parent.name in _CHAT_FOLDERS or (
+                isinstance(form, log.Format) and form.witness == "agent-log"
+            )
+            if form is None and not found.expected:
                 return None
             if not head.strip():
-                if (
-                    path.parent.name not in _CHAT_FOLDERS
-                ):  # The editor empties a file to rewrite it.
+                # The editor empties a file to rewrite it.
+                if not (own_file or growing):
                     reading.report("the file is empty")
-            elif is_log or (path.suffix.lower() == ".jsonl" and not _is_document(head)):
+            elif isinstance(form, log.Format):
+                reading = log.read(
+                    form, stream, reading.file, partial(_beside, path), resume, growing
+                )
+            elif form == "operations" or (form is None and path.suffix.lower() == ".jsonl"):
                 reading = oplog.read(stream, reading.file, resume, growing)
             else:
                 _read_document(stream, reading)
@@ -80,6 +80,8 @@ def read(found: Found, resume: str | None = None, growing: bool = False) -> Read
         return reading
     workspace = _workspace_of(path)
     for index, chat in enumerate(reading.chats):
+        if own_file:
+            chat = replace(chat, file=os.path.abspath(reading.file))  # noqa: PTH100
         if chat.title:
             chat = replace(chat, title=replace(chat.title, saved_at=saved_at))
         if workspace and not chat.workspace:
@@ -90,8 +92,23 @@ def read(found: Found, resume: str | None = None, growing: bool = False) -> Read
     return reading
 
 
-def _is_document(head: bytes) -> bool:
-    return b'"kind"' not in head[:200] and _DOCUMENT.search(head[:2000]) is not None
+def working_folder(path: str) -> str | None:
+    """Where an agent worked, from the start of its log, so that other projects' logs stay unread."""
+    with suppress(OSError, decoding.BadJSONError), Path(path).open("rb") as file:
+        found = formats.working_folder(file.read(formats.HEAD_BYTES)) or formats.working_folder(
+            file.read(1 << 23)
+        )
+        return text(decoding.decode(found)) if found else None
+    return None
+
+
+def _beside(path: Path, name: str) -> Any:
+    """A JSON file in the same folder, or None."""
+    try:
+        file = path.with_name(name)
+        return decoding.decode(file.read_bytes()) if file.is_file() else None
+    except (OSError, ValueError, decoding.BadJSONError):
+        return None
 
 
 def _as_utf8(raw: BinaryIO) -> BinaryIO:
@@ -123,16 +140,21 @@ def _read_document(stream: BinaryIO, reading: Reading) -> None:
         document = ledger_export.salvage(damaged) or session.salvage(damaged)
     if at(document, "format") == "chatledger":
         ledger_export.read_document(document, reading)
+    elif chat_replay.is_one(document):
+        chat_replay.read_document(document, reading)
     else:
         session.read_document(document, reading)
 
 
-def _workspace_of(chat_file: Path) -> str | None:
+def _workspace_of(file: Path) -> str | None:
     """VS Code names a storage folder's workspace in a file beside `chatSessions`."""
-    if chat_file.parent.name != "chatSessions":
-        return None
-    try:
-        named = decoding.decode((chat_file.parent.parent / "workspace.json").read_bytes())
-    except (OSError, decoding.BadJSONError):
-        return None
+    inside = next(
+        (
+            folder
+            for folder in file.parents[:3]
+            if folder.name in ("chatSessions", "GitHub.copilot-chat")
+        ),
+        None,
+    )
+    named = _beside(inside, "workspace.json") if inside else None
     return path_of(text(named, "folder") or text(named, "workspace"))

@@ -1,6 +1,10 @@
 """Reads one JSON value per line, and gets past damage."""
 
+import hashlib
+import itertools
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
 from chatledger.sources import decoding
@@ -64,3 +68,19 @@ def _damaged(raw: bytes, line: Line) -> Line:
         return Line(line.number, line.start, decoding.decode(data))
     except decoding.BadJSONError:
         return line._replace(text=data.decode("utf-8", "replace"), torn=not raw.endswith(b"\n"))
+
+
+def glued(line: Line) -> list[Any]:
+    """The whole record at the end of a damaged line, which a writer added to a torn one."""
+    for start in itertools.islice(re.finditer(r'(?<![:,\[])\{"', line.text), 1, 20):
+        with suppress(decoding.BadJSONError):
+            return [decoding.decode(line.text[start.start() :].encode())]
+    return []
+
+
+def fingerprint(stream: BinaryIO, offset: int) -> str:
+    """Of the bytes before an offset. A log can be rewritten in place, so an offset proves nothing."""
+    stream.seek(0)
+    head = stream.read(min(offset, 4096))
+    stream.seek(max(0, offset - 4096))
+    return hashlib.sha256(head + stream.read(min(offset, 4096))).hexdigest()[:16]

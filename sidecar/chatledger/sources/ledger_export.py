@@ -3,12 +3,22 @@
 import re
 from typing import Any
 
+from msgspec.structs import replace
+
 from chatledger.model.content import Content, fields_of
 from chatledger.model.document import FORMAT_VERSION, ExportedConversation
 from chatledger.model.errors import InvalidInputError
-from chatledger.model.observation import Chat, LoggedPayload, Note, Observation, Session
+from chatledger.model.observation import (
+    SAW_THE_CALL,
+    Chat,
+    LoggedPayload,
+    Note,
+    Observation,
+    Session,
+    Witness,
+)
 from chatledger.model.record import parse
-from chatledger.rules import identity
+from chatledger.rules import identity, payload
 from chatledger.sources import decoding
 from chatledger.sources.fields import at, items
 from chatledger.sources.reading import Reading
@@ -50,33 +60,60 @@ def salvage(damaged: str) -> dict[str, Any] | None:
     return {"format": "chatledger", "version": FORMAT_VERSION, "conversations": conversations}
 
 
+def _apart(seen: Observation, watcher: Witness) -> list[Observation]:
+    """Splits off what a witness of the model call had added, which would else be added twice."""
+    whole = seen.content
+    sent = Content(
+        prompt=whole.prompt,
+        state="running",
+        asked_at=whole.asked_at,
+        request_options=whole.request_options,
+        sections=tuple(
+            section for section in whole.sections if section.kind in payload.FROM_THE_CALL
+        ),
+        last_logged_hash=whole.last_logged_hash,
+        last_logged_at=whole.last_logged_at,
+    )
+    rest = tuple(section for section in whole.sections if section.kind not in payload.FROM_THE_CALL)
+    own = replace(whole, sections=rest, last_logged_hash=None, last_logged_at=None)
+    return [replace(seen, content=own), replace(seen, witness=watcher, content=sent, revision=0)]
+
+
 def _chat(conversation: ExportedConversation) -> Chat:
     summary = conversation.summary
     session = Session(key=summary.id, source=summary.source, session_id=summary.session_id)
     observations, logged = [], []
     gaps = {gap.id for gap in conversation.gaps}
     for turn in conversation.turns:
-        fields = fields_of(turn)
-        if turn.logged_by_second_witness and turn.last_logged_hash:
+        follows_unknown = turn.follows_gap and turn.parent_id not in gaps
+        seen = Observation(
+            session=session,
+            turn_key=turn.id,
+            turn_id=turn.turn_id,
+            parent_key=turn.parent_id,
+            witness=turn.witnesses[0] if turn.witnesses else "extension",
+            content=Content(**fields_of(turn)),
+            cut=turn.cut,
+            revision=turn.revision,
+            origin_key=turn.origin_key,
+            echoes=turn.echoes,
+            trust=turn.trust,
+        )
+        if follows_unknown or seen.is_loose:
+            seen = replace(seen, parent_key=identity.UNKNOWN_PARENT)
+        watcher = next((w for w in turn.witnesses[1:] if w in SAW_THE_CALL), None)
+        if watcher and turn.turn_id and seen.witness not in SAW_THE_CALL:
+            observations += _apart(seen, watcher)
+        elif turn.logged_by_second_witness and turn.last_logged_hash:
             at = turn.last_logged_at or 0
             logged.append(LoggedPayload(turn_key=turn.id, hash=turn.last_logged_hash, at=at))
-            fields |= {"last_logged_hash": None, "last_logged_at": None}
-        observations.append(
-            Observation(
-                session=session,
-                turn_key=turn.id,
-                turn_id=turn.turn_id,
-                parent_key=identity.UNKNOWN_PARENT
-                if turn.follows_gap and turn.parent_id not in gaps
-                else turn.parent_id,
-                witness=turn.witnesses[0] if turn.witnesses else "extension",
-                content=Content(**fields),
-                cut=turn.cut,
-                revision=turn.revision,
-                origin_key=turn.origin_key,
-                trust=turn.trust,
+            observations.append(
+                replace(
+                    seen, content=replace(seen.content, last_logged_hash=None, last_logged_at=None)
+                )
             )
-        )
+        else:
+            observations.append(seen)
     asked = max((turn.asked_at or 0 for turn in conversation.turns), default=0)
     title, workspace = summary.title if conversation.named else None, summary.workspace
     return Chat(

@@ -1,53 +1,48 @@
 """Appends what a witness saw. The same thing twice adds nothing."""
 
+from dataclasses import dataclass, field
 from itertools import chain
-from typing import NamedTuple
 
 from apsw import Connection
 from msgspec.structs import replace
 
-from chatledger.model.observation import Chat, LoggedPayload, Note, Observation
+from chatledger.model.observation import SAW_THE_CALL, Chat, LoggedPayload, Note, Observation
 from chatledger.model.reports import Outcome
 from chatledger.rules import ranking
-from chatledger.store import facts, index, parts, queries, sql, texts, tombstones
+from chatledger.store import aliases, facts, index, parts, queries, sql, texts, tombstones, turns
 
 _STRENGTH: tuple[Outcome, ...] = ("duplicate", "deleted", "updated", "new")
 
 
-class _Added(NamedTuple):
-    outcome: Outcome
-    indexed: bool = True
-    """False when the tree has to be derived again."""
+@dataclass
+class _Batch:
+    db: Connection
+    now: int
+    cover: tombstones.Cover | None
+    """None brings deleted turns back."""
+    stale: set[str] = field(default_factory=set)
+    """Turns whose conversations have to be derived again."""
 
 
 def chat(
     db: Connection, found: Chat, now: int, restore_deleted: bool = False
 ) -> dict[str, Outcome]:
     """Stores a chat that has been through the privacy rules. Returns each turn's outcome."""
-    unnamed = found.session.session_id is None and not any(
-        (found.title, found.workspace, found.pin, found.logged)
-    )
-    if unnamed and all(
+    notes = (found.title, found.workspace, found.pin, found.logged)
+    is_bare_copy = found.session.session_id is None and not any(notes)
+    if is_bare_copy and all(
         _alike(s, parts.pack(s.content), index.headers(db, s.turn_key)) for s in found.observations
     ):
         return {seen.turn_key: "duplicate" for seen in found.observations}
-    cover = None if restore_deleted else tombstones.Cover(db, found)
+    batch = _Batch(db, now, None if restore_deleted else tombstones.Cover(db, found))
     outcomes: dict[str, Outcome] = {}
-    indexed = True
     for seen in found.observations:
-        earlier = index.headers(db, seen.turn_key)
-        if not earlier and cover is not None and seen in cover:
-            added = _Added("deleted")
-        else:
-            added = _observation(db, seen, earlier, now, indexed, restore_deleted)
-        indexed = indexed and added.indexed
-        outcomes[seen.turn_key] = max(
-            added.outcome, outcomes.get(seen.turn_key, "duplicate"), key=_STRENGTH.index
-        )
+        so_far = outcomes.get(seen.turn_key, "duplicate")
+        outcomes[seen.turn_key] = max(_observation(batch, seen), so_far, key=_STRENGTH.index)
     if "new" in outcomes.values() and tombstones.mark_gaps(db, found, now):
-        indexed = False
-    if not indexed:
-        index.derive(db, found.session.key)
+        batch.stale.update(gap.id for gap in found.gaps)
+    if batch.stale:
+        index.derive_turns(db, batch.stale)
     for logged in found.logged:
         if index.headers(db, logged.turn_key):
             logged_payload(db, logged)
@@ -59,7 +54,8 @@ def _alike(
     seen: Observation, packed: parts.Packed, earlier: list[index.Header]
 ) -> list[index.Header]:
     """The stored observations that say all that this one does, in whichever session."""
-    if earlier and seen.revision > earlier[0].revision and earlier[0].digest != packed.digest:
+    revised = earlier and seen.witness == earlier[0].witness and seen.revision > earlier[0].revision
+    if revised and earlier[0].digest != packed.digest:
         return []  # A program went back to what it said before, which is now its latest word.
     return [
         header
@@ -70,26 +66,56 @@ def _alike(
     ]
 
 
-def _observation(
-    db: Connection,
-    seen: Observation,
-    earlier: list[index.Header],
-    now: int,
-    indexed: bool,
-    restore_deleted: bool,
-) -> _Added:
-    content, session = seen.content, seen.session
+def _observation(batch: _Batch, seen: Observation) -> Outcome:
+    db, content = batch.db, seen.content
     packed = parts.pack(content)
-    same = _alike(seen, packed, earlier)
-    if any(header.session_key == session.key for header in same):
-        return _Added("duplicate")
-
-    if not restore_deleted and tombstones.has_text(
-        db, content.asked_at, chain([content.prompt], parts.all_text(packed))
+    own = [
+        header for header in index.headers(db, seen.turn_key) if header.turn_key == seen.turn_key
+    ]
+    same = _alike(seen, packed, own)
+    if any(header.session_key == seen.session.key for header in same):
+        return "duplicate"
+    if batch.cover and (
+        (not own and seen in batch.cover)
+        or tombstones.has_text(db, seen.earliest, chain([content.prompt], parts.all_text(packed)))
     ):
-        return _Added("deleted")
+        return "deleted"
 
-    growing = queries.content(db, earlier[0].id).responses if earlier else ()
+    batch.stale |= aliases.add(db, seen)
+    members = aliases.members(db, seen.turn_key) if seen.echoes else [seen.turn_key]
+    earlier = index.headers(db, members[0]) if len(members) > 1 else own
+    removed = not earlier and any(tombstones.has_turn(db, member) for member in members)
+    if (
+        removed
+        and batch.cover
+        and len(members) > 1
+        and tombstones.inherit(db, seen, members, batch.now)
+    ):
+        batch.stale.update(members)
+        return "deleted"
+
+    header = _store(db, seen, packed, own, batch.now)
+    if batch.stale or seen.is_loose or removed or (earlier and not own):
+        indexed = False
+    else:
+        indexed = index.improve(db, header, earlier) if earlier else index.extend(db, header)
+    if not indexed:
+        batch.stale.update(members)
+    if not earlier:
+        return "new"
+    adds = header.merit() > earlier[0].merit() or (seen.witness in SAW_THE_CALL and seen.is_loose)
+    return (
+        "updated"
+        if (adds and not same) or (seen.cut and not any(h.cut for h in earlier))
+        else "duplicate"
+    )
+
+
+def _store(
+    db: Connection, seen: Observation, packed: parts.Packed, earlier: list[index.Header], now: int
+) -> index.Header:
+    content, session = seen.content, seen.session
+    growing = turns.content(db, earlier[0].id).responses if earlier else ()
     beginnings = [response.text for response in reversed(growing) if response.text]
     prompt_id = texts.put(db, content.prompt)
     last_part_id = parts.put(db, session.key, packed, content.prompt, beginnings)
@@ -102,16 +128,7 @@ def _observation(
         packed.digest,
     )
     row_id = facts.add(db, "observations", *header[1:], prompt_id, last_part_id, packed.details)
-    header = header._replace(id=row_id)
-    if not earlier:
-        fresh = not tombstones.has_turn(db, seen.turn_key)
-        return _Added("new", indexed and fresh and index.extend(db, header))
-    better = not same and header.merit() > earlier[0].merit()
-    newly_cut = seen.cut and not any(h.cut for h in earlier)
-    return _Added(
-        "updated" if better or newly_cut else "duplicate",
-        indexed and index.improve(db, header, earlier),
-    )
+    return header._replace(id=row_id)
 
 
 def logged_payload(db: Connection, logged: LoggedPayload) -> bool:
@@ -127,8 +144,12 @@ def logged_payload(db: Connection, logged: LoggedPayload) -> bool:
 
 def _notes(db: Connection, found: Chat) -> None:
     notes = [new for new in (found.title, found.workspace, found.pin) if new]
-    key = index.conversation_of(db, found.session.key) if notes else None
+    key = index.conversation_of(db, found.session.key) if notes or found.file else None
     if key and queries.turn_counts(db, key) != (0, 0):
+        if found.file:
+            db.execute(
+                "INSERT OR IGNORE INTO source_files VALUES (?, ?)", (found.session.key, found.file)
+            )
         for new in notes:
             if new is not found.title or _may_keep_title(db, key, found):
                 note(db, key, found.session.key, new)

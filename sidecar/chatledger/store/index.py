@@ -11,11 +11,11 @@ from typing import NamedTuple
 from apsw import Connection
 
 from chatledger.model.content import TurnState
-from chatledger.model.observation import Note, Trust, Witness
+from chatledger.model.observation import SAW_THE_CALL, Note, Trust, Witness
 from chatledger.rules import identity, ranking, tree
-from chatledger.store import sql
+from chatledger.store import aliases, sql
 
-TABLES = ("session_index", "turn_index", "conversation_index")
+TABLES = ("turn_aliases", "session_index", "turn_index", "conversation_index")
 
 
 class Header(NamedTuple):
@@ -60,8 +60,11 @@ _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def headers(db: Connection, turn_key: str) -> list[Header]:
-    """A turn's observations, best first."""
-    found = map(Header._make, sql.rows(db, f"{_HEADERS} WHERE turn_key = ?", turn_key))
+    """A turn's observations, with those of loose witnesses that match it, best first."""
+    query = f"""{_HEADERS}
+                WHERE turn_key IN (
+                    SELECT ?1 UNION ALL SELECT loose_key FROM turn_aliases WHERE turn_key = ?1)"""
+    found = map(Header._make, sql.rows(db, query, turn_key))
     return sorted(found, key=Header.rank, reverse=True)
 
 
@@ -97,6 +100,27 @@ def _joined(db: Connection, session_key: str) -> set[str]:
     return sessions
 
 
+def _shown(accounts: list[Header]) -> tuple[int, int, int, int | None]:
+    """The columns of `turn_index` that follow from a turn's observations."""
+    best = max(accounts, key=Header.rank)
+    sent = max((h for h in accounts if h.witness in SAW_THE_CALL), key=Header.rank, default=None)
+    return (
+        best.id,
+        best.time,
+        best.tool_calls,
+        sent.id if sent and best.witness not in SAW_THE_CALL else None,
+    )
+
+
+def derive_turns(db: Connection, turn_keys: Iterable[str], sessions: Iterable[str] = ()) -> None:
+    """Derives these sessions, and all that know one of these turns."""
+    query = f"""SELECT session_key FROM observations WHERE turn_key {_AMONG}
+                UNION SELECT session_key FROM turn_tombstones WHERE turn_key {_AMONG}"""
+    waiting = {*sessions, *sql.column(db, query, *[sql.listed(turn_keys)] * 2)}
+    while waiting:
+        waiting -= derive(db, waiting.pop())
+
+
 def derive(db: Connection, session_key: str) -> set[str]:
     """Works out the session's whole conversation again. Returns the sessions that it joins."""
     sessions = _joined(db, session_key)
@@ -108,25 +132,30 @@ def derive(db: Connection, session_key: str) -> set[str]:
         among,
     )
     claims = [*(header.claim for header in seen), *map(tree.Claim._make, removed)]
+    # A loose turn that matches another has no place of its own, in whichever conversation that is.
+    keys = sql.listed({claim.turn for claim in claims})
+    matched = set(
+        sql.column(db, f"SELECT loose_key FROM turn_aliases WHERE loose_key {_AMONG}", keys)
+    )
+    claims = [claim for claim in claims if claim.turn not in matched]
     places = tree.derive(claims)
-    best = {header.turn_key: header for header in sorted(seen, key=Header.rank)}
 
+    accounts = defaultdict(list)
+    for header in seen:
+        accounts[header.turn_key].append(header)
+    query = f"""SELECT a.turn_key, h.* FROM turn_aliases a JOIN ({_HEADERS}) h ON h.turn_key = a.loose_key
+                WHERE a.turn_key {_AMONG}"""
+    for turn, *fields in sql.rows(db, query, keys):
+        accounts[turn].append(Header(*fields))
     wanted = {
-        (
-            key,
-            sequence,
-            *place,
-            best[place.turn].id,
-            best[place.turn].time,
-            best[place.turn].tool_calls,
-        )
+        (key, sequence, *place, *_shown(accounts[place.turn]))
         for sequence, place in enumerate(places)
-        if place.turn in best
+        if accounts[place.turn]
     }
     present = set(sql.rows(db, f"SELECT * FROM turn_index WHERE conversation_key {_AMONG}", among))
     db.executemany("DELETE FROM turn_index WHERE key = ?", [(row[2],) for row in present - wanted])
     db.executemany(
-        f"INSERT INTO turn_index VALUES ({'?, ' * 11}?)",
+        f"REPLACE INTO turn_index VALUES ({'?, ' * 12}?)",
         sorted(wanted - present, key=lambda r: r[1]),
     )
 
@@ -166,9 +195,8 @@ def derive_all(db: Connection) -> None:
     for table in TABLES:
         db.execute(f"DELETE FROM {table}")
     query = "SELECT session_key FROM observations UNION SELECT session_key FROM turn_tombstones"
-    waiting = set(sql.column(db, query))
-    while waiting:
-        waiting -= derive(db, waiting.pop())
+    aliases.derive_all(db)
+    derive_turns(db, (), sql.column(db, query))
 
 
 def _count(db: Connection, key: str) -> None:
@@ -235,7 +263,7 @@ def extend(db: Connection, new: Header) -> bool:
     if grown:
         key, sequence, number = grown
         db.execute(
-            "INSERT INTO turn_index VALUES (?, ?, ?, ?, ?, 0, NULL, 0, 0, ?, ?, ?)",
+            "INSERT INTO turn_index VALUES (?, ?, ?, ?, ?, 0, NULL, 0, 0, ?, ?, ?, NULL)",
             (key, sequence, new.turn_key, new.parent_key, number, new.id, new.time, new.tool_calls),
         )
     return bool(grown)
@@ -244,6 +272,8 @@ def extend(db: Connection, new: Header) -> bool:
 def improve(db: Connection, new: Header, earlier: list[Header]) -> bool:
     """Takes in a further observation of a turn, if it leaves the turn where it is."""
     best = earlier[0]
+    if any(header.witness in SAW_THE_CALL for header in (new, *earlier)):
+        return False
     if new.time != best.time or not any(
         (h.claim, h.session_key) == (new.claim, new.session_key) for h in earlier
     ):

@@ -12,6 +12,7 @@ from chatledger.model.content import (
     Attachment,
     Content,
     Response,
+    Round,
     Section,
     ToolCall,
     Withheld,
@@ -19,7 +20,7 @@ from chatledger.model.content import (
 )
 from chatledger.store import facts, sql, texts
 
-AnyPart = Section | Attachment | Response | ToolCall
+AnyPart = Section | Attachment | Response | ToolCall | Round
 
 _FIXED_VALUES = ("kind", "role", "holds", "state", "withheld")
 
@@ -55,6 +56,8 @@ def _split(part: AnyPart) -> tuple[str, AnyPart, str | None, str | None]:
             return "attachment", replace(part, content=None), part.content, None
         case Response():
             return "response", replace(part, text=None), part.text, None
+        case Round():
+            return "round", replace(part, text=""), part.text, None
         case ToolCall(result=result):
             call = replace(part, arguments=None, result=result and replace(result, text=None))
             return "tool call", call, part.arguments, result.text if result else None
@@ -73,6 +76,8 @@ def _join(
             part = replace(msgspec.json.decode(details, type=Attachment), content=text)
         case "response":
             part = replace(msgspec.json.decode(details, type=Response), text=text)
+        case "round":
+            return replace(msgspec.json.decode(details, type=Round), text=text or "")
         case _:
             call = msgspec.json.decode(details, type=ToolCall)
             part = replace(
@@ -83,7 +88,12 @@ def _join(
 
 def pack(content: Content) -> Packed:
     parts, chain = [], b""
-    everything: list[AnyPart] = [*content.sections, *content.attachments, *steps(content)]
+    everything: list[AnyPart] = [
+        *content.sections,
+        *content.attachments,
+        *steps(content),
+        *content.rounds,
+    ]
     for part in everything:
         kind, rest, text, second = _split(part)
         details = _json(rest)
@@ -91,7 +101,9 @@ def pack(content: Content) -> Packed:
         is_history = isinstance(part, Section) and part.kind == "history"
         parts.append(Part(chain, kind, details, text, second, is_history))
     details = _json(
-        replace(content, prompt="", sections=(), attachments=(), tool_calls=(), responses=())
+        replace(
+            content, prompt="", sections=(), attachments=(), tool_calls=(), responses=(), rounds=()
+        )
     )
     return Packed(_hash(chain, details, content.prompt), details, parts)
 
@@ -192,6 +204,7 @@ def unpack(db: Connection, details: str, prompt_id: int, last_part_id: int | Non
         attachments=tuple(part for part in parts if isinstance(part, Attachment)),
         tool_calls=tuple(part for part in parts if isinstance(part, ToolCall)),
         responses=tuple(part for part in parts if isinstance(part, Response)),
+        rounds=tuple(part for part in parts if isinstance(part, Round)),
     )
 
 

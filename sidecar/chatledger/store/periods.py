@@ -1,9 +1,12 @@
 """Consent periods, and how far the chat files that they cover have been read."""
 
+from pathlib import Path
+
 import msgspec
 from apsw import Connection
 
 from chatledger.model.observation import Period, Privacy, ReadPosition
+from chatledger.model.reports import Problem
 from chatledger.store import facts, sql
 
 
@@ -16,6 +19,8 @@ def open_period(db: Connection, period: Period) -> int:
         period.workspace,
         period.trust,
         privacy,
+        sql.listed(period.agent_folders),
+        sql.listed(period.excluded),
         period.opened_at,
     )
 
@@ -37,12 +42,14 @@ def of_folder(db: Connection, folder: str) -> list[Period]:
             workspace=workspace,
             trust=trust,
             privacy=msgspec.json.decode(privacy, type=Privacy),
+            agent_folders=tuple(msgspec.json.decode(agents)),
+            excluded=tuple(msgspec.json.decode(excluded)),
             opened_at=opened_at,
             closed_at=closed_at,
         )
-        for period_id, workspace, trust, privacy, opened_at, closed_at in sql.rows(
+        for period_id, workspace, trust, privacy, agents, excluded, opened_at, closed_at in sql.rows(
             db,
-            """SELECT id, workspace, trust, privacy, opened_at,
+            """SELECT id, workspace, trust, privacy, agent_folders, excluded_folders, opened_at,
                       (SELECT min(closed_at) FROM consent_ends WHERE period_id = p.id)
                FROM consent_periods p WHERE chat_folder = ? ORDER BY id""",
             folder,
@@ -57,4 +64,17 @@ def positions(db: Connection, folder: str) -> dict[str, ReadPosition]:
 
 def save_position(db: Connection, folder: str, path: str, position: ReadPosition) -> None:
     encoded = msgspec.json.encode(position).decode()
-    db.execute("REPLACE INTO read_positions VALUES (?, ?, ?)", (path, folder, encoded))
+    db.execute("REPLACE INTO read_positions VALUES (?, ?, ?)", (folder, path, encoded))
+
+
+def problems(db: Connection) -> list[Problem]:
+    query = (
+        """SELECT position FROM read_positions WHERE position NOT LIKE '%"problems":[]%' LIMIT 20"""
+    )
+    positions = (msgspec.json.decode(found, type=ReadPosition) for found in sql.column(db, query))
+    return [
+        problem
+        for position in positions
+        for problem in position.problems
+        if Path(problem.file).exists()
+    ]

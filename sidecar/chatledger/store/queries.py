@@ -1,15 +1,17 @@
 """Reads conversations and turns."""
 
+import os
 from typing import Any, NamedTuple
 
 from apsw import Connection
 
-from chatledger.model.content import Content, fields_of
-from chatledger.model.conversation import Conversation, Summary, Turn
+from chatledger.model.content import Message
+from chatledger.model.conversation import Conversation, Summary
 from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.model.observation import Gap
-from chatledger.rules import identity, payload
-from chatledger.store import facts, faults, index, parts, sql
+from chatledger.rules import identity
+from chatledger.store import aliases, index, sql
+from chatledger.store.turns import Turns
 
 _TITLE_LENGTH = 80
 
@@ -20,15 +22,7 @@ class Tip(NamedTuple):
     """When the conversation's newest turn was asked."""
 
 
-def content(db: Connection, observation_id: int) -> Content:
-    row = facts.get(db, "observations", observation_id)
-    if row is None:
-        raise faults.corrupt(db.filename)
-    *_, prompt_id, last_part_id, details = row
-    return parts.unpack(db, details, prompt_id, last_part_id)
-
-
-def _summary(row: Any) -> Summary:
+def _summary(db: Connection, row: Any) -> Summary:
     (
         key,
         source,
@@ -43,6 +37,11 @@ def _summary(row: Any) -> Summary:
         end,
         pinned,
     ) = row
+    files = sql.column(
+        db,
+        "SELECT path FROM source_files JOIN session_index ON key = session_key WHERE conversation_key = ?",
+        key,
+    )
     if not named:
         title = " ".join((title or "").split())
         title = title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
@@ -58,6 +57,7 @@ def _summary(row: Any) -> Summary:
         started_at=start,
         updated_at=end,
         pinned=bool(pinned),
+        source_gone=bool(files) and not any(map(os.path.exists, files)),
     )
 
 
@@ -65,7 +65,7 @@ def summaries(db: Connection, offset: int = 0, limit: int = -1) -> list[Summary]
     query = """SELECT * FROM conversations WHERE id IN (
                  SELECT id FROM conversations ORDER BY updated_at DESC, id LIMIT ? OFFSET ?)
                ORDER BY updated_at DESC, id"""
-    return list(map(_summary, sql.rows(db, query, limit, offset)))
+    return [_summary(db, row) for row in sql.rows(db, query, limit, offset)]
 
 
 def latest(db: Connection, workspace: str | None) -> Summary | None:
@@ -75,7 +75,7 @@ def latest(db: Connection, workspace: str | None) -> Summary | None:
 
 
 def summary(db: Connection, name: str) -> Summary:
-    return _summary(sql.row(db, "SELECT * FROM conversations WHERE id = ?", resolve(db, name)))
+    return _summary(db, sql.row(db, "SELECT * FROM conversations WHERE id = ?", resolve(db, name)))
 
 
 def is_named(db: Connection, key: str) -> bool:
@@ -87,7 +87,8 @@ def gaps(db: Connection, key: str) -> list[Gap]:
         db,
         """SELECT DISTINCT turn_key, parent_key, asked_at, cut FROM turn_tombstones
            WHERE session_key IN (SELECT key FROM session_index WHERE conversation_key = ?)
-             AND turn_key NOT IN (SELECT key FROM turn_index) ORDER BY 3, 1, 2, 4""",
+             AND turn_key NOT IN (SELECT key FROM turn_index)
+             AND turn_key NOT IN (SELECT loose_key FROM turn_aliases) ORDER BY 3, 1, 2, 4""",
         key,
     )
     return [
@@ -137,7 +138,7 @@ def resolve(db: Connection, name: str, by_prefix: bool = True) -> str:
 def resolve_turn(db: Connection, conversation_key: str, name: str) -> str:
     """The turn that our id or its source's id means."""
     sessions = index.sessions_of(db, conversation_key)
-    keys = [name, *(identity.turn_key(session, name) for session in sessions)]
+    keys = [aliases.resolve(db, name), *(identity.turn_key(session, name) for session in sessions)]
     found: str | None = sql.value(
         db,
         "SELECT key FROM turn_index WHERE +conversation_key = ? AND key IN (SELECT value FROM json_each(?))",
@@ -155,54 +156,26 @@ def conversation(
     about = summary(db, name)
     found = sql.rows(
         db,
-        """SELECT sequence, key, parent_key, number, superseded, replaces_key, cut, orphan, observation_id
-           FROM turn_index WHERE conversation_key = ? AND sequence >= ? ORDER BY sequence LIMIT ?""",
+        """SELECT sequence, key FROM turn_index WHERE conversation_key = ? AND sequence >= ?
+           ORDER BY sequence LIMIT ?""",
         *(about.id, start, -1 if limit is None else limit + 1),
     )
     more = found.pop()[0] if limit is not None and len(found) > limit else None
-    return Conversation(summary=about, turns=[_turn(db, row[1:]) for row in found], next=more)
+    reader = Turns(db)
+    return Conversation(summary=about, turns=[reader.turn(key) for _, key in found], next=more)
 
 
-def _turn(db: Connection, row: Any) -> Turn:
-    key, parent, number, superseded, replaces, cut, orphan, observation_id = row
-    seen = index.headers(db, key)
-    fields = fields_of(content(db, observation_id))
-    logged = sql.row(
-        db,
-        """SELECT hash, logged_at FROM logged_payloads WHERE turn_key = ?
-           ORDER BY logged_at DESC, hash DESC LIMIT 1""",
-        key,
-    )
-    if logged:
-        fields["last_logged_hash"], fields["last_logged_at"] = logged
-    replaced_prompt = _prompt_id(db, replaces)
-    return Turn(
-        **fields,
-        id=key,
-        turn_id=seen[0].turn_id,
-        parent_id=parent,
-        number=number,
-        superseded=bool(superseded),
-        replaces=replaces,
-        change=None
-        if not replaced_prompt
-        else "retry"
-        if replaced_prompt == _prompt_id(db, key)
-        else "edit",
-        cut=bool(cut),
-        follows_gap=bool(orphan or (parent and not _prompt_id(db, parent))),
-        parity=payload.parity(fields["replay_payload_hash"], logged[0] if logged else None),
-        logged_by_second_witness=logged is not None,
-        witnesses=tuple(dict.fromkeys(header.witness for header in seen)),
-        trust=next((h.trust for h in seen if h.trust != "unknown"), "unknown"),
-        revision=seen[0].revision,
-        origin_key=next((h.origin_key for h in seen if h.origin_key), None),
-    )
+def messages(db: Connection, name: str, turn: str) -> list[Message] | None:
+    return Turns(db).messages(resolve_turn(db, resolve(db, name), turn))
 
 
-def _prompt_id(db: Connection, turn_key: str | None) -> int | None:
-    query = (
-        "SELECT prompt_id FROM turn_index JOIN observations ON id = observation_id WHERE key = ?"
-    )
-    found: int | None = sql.value(db, query, turn_key)
+def holding(db: Connection, turn_keys: list[str]) -> Summary | None:
+    """The conversation that holds one of these turns."""
+    query = "SELECT conversation_key FROM turn_index WHERE key IN (SELECT value FROM json_each(?)) LIMIT 1"
+    key = sql.value(db, query, sql.listed(turn_keys))
+    return summary(db, key) if key else None
+
+
+def last_stored_at(db: Connection) -> int | None:
+    found: int | None = sql.value(db, "SELECT stored_at FROM observations ORDER BY id DESC LIMIT 1")
     return found

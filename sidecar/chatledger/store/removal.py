@@ -21,22 +21,37 @@ def close_scopes(db: Connection, selection: Selection, reason: tombstones.Reason
 
 def turns(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) -> None:
     with facts.guards_lifted(db):
+        loose = []
         for key in keys:
-            tombstones.mark_turn(db, index.headers(db, key), reason, now)
-            db.execute("DELETE FROM logged_payloads WHERE turn_key = ?", (key,))
-            query = "DELETE FROM observations WHERE turn_key = ? RETURNING prompt_id, last_part_id"
-            for prompt_id, last_part_id in sql.rows(db, query, key):
-                parts.release(db, last_part_id)
-                texts.release(db, prompt_id)
-        for conversation in index.forget(db, keys):
+            seen = index.headers(db, key)
+            tombstones.mark_turn(db, seen, reason, now)
+            for member in {header.turn_key for header in seen}:
+                _observations(db, member)
+                loose += [member] * (member != key)
+        conversations = index.forget(db, keys)
+        if loose:
+            index.derive_turns(db, loose)
+        for conversation in conversations:
             _notes(db, conversation, reason)
             if reason == "prune" and queries.turn_counts(db, conversation) == (0, 0):
                 tombstones.fold(db, conversation, now)
 
 
+def _observations(db: Connection, turn_key: str) -> None:
+    db.execute("DELETE FROM logged_payloads WHERE turn_key = ?", (turn_key,))
+    query = "DELETE FROM observations WHERE turn_key = ? RETURNING prompt_id, last_part_id"
+    for prompt_id, last_part_id in sql.rows(db, query, turn_key):
+        parts.release(db, last_part_id)
+        texts.release(db, prompt_id)
+
+
 def _notes(db: Connection, key: str, reason: tombstones.Reason) -> None:
     """Notes go with the last turn, and titles with the first prompt, from which they are made."""
     empty = queries.turn_counts(db, key) == (0, 0)
+    if empty:
+        db.executemany(
+            "DELETE FROM source_files WHERE session_key = ?", zip(index.sessions_of(db, key))
+        )
     if empty or (reason != "prune" and tombstones.took_a_first_turn(db, key)):
         db.execute(
             """DELETE FROM notes WHERE (?1 OR kind = 'title')

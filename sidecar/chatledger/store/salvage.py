@@ -61,6 +61,7 @@ def _copy_facts(db: Connection, found: Iterable[Row]) -> set[str]:
                 _,
                 _,
                 _,
+                _,
             ] if len(key) == 16:
                 listed.add(key)
             case int(), [None, *rest, int(checksum)]:

@@ -8,7 +8,7 @@ from apsw import Connection
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.record import LAST_TIME
 from chatledger.model.reports import Purge
-from chatledger.store import index, parts, queries, sql, tombstones
+from chatledger.store import aliases, index, parts, queries, sql, tombstones
 
 
 class Selection(NamedTuple):
@@ -42,7 +42,9 @@ def of_purge(db: Connection, purge: Purge) -> Selection:
     if sum((purge.all, *(v is not None for v in (purge.workspace, purge.before, purge.text)))) != 1:
         raise InvalidInputError("Say what to purge: one of all, workspace, before and text")
     if purge.text is not None:
-        return Selection(_holding(db, purge.text), text=purge.text)
+        return Selection(
+            list({aliases.resolve(db, key) for key in _holding(db, purge.text)}), text=purge.text
+        )
     if purge.workspace is not None:
         query = """SELECT DISTINCT conversation_key FROM notes JOIN session_index ON key = session_key
                    WHERE kind = 'workspace' AND value = ?"""

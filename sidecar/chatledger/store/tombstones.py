@@ -9,7 +9,7 @@ from apsw import Connection
 
 from chatledger.model.observation import Chat, Observation
 from chatledger.rules import fingerprint, identity
-from chatledger.store import facts, index, sql
+from chatledger.store import aliases, facts, index, sql
 
 Reason = Literal["delete", "purge", "prune"]
 Scope = Literal["session", "workspace", "all"]
@@ -22,6 +22,23 @@ def mark_turn(db: Connection, seen: list[index.Header], reason: Reason, now: int
     )
     for claim in dict.fromkeys(claims):
         facts.add(db, "turn_tombstones", *claim, reason, now)
+
+
+def inherit(db: Connection, seen: Observation, members: list[str], now: int) -> bool:
+    """Gives a tombstone to a turn that was removed under another witness's key. False if none was."""
+    query = """SELECT reason FROM turn_tombstones
+               WHERE turn_key IN (SELECT value FROM json_each(?)) AND reason != 'gap'"""
+    if reason := sql.value(db, query, sql.listed(members)):
+        claim = (
+            seen.turn_key,
+            seen.session.key,
+            seen.parent_key,
+            seen.origin_key,
+            seen.content.asked_at,
+            seen.cut,
+        )
+        facts.add(db, "turn_tombstones", *claim, reason, now)
+    return bool(reason)
 
 
 def mark_gaps(db: Connection, chat: Chat, now: int) -> bool:
@@ -75,10 +92,8 @@ def fold(db: Connection, conversation_key: str, now: int) -> None:
     if count == dated > 2 and last < now:
         for session in sessions:
             mark_scope(db, "session", session, last + 1, "prune", now)
-        db.execute(
-            f"DELETE FROM turn_tombstones WHERE {mine} AND parent_key IS NOT NULL",
-            (sql.listed(sessions),),
-        )
+        query = f"DELETE FROM turn_tombstones WHERE {mine} AND parent_key IS NOT NULL RETURNING turn_key"
+        aliases.forget(db, sql.column(db, query, sql.listed(sessions)))
         for session in sessions:
             db.execute("DELETE FROM session_index WHERE key = ?", (session,))
         db.execute("DELETE FROM conversation_index WHERE key = ?", (conversation_key,))
@@ -133,7 +148,7 @@ class Cover:
         )
 
     def __contains__(self, seen: Observation) -> bool:
-        asked_at = seen.content.asked_at
+        asked_at = seen.earliest
         # A turn with no time was asked before now, but not known to be before any earlier date.
         if self._covers_undated if asked_at is None else asked_at < self._before:
             return True

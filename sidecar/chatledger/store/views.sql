@@ -18,16 +18,31 @@ SELECT
   (SELECT text FROM whole_texts WHERE id = p.second_text_id) AS second_text,
   p.borrowed_text_id IS NOT NULL AS borrowed
 FROM turn_index t
-JOIN observations o ON o.id = t.observation_id
 JOIN json_each((
-  WITH RECURSIVE chain (id) AS (
-    SELECT o.last_part_id WHERE o.last_part_id IS NOT NULL
+  WITH RECURSIVE chain (own, id) AS (
+    SELECT id = t.observation_id, last_part_id FROM observations WHERE id IN (t.observation_id, t.sent_id)
     UNION ALL
-    SELECT previous_id FROM chain JOIN parts USING (id) WHERE previous_id IS NOT NULL
+    SELECT own, previous_id FROM chain JOIN parts USING (id)
   )
-  SELECT json_group_array(id) FROM (SELECT id FROM chain ORDER BY id)
+  SELECT json_group_array(id) FROM (
+    SELECT id FROM chain JOIN parts USING (id)
+    WHERE own OR (kind = 'section' AND json_extract(details, '$.kind') IN ('system', 'metadata'))
+    ORDER BY own, id
+  )
 )) listed
 JOIN parts p ON p.id = listed.value;
+
+-- For a turn that a fork in the editor copied: the turn that it was copied from.
+CREATE VIEW fork_origins AS
+SELECT t.key AS copy_key, c.session_id, o.turn_id
+FROM turn_index t
+JOIN observations copy ON copy.id = t.observation_id
+JOIN turn_index source ON source.key = (
+  SELECT min(turn_key) FROM echoes WHERE key = copy.origin_key AND loose_witness IS NULL
+)
+JOIN observations o ON o.id = source.observation_id
+JOIN conversation_index c ON c.key = source.conversation_key
+WHERE NOT EXISTS (SELECT 1 FROM echoes WHERE turn_key = t.key);
 
 CREATE VIEW conversations AS
 SELECT
@@ -59,17 +74,29 @@ SELECT
   json_extract(o.details, '$.model') AS model,
   json_extract(o.details, '$.promptTokens') AS prompt_tokens,
   json_extract(o.details, '$.completionTokens') AS completion_tokens,
-  json_extract(o.details, '$.requestOptions') AS request_options,
-  json_extract(o.details, '$.replayParentSessionId') AS replay_parent_session_id,
-  json_extract(o.details, '$.replayParentTurnId') AS replay_parent_turn_id,
+  json_patch(
+    coalesce(json_extract(sent.details, '$.requestOptions'), '{}'),
+    coalesce(json_extract(o.details, '$.requestOptions'), '{}')
+  ) AS request_options,
+  coalesce(
+    (SELECT session_id FROM fork_origins WHERE copy_key = t.key),
+    json_extract(o.details, '$.replayParentSessionId')
+  ) AS replay_parent_session_id,
+  coalesce(
+    (SELECT turn_id FROM fork_origins WHERE copy_key = t.key),
+    json_extract(o.details, '$.replayParentTurnId')
+  ) AS replay_parent_turn_id,
   json_extract(o.details, '$.replayPayloadHash') AS replay_payload_hash,
   json_extract(o.details, '$.replayPayloadVersion') AS replay_payload_version,
-  coalesce(logged.hash, json_extract(o.details, '$.lastLoggedHash')) AS last_logged_hash,
-  coalesce(logged.logged_at, json_extract(o.details, '$.lastLoggedAt')) AS last_logged_at,
+  coalesce(logged.hash, json_extract(coalesce(sent.details, o.details), '$.lastLoggedHash'))
+    AS last_logged_hash,
+  coalesce(logged.logged_at, json_extract(coalesce(sent.details, o.details), '$.lastLoggedAt'))
+    AS last_logged_at,
   o.witness, o.trust
 FROM turn_index t
 JOIN observations o ON o.id = t.observation_id
 JOIN conversation_index c ON c.key = t.conversation_key
+LEFT JOIN observations sent ON sent.id = t.sent_id
 LEFT JOIN logged_payloads logged ON logged.id = (
   SELECT id FROM logged_payloads WHERE turn_key = t.key ORDER BY logged_at DESC, hash DESC LIMIT 1
 );

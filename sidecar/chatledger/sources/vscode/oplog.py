@@ -5,7 +5,6 @@ unfinished turn, if there is one. A later line that changes a turn from before t
 as an edit does, sends the reader back to the top.
 """
 
-import hashlib
 import re
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
@@ -165,20 +164,12 @@ def _change(node: Any, path: list[Any], operation: dict[str, Any]) -> None:
     node[last] = None if operation["kind"] == 3 else value
 
 
-def _fingerprint(stream: BinaryIO, offset: int) -> str:
-    """The editor compacts a log in place, so an offset alone proves nothing."""
-    stream.seek(0)
-    head = stream.read(min(offset, 4096))
-    stream.seek(max(0, offset - 4096))
-    return hashlib.sha256(head + stream.read(min(offset, 4096))).hexdigest()[:16]
-
-
 def read(stream: BinaryIO, file: str, resume: str | None = None, growing: bool = False) -> Reading:
     """With `growing`, a torn last line is no problem: it is left for the next reading."""
     if resume:
         try:
             bookmark = msgspec.json.decode(resume, type=_Bookmark)
-            if bookmark.fingerprint == _fingerprint(stream, bookmark.offset):
+            if bookmark.fingerprint == jsonlines.fingerprint(stream, bookmark.offset):
                 return _read(stream, Reading(file, resumed=True), bookmark, growing)
         except (_BeforeBookmarkError, msgspec.DecodeError):
             pass
@@ -218,7 +209,7 @@ def _read(stream: BinaryIO, reading: Reading, start: _Bookmark, growing: bool) -
         reading.resume = msgspec.json.encode(start).decode() if start.offset else None
     elif replay.damaged_at is None and (chat.observations or start.session or replay.session_id):
         bookmark = _bookmark(replay, chat, *last)
-        fingerprint = _fingerprint(stream, bookmark.offset)
+        fingerprint = jsonlines.fingerprint(stream, bookmark.offset)
         if bookmark.offset:
             reading.resume = msgspec.json.encode(
                 replace(bookmark, fingerprint=fingerprint)

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from typing import Any
 
-from chatledger.model.content import Attachment, Content, Section, TurnState
+from chatledger.model.content import Attachment, Content, Round, Section, TurnState
 from chatledger.sources.fields import Object, at, items, number, objects, path_of, text
-from chatledger.sources.vscode import answer
+from chatledger.sources.vscode import answer, tool_calls
 
 _STATES: dict[int | None, TurnState] = {
     0: "running",
@@ -28,6 +28,17 @@ def asked_at(request: Object) -> int | None:
     return min((time for time in times if time), default=None)
 
 
+def reported_session(request: Object) -> str | None:
+    """The session as Copilot knows it: in a fork, the parent."""
+    return text(request, "result", "metadata", "sessionId")
+
+
+def is_copy(request: Object) -> bool:
+    """Whether a fork made it from another chat's turn."""
+    made, answered = number(request, "timestamp"), number(request, "responseTimestamp")
+    return bool(made and answered and made > answered)
+
+
 def state_of(request: Object) -> TurnState:
     state = _STATES.get(number(request, "modelState", "value"))
     if state in (None, "done") and at(request, "result", "errorDetails"):
@@ -41,7 +52,7 @@ def state_of(request: Object) -> TurnState:
 def content_of(request: Object, has_parent: bool, unknown: Counter[str]) -> Content:
     metadata = at(request, "result", "metadata")
     message = _rendered(metadata, "renderedUserMessage")
-    responses, tool_calls, images = answer.read(request, unknown)
+    responses, calls, images = answer.read(request, unknown)
     return Content(
         prompt=prompt_of(request),
         state=state_of(request),
@@ -55,8 +66,20 @@ def content_of(request: Object, has_parent: bool, unknown: Counter[str]) -> Cont
         request_options=_options(request),
         sections=_sections(_rendered(metadata, "renderedGlobalContext"), message, has_parent),
         attachments=(*_attachments(request, message), *images),
-        tool_calls=tool_calls,
+        tool_calls=calls,
         responses=responses,
+        rounds=tuple(map(_round, objects(metadata, "toolCallRounds"))),
+        replay_parent_session_id=(reported_session(request) or "")[:1024] or None
+        if is_copy(request)
+        else None,
+    )
+
+
+def _round(model_call: Object) -> Round:
+    ids = (tool_calls.plain_id(text(call, "id")) for call in objects(model_call, "toolCalls"))
+    return Round(
+        text=text(model_call, "response") or "",
+        tool_call_ids=tuple(call_id or "" for call_id in ids),
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from chatledger.model.observation import Chat, Note, Observation, Session
+from chatledger.model.observation import Chat, Note, Observation, Session, Witness
 from chatledger.rules import identity
 from chatledger.sources import decoding
 from chatledger.sources.fields import Object, at, objects, text
@@ -66,7 +66,9 @@ def name(session_id: str | None, entries: list[Entry]) -> Session:
     return identity.unnamed_session(SOURCE, text(first, "requestId"), prompt, asked_at)
 
 
-def observe(session: Session, entries: list[Entry], reading: Reading) -> list[Observation]:
+def observe(
+    session: Session, entries: list[Entry], reading: Reading, witness: Witness = "chat-file"
+) -> list[Observation]:
     """Gives each entry its key. An entry must come after the one before it."""
     observations = []
     for entry in entries:
@@ -82,19 +84,33 @@ def observe(session: Session, entries: list[Entry], reading: Reading) -> list[Ob
             else identity.unnamed_turn_key(session.key, parent, content.prompt)
         )
         response_id = text(request, "result", "metadata", "responseId")
+        origin = identity.origin_key(response_id, content.prompt)
         observations.append(
             Observation(
                 session=session,
                 turn_key=entry.key,
                 turn_id=request_id,
                 parent_key=parent,
-                witness="chat-file",
+                witness=witness,
                 content=content,
                 cut=entry.cut,
-                origin_key=identity.origin_key(response_id, content.prompt),
+                origin_key=origin,
+                echoes=_echoes(session, request, origin),
             )
         )
     return observations
+
+
+def _echoes(session: Session, request: Object, origin: str | None) -> tuple[str, ...]:
+    """Copilot's transcript files a fork's turns under the parent, and its session store does not."""
+    if requests.is_copy(request):
+        return ()
+    names = {session.session_id, requests.reported_session(request)}
+    prompt = requests.prompt_of(request)
+    echoes = (
+        identity.echo_key(identity.session(SOURCE, name).key, prompt) for name in names if name
+    )
+    return tuple(sorted([*echoes, origin] if origin else echoes))
 
 
 def last_asked(observations: Iterable[Observation]) -> int:

@@ -68,6 +68,11 @@ def join(parts: list[Object], metadata: Any) -> Calls:
     )
 
 
+def plain_id(call_id: str | None) -> str | None:
+    """The id that the model gave, without what the editor adds to it."""
+    return (call_id or "").partition("__vscode-")[0] or None
+
+
 def _call_id(part: Object) -> str | None:
     return text(part, "toolCallId")
 
@@ -93,7 +98,7 @@ def _from_round(call: Object, metadata: Any, images: list[Attachment]) -> ToolCa
             images.append(Attachment(name=name, kind="image", mime_type=mime_type, content=data))
     said = "\n".join(_flatten(item["value"]) for item in content if "value" in item)
     return ToolCall(
-        id=call_id.partition("__vscode-")[0] or None,
+        id=plain_id(call_id),
         name=name,
         arguments=text(call, "arguments"),
         result=ToolResult(text=said) if outcome else None,

@@ -62,6 +62,19 @@ CREATE INDEX observations_by_session ON observations (session_key);
 CREATE INDEX observations_by_prompt ON observations (prompt_id);
 CREATE INDEX observations_by_part ON observations (last_part_id);
 
+-- A sighting of a prompt in a session, by which witnesses that know no request id are matched.
+-- It holds no content, and stays when its turn is removed, to keep those witnesses out too.
+CREATE TABLE echoes (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  key TEXT NOT NULL,
+  turn_key TEXT NOT NULL,
+  loose_witness TEXT,
+  at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+CREATE INDEX echoes_by_key ON echoes (key);
+CREATE INDEX echoes_by_turn ON echoes (turn_key);
+
 CREATE TABLE logged_payloads (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   turn_key TEXT NOT NULL,
@@ -91,6 +104,8 @@ CREATE TABLE consent_periods (
   workspace TEXT,
   trust TEXT NOT NULL,
   privacy TEXT NOT NULL,
+  agent_folders TEXT NOT NULL,
+  excluded_folders TEXT NOT NULL,
   opened_at INTEGER NOT NULL,
   checksum INTEGER NOT NULL
 ) STRICT;
@@ -142,6 +157,12 @@ CREATE TABLE session_index (
 CREATE INDEX session_index_by_conversation ON session_index (conversation_key);
 CREATE INDEX session_index_by_id ON session_index (session_id);
 
+CREATE TABLE turn_aliases (
+  loose_key TEXT PRIMARY KEY,
+  turn_key TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX turn_aliases_by_turn ON turn_aliases (turn_key);
+
 CREATE TABLE turn_index (
   conversation_key TEXT NOT NULL,
   sequence INTEGER NOT NULL,
@@ -155,6 +176,8 @@ CREATE TABLE turn_index (
   observation_id INTEGER NOT NULL,
   time INTEGER NOT NULL,
   tool_calls INTEGER NOT NULL,
+  -- The observation that saw its model call, if that is not the best one.
+  sent_id INTEGER,
   PRIMARY KEY (conversation_key, sequence)
 ) STRICT, WITHOUT ROWID;
 CREATE UNIQUE INDEX turn_index_by_key ON turn_index (key);
@@ -181,7 +204,14 @@ CREATE TABLE conversation_index (
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE read_positions (
-  path TEXT PRIMARY KEY,
   chat_folder TEXT NOT NULL,
-  position TEXT NOT NULL
+  path TEXT NOT NULL,
+  position TEXT NOT NULL,
+  PRIMARY KEY (chat_folder, path)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE source_files (
+  session_key TEXT NOT NULL,
+  path TEXT NOT NULL,
+  PRIMARY KEY (session_key, path)
 ) STRICT, WITHOUT ROWID;

@@ -1,0 +1,106 @@
+"""Catches turns before the editor saves them, from Copilot's signals and snapshots of the chat."""
+
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from chatledger.capture import stamps
+from chatledger.capture.session_store import SessionStore
+from chatledger.ledger import Ledger
+from chatledger.model.conversation import Summary
+from chatledger.model.observation import Period
+from chatledger.model.upkeep import Notice
+from chatledger.rules import snapshots
+from chatledger.sources.vscode import snapshot
+
+
+class Live:
+    def __init__(self, period: Period, want_snapshot: Callable[[], None]) -> None:
+        self.store = SessionStore(period.chat_folder)
+        self.in_focus: str | None = None
+        """The conversation of the last snapshot."""
+        self._folder, self._want_snapshot = period.chat_folder, want_snapshot
+        self._lock = threading.Lock()
+        self._transcripts: stamps.Stamps | None = None
+        self._due = False
+        self._not_before = 0.0
+        self._sizes: dict[str, int] = {}
+        self._signalled: set[str] = set()
+        self._failed = False
+
+    @property
+    def summary(self) -> object:
+        """Changes when the status would."""
+        return self.in_focus, self.notices
+
+    @property
+    def notices(self) -> list[Notice]:
+        causes = {
+            "The editor gave no snapshot of the chat": self._failed,
+            "Copilot's session store has a new form": self.store.unreadable,
+        }
+        return [
+            Notice(
+                code="live-capture-off",
+                message=f"{cause}, so turns may be stored only once the editor saves them.",
+            )
+            for cause, holds in causes.items()
+            if holds
+        ]
+
+    def step(self, ledger: Ledger) -> None:
+        before, self._transcripts = self._transcripts, stamps.transcripts(self._folder)
+        touched = {
+            Path(path).stem for path, _ in self._transcripts.items() - (before or {}).items()
+        }
+        signals = touched | self.store.scan(ledger)
+        with self._lock:
+            if before is not None:
+                small = {
+                    session for session in signals if snapshots.affordable(self._size_of(session))
+                }
+                self._signalled |= small
+                self._due = self._due or bool(small)
+                if signals - small and (large := ledger.find(min(signals - small))):
+                    self.in_focus = large.id
+            if self._due and time.monotonic() >= self._not_before:
+                self._due, self._not_before = False, time.monotonic() + snapshots.PATIENCE
+                self._want_snapshot()
+
+    def _size_of(self, session_id: str) -> int:
+        """What its last snapshot took, or else what its file does."""
+        saved = stamps.of(self.store.files_of(session_id)[1:])
+        return self._sizes.get(session_id) or max(
+            (stamp.size for stamp in saved.values()), default=0
+        )
+
+    def take(
+        self, ledger: Ledger, exported: str | None, manual: bool
+    ) -> tuple[Summary | None, int]:
+        """Stores a snapshot. Returns its conversation, and how many turns were new or updated."""
+
+        def is_session(session_id: str) -> bool:
+            return session_id in self.store.sessions or bool(
+                stamps.of(self.store.files_of(session_id))
+            )
+
+        self._failed = True
+        if exported is None:
+            return None, 0
+        chat, confirmed = snapshot.read(exported, is_session)
+        self._failed = False
+        with self._lock:
+            self._not_before = time.monotonic() + snapshots.pause(len(exported))
+            # Whichever chat signals next, it is this one that would be exported again.
+            too_large = set() if snapshots.affordable(len(exported)) else self._signalled
+            self._sizes |= dict.fromkeys({chat.session.session_id or "", *too_large}, len(exported))
+            self._signalled = set()
+        keys = [seen.turn_key for seen in chat.observations]
+        saved = 0
+        # The chat in focus may be an agent's, which its own log covers, or one that was imported.
+        if confirmed or manual or ledger.holding(keys):
+            saved = ledger.consent.store(chat, ledger.consent.periods(self._folder)).saved
+        conversation = ledger.holding(keys)
+        self.in_focus = conversation.id if conversation else None
+        return conversation, saved

@@ -1,0 +1,93 @@
+"""Follows Copilot's `session-store.db`, which has the prompt and answer of every workspace's turns."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from chatledger.capture import stamps
+from chatledger.ledger import Ledger
+from chatledger.model.errors import BusyError, InvalidInputError
+from chatledger.model.observation import Chat
+from chatledger.rules import identity
+from chatledger.sources import fields, loose
+from chatledger.sources.vscode.session import SOURCE
+
+_SESSION_ID = re.compile(r"[\w-]{1,200}")
+
+
+class SessionStore:
+    def __init__(self, chat_folder: str) -> None:
+        self._folder = Path(chat_folder)
+        self._is_empty_window = self._folder.name == "emptyWindowChatSessions"
+        user = (
+            self._folder.parent.parent
+            if self._is_empty_window
+            else self._folder.parent.parent.parent
+        )
+        self._path = user / "globalStorage" / "github.copilot-chat" / "session-store.db"
+        self._stamps: stamps.Stamps = {}
+        self._read: set[tuple[str, str]] = set()
+        self._latest = 0
+        self.sessions: set[str] = set()
+        """Those of this workspace that it has named."""
+        self._failures = 0
+
+    @property
+    def unreadable(self) -> bool:
+        """Copilot may be creating its tables just now, so the first failures do not count."""
+        return self._failures > 4
+
+    def files_of(self, session_id: str) -> list[Path]:
+        """A session's transcript, then its chat files."""
+        if not _SESSION_ID.fullmatch(session_id):
+            return []
+        transcript = (
+            stamps.copilot_folder(str(self._folder)) / "transcripts" / f"{session_id}.jsonl"
+        )
+        return [
+            transcript,
+            *(self._folder / f"{session_id}{suffix}" for suffix in (".jsonl", ".json")),
+        ]
+
+    def scan(self, ledger: Ledger) -> set[str]:
+        """Stores this workspace's new turns, and returns their sessions."""
+        present = stamps.of([self._path, f"{self._path}-wal"])
+        if present == self._stamps or not any(stamp.size for stamp in present.values()):
+            return set()
+        periods = ledger.consent.periods(str(self._folder))
+        since = max(self._latest, min((period.opened_at for period in periods), default=0))
+        try:
+            rows = ledger.consent.copilot_turns(self._path, since)
+        except BusyError:
+            return set()
+        except InvalidInputError:
+            self._failures += 1
+            self._stamps = present if self.unreadable else {}
+            return set()
+        news = set()
+        for session_id, folder, prompt, answer, ended, previous in rows:
+            if (session_id, ended) not in self._read and self._is_ours(session_id, folder):
+                session = identity.session(SOURCE, session_id)
+                earlier = (fields.iso_time(previous), self._began(session_id))
+                if seen := loose.from_session_store(session, prompt, answer, ended, earlier):
+                    ledger.consent.store(Chat(session=session, observations=[seen]), periods)
+                    self._latest = max(self._latest, seen.content.asked_at or 0)
+                self._read.add((session_id, ended))
+                news.add(session_id)
+        self._stamps, self._failures = present, 0
+        self.sessions |= news
+        return news
+
+    def _is_ours(self, session_id: object, folder: object) -> bool:
+        if not isinstance(session_id, str):
+            return False
+        return bool(stamps.of(self.files_of(session_id))) or (
+            self._is_empty_window and folder is None
+        )
+
+    def _began(self, session_id: str) -> int | None:
+        """When the session's first turn was asked, as its transcript's first line says."""
+        with suppress(OSError, IndexError), self.files_of(session_id)[0].open("rb") as transcript:
+            found = re.search(rb'"startTime":"([^"]{1,40})"', transcript.read(1000))
+            return fields.iso_time(found[1].decode(errors="replace")) if found else None
+        return None

@@ -1,0 +1,50 @@
+"""Matches the turns of witnesses that know no request id: by session, prompt and nearest time."""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from chatledger.model.observation import Witness
+
+_MINUTE = 60_000
+LONGEST_LAG: dict[Witness, int] = {
+    "chat-replay": 1440 * _MINUTE,
+    "transcript": 10 * _MINUTE,
+    "debug-log": 10 * _MINUTE,
+    "session-store": 360 * _MINUTE,  # It dates a turn by its end.
+}
+"""The loose witnesses, each with how long after a turn was asked it may have noted it."""
+
+_CLOCK_SLACK = 2_000
+_NEIGHBOURS = 4
+
+
+class Echo(NamedTuple):
+    """A sighting of one prompt in one session."""
+
+    at: int
+    turn: str
+    loose: Witness | None
+    """None for a turn that has an id."""
+
+
+def match(echoes: Iterable[Echo]) -> dict[str, str]:
+    """For each loose turn that is another's, that turn. A witness sees each turn once at most."""
+    everyone = set(echoes)
+    known = sorted((e.at, e.turn) for e in everyone if e.loose is None)
+    aliases: dict[str, str] = {}
+    for witness, longest in LONGEST_LAG.items():
+        loose = [(e.at, e.turn) for e in everyone if e.loose == witness]
+        pairs = []
+        for at, turn in loose:
+            end = bisect_right(known, at + _CLOCK_SLACK, key=lambda other: other[0])
+            for asked, other in known[max(0, end - _NEIGHBOURS) : end]:
+                if at - asked <= longest:
+                    pairs.append((at < asked, abs(at - asked), turn, other))
+        taken = set()
+        for _, _, turn, other in sorted(pairs):
+            if turn not in aliases and other not in taken:
+                aliases[turn] = other
+                taken.add(other)
+        known = sorted([*known, *(sighting for sighting in loose if sighting[1] not in aliases)])
+    return aliases
