@@ -4,6 +4,7 @@ import { announceConsent } from "./commands/consent";
 import { registerCommands } from "./commands/register";
 import { Facts } from "./facts";
 import { LimitSettings } from "./limits";
+import { LiveChat } from "./liveChat";
 import { Ledger } from "./sidecar/ledger";
 import { publishContextKeys } from "./views/contextKeys";
 import { HistoryTree } from "./views/historyTree";
@@ -17,16 +18,18 @@ export function activate(context: vscode.ExtensionContext): ChatLedgerApi {
   const facts = new Facts(context);
   ledger = new Ledger(context.extensionPath, facts);
   const replay = new ReplayPanel(context.extensionUri, ledger);
+  const live = new LiveChat(ledger);
   context.subscriptions.push(
     facts,
     replay,
+    live,
     new LimitSettings(context.globalState, ledger),
     new HistoryTree(ledger),
     createStatusBar(ledger),
     publishContextKeys(ledger),
     warnOncePerCause(ledger),
     announceConsent(context.globalState, ledger),
-    registerCommands(context, ledger, replay),
+    registerCommands(context, ledger, replay, live),
   );
   return createApi(ledger);
 }

@@ -75,6 +75,8 @@ export class Facts implements vscode.Disposable {
       workspaceTrusted: vscode.workspace.isTrusted,
       allowUntrusted: this.context.workspaceState.get(ALLOW_UNTRUSTED, false),
       workspace: workspacePath(),
+      workspaceFolders: vscode.workspace.workspaceFolders?.map(({ uri }) => spell(uri)) ?? [],
+      excludeFolders: [settings.get("excludeFolders")].flat().filter(isFolder),
       chatFolder: windowChatFolder(this.context),
       since,
     };
@@ -87,6 +89,13 @@ function workspacePath(): string | null {
     workspaceFile && workspaceFile.scheme !== "untitled"
       ? workspaceFile
       : workspaceFolders?.[0]?.uri;
-  if (!uri) return null;
+  return uri ? spell(uri) : null;
+}
+
+function isFolder(value: unknown): value is string {
+  return typeof value === "string" && value !== "";
+}
+
+function spell(uri: vscode.Uri): string {
   return uri.scheme === "file" ? uri.fsPath : uri.toString(true);
 }

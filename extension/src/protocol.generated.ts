@@ -413,7 +413,7 @@ export interface PurgeParams {
 }
 
 export interface SnapshotParams {
-  /** What the editor exported of the chat in focus. Null if its command failed or is missing. */
+  /** What the editor exported of the chat in focus: empty if there is none, null if it failed. */
   text: string | null;
   /** The user asked for it, and not `chatledger/snapshotWanted`. */
   manual?: boolean;

@@ -136,6 +136,8 @@ def test_a_changed_command_or_format_shows_in_the_status(window, storage):
     assert notices() == ["The editor gave no snaps"]
     take(sidecar)
     assert notices() == []
+    assert sidecar.call("snapshot", text="") == {"conversation": None, "savedTurns": 0}
+    assert notices() == []
     assert "no list of requests" in sidecar.error("snapshot", text='{"turns": []}')["message"]
     with closing(sqlite3.connect(session_store(storage.parents[1], 1, "", ""))) as changed:
         changed.execute("ALTER TABLE turns RENAME TO exchanges")

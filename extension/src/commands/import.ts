@@ -5,19 +5,18 @@ import { editorChatFolders, windowChatFolder } from "../chatFolders";
 import type { ImportReport } from "../protocol.generated";
 import type { Ledger } from "../sidecar/ledger";
 import { count, plain } from "../wording";
-import { allowWorkspace } from "./consent";
+import { ensureOn } from "./current";
 import { localPath, STAY_OPEN } from "./pick";
 import { place, showProblems } from "./problems";
 
 const NAMED_PROBLEMS = 3;
 
 export async function importChats(context: vscode.ExtensionContext, ledger: Ledger): Promise<void> {
-  if ((await ledger.settle()).state !== "on") await allowWorkspace(ledger);
-  if ((await ledger.settle()).state !== "on") return;
-  const paths = await choosePaths(context);
+  if (!(await ensureOn(ledger))) return;
+  const paths = await choosePaths(context, ledger);
   if (!paths) return;
   if (!paths.length) {
-    void vscode.window.showInformationMessage("VS Code has saved no chats there yet.");
+    void vscode.window.showInformationMessage("No chats are saved there yet.");
     return;
   }
   try {
@@ -30,7 +29,10 @@ export async function importChats(context: vscode.ExtensionContext, ledger: Ledg
   }
 }
 
-async function choosePaths(context: vscode.ExtensionContext): Promise<string[] | undefined> {
+async function choosePaths(
+  context: vscode.ExtensionContext,
+  ledger: Ledger,
+): Promise<string[] | undefined> {
   const source = await vscode.window.showQuickPick(
     [
       { label: "$(folder) This workspace", folders: [windowChatFolder(context)] },
@@ -38,6 +40,11 @@ async function choosePaths(context: vscode.ExtensionContext): Promise<string[] |
         label: "$(folder-library) All workspaces",
         description: "Untrusted ones and empty windows too",
         folders: editorChatFolders(context),
+      },
+      {
+        label: "$(search) Every editor and agent...",
+        description: "Other editors, Copilot CLI, Claude Code and Codex. Lists the folders first",
+        discover: true,
       },
       {
         label: "$(file) Files...",
@@ -51,6 +58,7 @@ async function choosePaths(context: vscode.ExtensionContext): Promise<string[] |
     },
   );
   if (!source) return undefined;
+  if (source.discover) return choosePlaces(ledger);
   if (source.folders) return source.folders.filter((folder) => existsSync(folder));
   const files = await vscode.window.showOpenDialog({
     title: "Import chats from",
@@ -60,6 +68,26 @@ async function choosePaths(context: vscode.ExtensionContext): Promise<string[] |
     filters: { Chats: ["json", "jsonl"] },
   });
   return files?.map(localPath);
+}
+
+async function choosePlaces(ledger: Ledger): Promise<string[] | undefined> {
+  const { places } = await ledger.request("discover", {});
+  if (!places.length) return [];
+  const chosen = await vscode.window.showQuickPick(
+    places.map(({ program, path }) => ({
+      label: plain(program),
+      description: plain(path),
+      picked: true,
+      path,
+    })),
+    {
+      ...STAY_OPEN,
+      canPickMany: true,
+      title: "Import from these folders",
+      placeHolder: "No chat in them has been read yet",
+    },
+  );
+  return chosen?.length ? chosen.map(({ path }) => path) : undefined;
 }
 
 function runImport(ledger: Ledger, paths: string[]): Thenable<ImportReport> {

@@ -2,7 +2,7 @@ import * as vscode from "vscode";
 import type { Ledger } from "../sidecar/ledger";
 import { headline } from "../views/statusBar";
 import { count, title } from "../wording";
-import { showProblems } from "./problems";
+import { showProblems, unreadable } from "./problems";
 
 /** The settings editor hides an advanced setting unless the query names it. */
 const SETTINGS = "@id:chatledger.enabled @id:chatledger.*";
@@ -12,7 +12,8 @@ interface Entry extends vscode.QuickPickItem {
 }
 
 export async function showMenu(ledger: Ledger): Promise<void> {
-  const { state, fault, conversation, problems = [] } = ledger.status;
+  const { state, fault, conversation } = ledger.status;
+  const problems = unreadable(ledger.status);
   const { enabled, workspaceTrusted, allowUntrusted } = ledger.facts.current;
   const entries: Entry[] = [];
   const add = (label: string, command: string, argument?: string, description?: string) =>
@@ -26,6 +27,12 @@ export async function showMenu(ledger: Ledger): Promise<void> {
   if (!enabled) add("$(database) Persist chat history (SQLite)", "chatledger.toggle");
   if (state === "untrusted")
     add("$(shield) Store Chats of This Workspace...", "chatledger.allowWorkspace");
+  if (state === "excluded")
+    add(
+      "$(eye-closed) Excluded Folders",
+      "workbench.action.openSettings",
+      "chatledger.excludeFolders",
+    );
   if (fault?.code === "corrupt") add("$(tools) Reset the Ledger...", "chatledger.reset");
   if (state === "unavailable") add("$(debug-restart) Retry", "chatledger.restart");
   if (problems.length) {
@@ -37,6 +44,10 @@ export async function showMenu(ledger: Ledger): Promise<void> {
   separate();
   if (conversation)
     add("$(history) Replay Latest", "chatledger.replay", conversation.id, title(conversation));
+  if (state === "on") {
+    add("$(comment-discussion) Replay Current Chat", "chatledger.replayCurrent");
+    add("$(save) Save Chat Now", "chatledger.saveNow");
+  }
   if (ledger.facts.optedIn) {
     add("$(list-tree) Show History", "chatledger.history.focus");
     add("$(export) Export...", "chatledger.export");

@@ -1,11 +1,18 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Problem } from "../protocol.generated";
+import type { LedgerStatus } from "../sidecar/ledger";
 import { plain } from "../wording";
 import { STAY_OPEN } from "./pick";
 
 export function place({ file, line }: Problem): string {
   return plain(path.basename(file)) + (line ? `:${line}` : "");
+}
+
+/** This window's problems, then those in the files of other workspaces. */
+export function unreadable({ problems = [], health }: LedgerStatus): Problem[] {
+  const own = new Set(problems.map(({ file }) => file));
+  return [...problems, ...(health?.unreadable ?? []).filter(({ file }) => !own.has(file))];
 }
 
 export async function showProblems(problems: Problem[]): Promise<void> {

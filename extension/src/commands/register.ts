@@ -1,9 +1,11 @@
 import * as vscode from "vscode";
+import type { LiveChat } from "../liveChat";
 import { messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
 import type { ReplayPanel } from "../views/replayPanel";
 import { plain } from "../wording";
 import { allowWorkspace, offerToTurnOn, toggle } from "./consent";
+import { replayCurrent, saveNow } from "./current";
 import { copyDiagnostics } from "./diagnostics";
 import { exportChats } from "./export";
 import { importChats } from "./import";
@@ -12,6 +14,7 @@ import { chooseConversation, type Target } from "./pick";
 import { setPinned } from "./pin";
 import { pruneNow } from "./prune";
 import { purge } from "./purge";
+import { recordSent } from "./recordSent";
 import { backUp, reset, verify } from "./recovery";
 import { deleteConversation, deleteTurn, type TurnTarget } from "./remove";
 
@@ -21,6 +24,7 @@ export function registerCommands(
   context: vscode.ExtensionContext,
   ledger: Ledger,
   replay: ReplayPanel,
+  live: LiveChat,
 ): vscode.Disposable {
   const afterOptIn =
     (handler: Handler): Handler =>
@@ -39,6 +43,9 @@ export function registerCommands(
       const id = await chooseConversation(ledger, target, "Replay a conversation");
       if (id) replay.show(id);
     }),
+    replayCurrent: afterOptIn(() => replayCurrent(ledger, live, replay)),
+    saveNow: () => saveNow(ledger, live),
+    recordSent,
     export: afterOptIn((target) => exportChats(ledger, target)),
     delete: afterOptIn((target) => deleteConversation(ledger, target)),
     deleteTurn: afterOptIn((target) => deleteTurn(ledger, target as TurnTarget)),

@@ -17,6 +17,7 @@ import {
   type Fault,
   PREFIX,
   type Requests,
+  SNAPSHOT_WANTED,
   type Status,
   STATUS_CHANGED,
 } from "../protocol.generated";
@@ -59,6 +60,7 @@ export class Connection {
     extensionPath: string,
     log: vscode.LogOutputChannel,
     onStatus: (status: Status) => void,
+    onSnapshotWanted: () => void,
   ) {
     const folder = path.join(extensionPath, "bin", "chatledger");
     const executable = process.platform === "win32" ? "chatledger.exe" : "chatledger";
@@ -87,6 +89,7 @@ export class Connection {
       },
     });
     this.client.onNotification(STATUS_CHANGED, onStatus);
+    this.client.onNotification(SNAPSHOT_WANTED, onSnapshotWanted);
   }
 
   async start(): Promise<void> {

@@ -43,6 +43,8 @@ export function bareStatus(state: LedgerStatus["state"]): LedgerStatus {
 export class Ledger {
   private readonly statusChanged = new vscode.EventEmitter<LedgerStatus>();
   private readonly contentChanged = new vscode.EventEmitter<void>();
+  private readonly snapshotWanted = new vscode.EventEmitter<void>();
+  readonly onDidWantSnapshot = this.snapshotWanted.event;
   readonly onDidChangeStatus = this.statusChanged.event;
   /** What is stored may have changed. */
   readonly onDidChangeContent = this.contentChanged.event;
@@ -157,11 +159,16 @@ export class Ledger {
     this.log ??= vscode.window.createOutputChannel("Chat Ledger", { log: true });
     let connection: Connection;
     try {
-      connection = new Connection(this.extensionPath, this.log, (status) => {
-        if (this.running?.connection !== connection || !this.facts.current.enabled) return;
-        this.publish(status);
-        this.contentChanged.fire();
-      });
+      connection = new Connection(
+        this.extensionPath,
+        this.log,
+        (status) => {
+          if (this.running?.connection !== connection || !this.facts.current.enabled) return;
+          this.publish(status);
+          this.contentChanged.fire();
+        },
+        () => this.snapshotWanted.fire(),
+      );
     } catch (error) {
       this.countFailure(messageOf(error));
       return;

@@ -1,6 +1,9 @@
 import * as vscode from "vscode";
+import { place, unreadable } from "../commands/problems";
 import type { Ledger, LedgerStatus } from "../sidecar/ledger";
-import { count, escapeMarkdown, storedTurns, title } from "../wording";
+import { count, escapeMarkdown, storedTurns, time, title } from "../wording";
+
+const NAMED_PROBLEMS = 3;
 
 const LOOKS = {
   on: { icon: "database", word: "on", headline: "Chats are being stored." },
@@ -14,6 +17,11 @@ const LOOKS = {
     icon: "shield",
     word: "untrusted",
     headline: "This workspace is not trusted, so its chats are not stored.",
+  },
+  excluded: {
+    icon: "eye-closed",
+    word: "excluded",
+    headline: "This folder is excluded in the settings, so its chats are not stored.",
   },
   unavailable: {
     icon: "warning",
@@ -52,16 +60,17 @@ export function createStatusBar(ledger: Ledger): vscode.Disposable {
 }
 
 function tooltip(status: LedgerStatus): vscode.MarkdownString {
-  const { state, conversation, totals, fault, problems, path, health } = status;
+  const { conversation, totals, fault, path, health } = status;
+  const problems = unreadable(status);
   const limit = health ? ` of ${health.limits.maxSizeMB.toLocaleString("en")}` : "";
   const size = `${((totals?.sizeBytes ?? 0) / 2 ** 20).toFixed(1)}${limit} MB`;
   const details = [
     fault?.message,
     ...(health?.notices ?? []).map(({ message }) => message),
-    problems?.length &&
-      `${count(problems.length, "problem")} in VS Code's chat files. Click for details.`,
-    conversation && `Latest: “${title(conversation)}” (${storedTurns(conversation)})`,
-    state === "on" && "A turn is counted once VS Code has saved it, which can take a minute.",
+    problems.length && `${count(problems.length, "problem")} in chat files. Click for details.`,
+    ...problems.slice(0, NAMED_PROBLEMS).map((each) => `${place(each)}: ${each.message}`),
+    conversation && `Chat: “${title(conversation)}” (${storedTurns(conversation)})`,
+    totals?.lastStoredAt && `Last capture: ${time(totals.lastStoredAt)}`,
     totals &&
       `In all: ${count(totals.conversations, "conversation")}, ${count(totals.turns, "turn")}, ${size}`,
     totals && path,

@@ -85,8 +85,8 @@ class Live:
                 stamps.of(self.store.files_of(session_id))
             )
 
-        self._failed = True
-        if exported is None:
+        self._failed = exported != ""
+        if not exported:
             return None, 0
         chat, confirmed = snapshot.read(exported, is_session)
         self._failed = False

@@ -149,7 +149,7 @@ class PurgeParams(Purge, kw_only=True, frozen=True):
 
 class SnapshotParams(Record, kw_only=True, frozen=True):
     text: str | None
-    """What the editor exported of the chat in focus. Null if its command failed or is missing."""
+    """What the editor exported of the chat in focus: empty if there is none, null if it failed."""
     manual: bool = False
     """The user asked for it, and not `chatledger/snapshotWanted`."""
 

@@ -1,0 +1,103 @@
+// No stable API reads a chat. The editor's export command does, into any file system it is given.
+import * as vscode from "vscode";
+import type { SnapshotResult } from "./protocol.generated";
+import type { Ledger } from "./sidecar/ledger";
+
+const SCHEME = "chatledger-snapshot";
+/** An older editor may ignore the command's target and open a save dialog. */
+const OLDEST_MINOR = 114;
+/** An export that takes this long is waiting for the user, so it is not tried again. */
+const STUCK_MS = 20_000;
+
+/** Takes what is written to it, in memory, and gives nothing back to the editor. */
+class Inbox implements vscode.FileSystemProvider {
+  readonly onDidChangeFile = new vscode.EventEmitter<vscode.FileChangeEvent[]>().event;
+  private readonly awaited = new Map<string, Uint8Array>();
+  private serial = 0;
+
+  /** Empty if `write` wrote nothing. */
+  async receive(write: (target: vscode.Uri) => Promise<void>): Promise<Uint8Array | undefined> {
+    const path = `/${++this.serial}.json`;
+    this.awaited.set(path, new Uint8Array());
+    try {
+      await write(vscode.Uri.from({ scheme: SCHEME, path }));
+      return this.awaited.get(path);
+    } finally {
+      this.awaited.delete(path);
+    }
+  }
+
+  stat(uri: vscode.Uri): vscode.FileStat {
+    const type = uri.path === "/" ? vscode.FileType.Directory : vscode.FileType.File;
+    return { type, ctime: 0, mtime: 0, size: 0 };
+  }
+
+  writeFile(uri: vscode.Uri, content: Uint8Array): void {
+    if (!this.awaited.has(uri.path)) refuse(uri);
+    this.awaited.set(uri.path, content);
+  }
+
+  watch = () => vscode.Disposable.from();
+  readDirectory = () => [];
+  readFile = refuse;
+  createDirectory = refuse;
+  delete = refuse;
+  rename = refuse;
+}
+
+function refuse(uri: vscode.Uri): never {
+  throw vscode.FileSystemError.NoPermissions(uri);
+}
+
+function exportTakesTarget(): boolean {
+  const [major = 0, minor = 0] = vscode.version.split(".").map((part) => parseInt(part));
+  return major > 1 || minor >= OLDEST_MINOR;
+}
+
+/** Hands the chat in focus to the sidecar, unread, when the sidecar or the user asks. */
+export class LiveChat implements vscode.Disposable {
+  private readonly inbox = new Inbox();
+  private readonly registrations: vscode.Disposable;
+  private stuck = false;
+  private exporting?: Promise<string | null>;
+
+  constructor(private readonly ledger: Ledger) {
+    this.registrations = vscode.Disposable.from(
+      vscode.workspace.registerFileSystemProvider(SCHEME, this.inbox, { isCaseSensitive: true }),
+      // The status tells of a failure.
+      ledger.onDidWantSnapshot(() => void this.save(false).catch(() => undefined)),
+    );
+  }
+
+  /** Undefined if the editor cannot export. */
+  async save(manual: boolean): Promise<SnapshotResult | undefined> {
+    const text = await (this.exporting ??= this.export().finally(() => delete this.exporting));
+    const result = await this.ledger.request("snapshot", { text, manual });
+    return text === null ? undefined : result;
+  }
+
+  dispose(): void {
+    this.registrations.dispose();
+  }
+
+  private async export(): Promise<string | null> {
+    if (this.stuck || !exportTakesTarget()) return null;
+    try {
+      return new TextDecoder().decode(await this.inbox.receive((target) => this.run(target)));
+    } catch {
+      return null;
+    }
+  }
+
+  private run(target: vscode.Uri): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const deadline = setTimeout(() => {
+        this.stuck = true;
+        reject(new Error("The export did not end."));
+      }, STUCK_MS);
+      Promise.resolve(vscode.commands.executeCommand("workbench.action.chat.export", target))
+        .then(() => resolve(), reject)
+        .finally(() => clearTimeout(deadline));
+    });
+  }
+}
