@@ -1,0 +1,1 @@
+"""Benchmarks, one to a module. docs/performance.md has the method and the figures."""

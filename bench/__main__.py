@@ -1,0 +1,31 @@
+"""Runs the named benchmarks, or all. Exits with 1 if a target is missed."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from importlib import import_module
+
+BENCHMARKS = [
+    "upkeep",
+]
+"""Modules of this package. Each has `run(rounds)`, which says whether its targets were met."""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(BENCHMARKS):
+        parser.error(f"no benchmark is named {min(unknown)}; choose from {', '.join(BENCHMARKS)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    met = True
+    for name in options.names or BENCHMARKS:
+        run: Callable[[int], bool] = import_module(f"bench.{name}").run
+        met &= run(options.rounds)
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
