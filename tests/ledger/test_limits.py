@@ -38,6 +38,7 @@ def test_a_lowered_limit_waits_for_approval_and_then_takes_the_oldest(ledger):
     assert ledger.upkeep.prune().turns == 0
 
     assert ledger.upkeep.set_limits(LimitChange(max_turns=2, approved=True)).applied
+    assert notices(ledger) == []
     assert ledger.upkeep.prune(dry_run=True).turns == 3
     assert len(prompts(ledger)) == 5
     assert ledger.upkeep.run().turns == 3

@@ -34,7 +34,9 @@ class Upkeep:
 
         def work(db: Connection) -> tuple[Limits, bool, bool]:
             current = limits.current(db)
-            soon = "pruned" not in events.first_times(db) and limits.is_near(db, current, now())
+            first = events.first_times(db)
+            just_agreed = now() < first.get("prune-approved", 0) + retention.NOTICE_MS
+            soon = not (just_agreed or "pruned" in first) and limits.is_near(db, current, now())
             return current, soon, limits.pins_pass_limit(db, current)
 
         current, soon, pins = database.read(work)
