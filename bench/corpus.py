@@ -6,6 +6,7 @@ import random
 import shutil
 import tempfile
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
@@ -15,7 +16,8 @@ from string import ascii_lowercase
 from chatledger.ledger import Ledger
 from chatledger.model.observation import NewTurn
 
-_MASTERS = Path(__file__).parents[1] / "build" / "bench"
+_ROOT = Path(__file__).parents[1]
+_MASTERS = _ROOT / "build" / "bench"
 _START = 1_700_000_000_000
 _spelling = random.Random(0)
 _WORDS = [
@@ -74,8 +76,9 @@ def _build(path: Path, turns: int) -> None:
 
 @contextmanager
 def ledger_of(turns: int) -> Iterator[Path]:
-    """A throw-away copy of a ledger that is built once."""
-    master = _MASTERS / f"{turns}.db"
+    """A throw-away copy of a ledger that is built once for each schema."""
+    schema = zlib.crc32((_ROOT / "schemas" / "ledger.sql").read_bytes())
+    master = _MASTERS / f"{turns}-{schema:08x}.db"
     if not master.exists():
         print(f"Building a ledger of {turns:,} turns, once", flush=True)
         _build(master, turns)
