@@ -269,6 +269,8 @@ export interface Requested {
 export interface ListParams {
   offset?: number;
   limit?: number;
+  /** A `path` from `workspaces`. */
+  workspace?: string | null;
 }
 
 export interface ListResult {
@@ -345,6 +347,142 @@ export interface Turn {
   echoes?: string[];
 }
 
+export interface PageParams {
+  id: string;
+  /** Picks the branch, and the page unless that is given. Our id or its source's. */
+  turnId?: string | null;
+  everyBranch?: boolean;
+  page?: number | null;
+  limit?: number;
+}
+
+/** Some turns of one branch, or of all. */
+export interface Page {
+  summary: Summary;
+  turns: Turn[];
+  /** From 0. */
+  page: number;
+  pages: number;
+  /** Our id of the turn that was asked for. */
+  turnId: string | null;
+  /** Each list is a turn of the page with its edits and retries, oldest first. */
+  versions: string[][];
+}
+
+/** An empty object. */
+export interface NoParams {
+}
+
+export interface WorkspacesResult {
+  workspaces: Workspace[];
+}
+
+export interface Workspace {
+  /** Null for the chats of empty windows and exports. */
+  path: string | null;
+  conversations: number;
+  /** Milliseconds since 1970. */
+  updatedAt: number;
+  /** Its folder no longer exists. */
+  gone: boolean;
+}
+
+/** Each filter can also stand in the query, as `model:gpt` or `after:2026-01-31`. */
+export interface Search {
+  /** Any text. A turn must hold every word of it, and what is in double quotes as it stands. */
+  query?: string;
+  /** Like the next four, it matches any part of the name, in either case. */
+  workspace?: string | null;
+  source?: string | null;
+  model?: string | null;
+  tool?: string | null;
+  /** One that was attached, read or edited. */
+  file?: string | null;
+  after?: number | null;
+  before?: number | null;
+  limit?: number;
+}
+
+export interface SearchResult {
+  hits: Hit[];
+}
+
+export interface Hit {
+  conversationId: string;
+  turnId: string;
+  snippet: string;
+  field: "answer" | "prompt" | "title" | "tool";
+  title: string;
+  workspace: string | null;
+  number: number;
+  /** Milliseconds since 1970. */
+  askedAt: number;
+  superseded: boolean;
+}
+
+export interface RenameParams {
+  id: string;
+  /** Empty for the title that its source gave it. */
+  title: string;
+}
+
+export interface TurnParams {
+  id: string;
+  turnId: string;
+}
+
+/** A turn's prompt as a fork would send it, with the earlier turns spelt out. */
+export interface Draft {
+  sections: Section[];
+}
+
+export interface ForkParams {
+  id: string;
+  turnId: string;
+  edits?: Edit[];
+}
+
+export interface Edit {
+  /** Of a section of the draft. */
+  position: number;
+  /** Left out, the original text is sent. */
+  text?: string | null;
+  deleted?: boolean;
+}
+
+export interface Fork {
+  conversationId: string;
+  turnId: string;
+  /** What to send. */
+  messages: Message[];
+}
+
+/** What a model made of a fork. */
+export interface Answer {
+  id: string;
+  turnId: string;
+  /** Those that were really sent. */
+  messages: Message[];
+  model: string;
+  response: string;
+  state?: "cancelled" | "done" | "failed";
+  error?: string | null;
+}
+
+export interface RestoreParams {
+  id: string;
+  /** The last turn to restore. Left out, the current branch. */
+  turnId?: string | null;
+}
+
+export interface Restored {
+  /** A chat for the editor's Import Chat command. Each turn names its replay parents. */
+  text: string;
+  turns: number;
+  /** What could not be restored, as sentences for the user. */
+  leftOut: string[];
+}
+
 export interface ImportParams {
   /** Files, or folders to search. */
   paths: string[];
@@ -370,7 +508,7 @@ export interface ExportParams {
   format: "json" | "markdown";
   ids?: string[];
   all?: boolean;
-  /** The file to write. Left out, the text is returned. */
+  /** The file to write, or a folder for one file each. Left out, the text is returned. */
   path?: string | null;
   overwrite?: boolean;
 }
@@ -426,18 +564,9 @@ export interface SnapshotResult {
   savedTurns: number;
 }
 
-export interface PayloadParams {
-  id: string;
-  turnId: string;
-}
-
 export interface PayloadResult {
   /** Null if any part of the prompt is unknown or withheld. */
   messages: Message[] | null;
-}
-
-/** An empty object. */
-export interface NoParams {
 }
 
 export interface DiscoverResult {
@@ -521,6 +650,22 @@ export interface Requests {
   list: { params: ListParams; result: ListResult };
   /** Reads a page of turns. Calls no model. */
   replay: { params: ReplayParams; result: Conversation };
+  /** Reads a page of one branch, or the page with a turn. */
+  page: { params: PageParams; result: Page };
+  /** Lists workspaces, newest first. */
+  workspaces: { params: NoParams; result: WorkspacesResult };
+  /** Finds turns in every workspace. */
+  search: { params: Search; result: SearchResult };
+  /** Gives a conversation a title. */
+  rename: { params: RenameParams; result: Summary };
+  /** Gives the sections that a fork of a turn starts from. */
+  draft: { params: TurnParams; result: Draft };
+  /** Stores an edited prompt as a new conversation. */
+  fork: { params: ForkParams; result: Fork };
+  /** Stores a model's answer to a fork, and what was sent. */
+  answerFork: { params: Answer; result: Fork };
+  /** Gives a branch in the editor's own format. */
+  restore: { params: RestoreParams; result: Restored };
   /** Reads chat files. Can be cancelled. */
   import: { params: ImportParams; result: ImportReport };
   /** Writes JSON or Markdown. */
@@ -532,7 +677,7 @@ export interface Requests {
   /** Stores the chat in focus before the editor saves it. */
   snapshot: { params: SnapshotParams; result: SnapshotResult };
   /** Rebuilds the messages of a turn's last model call. */
-  payload: { params: PayloadParams; result: PayloadResult };
+  payload: { params: TurnParams; result: PayloadResult };
   /** Lists the folders where editors and agents keep chats. */
   discover: { params: NoParams; result: DiscoverResult };
   /** Spares a conversation from the limits. */

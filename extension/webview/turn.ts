@@ -15,7 +15,16 @@ const STATES = {
   failed: ["Failed", "bad"],
 } as const;
 const PARITY_TONES = { match: "good", mismatch: "bad", unknown: "" } as const;
-const WITNESSES = { "chat-file": "VS Code's chat file", extension: "An extension" };
+const WITNESSES = {
+  extension: "A program",
+  "chat-file": "VS Code's chat file",
+  "agent-log": "The agent's log",
+  snapshot: "A live snapshot",
+  "chat-replay": "A chat replay file",
+  "debug-log": "Copilot's debug log",
+  transcript: "Copilot's transcript",
+  "session-store": "Copilot's session store",
+};
 
 export function renderTurn(turn: Turn, siblings: Siblings, onDelete: () => void): HTMLElement {
   const { sections = [], attachments = [], editedPrompt } = turn;

@@ -14,6 +14,7 @@ from tests.chats import (
     session,
     snapshot,
     tool_request,
+    turn,
     write,
 )
 
@@ -116,3 +117,14 @@ def test_the_demo_runs_and_leaves_the_user_s_ledger_alone(db):
     )
     assert "(superseded)" in done.stdout
     assert not db.parent.exists()
+
+
+def test_search_takes_any_text_and_prints_no_control_code(cli, ledger):
+    ledger.append(turn("t", "Use \x1b[2J--force", title="\x1b]0;x\x07", response="C++ is fine"))
+    (hit,) = json.loads(cli("search", "c++", "--json").stdout)
+    assert (hit["conversationId"], hit["snippet"]) == (ledger.find("s").id, "C++ is fine")
+    printed = cli("search", "--force").stdout
+    assert ("--force" in printed, "\x1b" in printed, "\x07" in printed) == (True, False, False)
+    assert cli("search", "c++", "--model", "other", "--json").stdout.strip() == "[]"
+    cli("rename", "s", "Flags")
+    assert "Flags" in cli("list").stdout

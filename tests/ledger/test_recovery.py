@@ -15,7 +15,7 @@ from chatledger.model.upkeep import LimitChange
 from tests.chats import lines, prompts, request, session, snapshot, turn, write
 from tests.editor.waiting import until
 
-PAGE = 4096
+PAGE, TABLE_LEAF = 4096, 13
 
 
 def text(name, seed):
@@ -62,19 +62,33 @@ def salvaged(db, data, texts):
     return whole
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_one_damaged_page_in_a_hundred(db, sound, seed, record_property):
-    data, texts = bytearray(sound[0]), sound[1]
-    rng, touched = random.Random(seed), set()
-    for page in rng.sample(range(len(data) // PAGE), len(data) // PAGE // 100):
-        span = slice(page * PAGE, (page + 1) * PAGE)
-        touched.update(name.decode() for name in re.findall(rb"<(t\d+)>", data[span]))
-        data[span] = rng.randbytes(PAGE) if seed % 2 else bytes(PAGE)
-    # Turns whose texts were spared. Some of them still lost their small rows, and count against us.
-    spared = texts.keys() - touched
-    share = len(salvaged(db, data, texts) & spared) / len(spared)
-    record_property("salvaged", share)
-    assert share >= 0.95
+def row_marks(path):
+    """Bytes that stand in a turn's rows beside its texts, with the turn's name."""
+    query = """SELECT substr(t.text, 2, instr(t.text, '>') - 2), o.digest, p.hash FROM observations o
+               JOIN texts t ON t.id = o.prompt_id JOIN parts p ON p.id = o.last_part_id"""
+    with closing(sqlite3.connect(path)) as db:
+        return {mark: name for name, *marks in db.execute(query) for mark in marks}
+
+
+def test_one_damaged_page_in_a_hundred(sound, tmp_path, record_property):
+    marks, texts = row_marks(write(tmp_path / "sound.db", sound[0])), sound[1]
+    texts_spared = came_back = 0
+    for seed in range(5):
+        data, rng, in_text, in_rows = bytearray(sound[0]), random.Random(seed), set(), set()
+        for page in rng.sample(range(len(data) // PAGE), len(data) // PAGE // 100):
+            span = slice(page * PAGE, (page + 1) * PAGE)
+            in_text.update(name.decode() for name in re.findall(rb"<(t\d+)>", data[span]))
+            if data[span.start] == TABLE_LEAF:
+                in_rows.update(name for mark, name in marks.items() if mark in data[span])
+            data[span] = rng.randbytes(PAGE) if seed % 2 else bytes(PAGE)
+        whole = salvaged(tmp_path / str(seed) / "ledger.db", data, texts)
+        wholly_elsewhere = texts.keys() - in_text - in_rows
+        assert len(whole & wholly_elsewhere) >= 0.99 * len(wholly_elsewhere) > 700
+        texts_spared += len(texts.keys() - in_text)
+        came_back += len(whole - in_text)
+    # The harder count: turns that lost only their small rows are held against us too.
+    record_property("salvaged", came_back / texts_spared)
+    assert came_back >= 0.95 * texts_spared
 
 
 @pytest.mark.parametrize("length", [16, 100, PAGE])

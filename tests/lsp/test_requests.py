@@ -155,3 +155,28 @@ async def test_import_export_delete_and_purge(client, tmp_path):
     assert (await call(client, "purge", all=True)).turns == 4
     assert (await call(client, "import", paths=[str(tmp_path / "in")])).deletedTurns == 6
     assert (await call(client, "list")).total == 0
+
+
+async def test_find_page_rename_fork_and_restore(client):
+    await call(client, "configure", **ON, workspace="/gone")
+    await call(client, "appendTurn", **HI)
+    (hit,) = (await call(client, "search", query="ello")).hits
+    place = {"id": hit.conversationId, "turnId": hit.turnId}
+    assert (hit.snippet, hit.field) == ("Hello", "answer")
+    assert (await call(client, "page", **place)).turns[0].prompt == "Hi"
+    assert (await call(client, "rename", id="s", title="Greeting")).title == "Greeting"
+    (workspace,) = (await call(client, "workspaces")).workspaces
+    assert (workspace.path, workspace.gone) == ("/gone", True)
+    assert (await call(client, "list", workspace=None)).total == 0
+    assert (await call(client, "restore", id="s")).turns == 1
+
+    assert [s.originalText for s in (await call(client, "draft", **place)).sections] == ["Hi"]
+    fork = await call(client, "fork", **place, edits=[{"position": 0, "text": "Bye"}])
+    sent = [message._asdict() for message in fork.messages]
+    assert sent == [{"role": "user", "content": "Bye"}]
+    forked = {"id": fork.conversationId, "turnId": fork.turnId}
+    await call(client, "answerFork", **forked, messages=sent, model="m", response="See you")
+    assert (await call(client, "page", **forked)).turns[0].parity == "match"
+
+    await call(client, "configure", enabled=False)
+    assert "not being persisted" in await refusal(client, "fork", **place)

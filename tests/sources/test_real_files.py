@@ -7,9 +7,11 @@ import re
 from contextlib import suppress
 
 import pytest
+from markdown_it import MarkdownIt
 
 from chatledger.ledger import Ledger
 from chatledger.model.observation import Privacy
+from chatledger.model.search import Search
 from tests.chats import SHARED, all_bytes, exported, needs_shared, prompts, turns, write
 
 pytestmark = needs_shared
@@ -37,6 +39,11 @@ def test_a_corpus_file_gives_its_reference_counts(ledger, tmp_path, row):
     found = [(c.session_id or "", c.turns, c.tool_calls) for c in ledger.conversations()]
     count = int(row["user_turns"])
     assert found == ([(row["session_id"], count, int(row["tool_calls"]))] if count else [])
+
+    if count and row["word"]:
+        assert ledger.search(Search(query=row["word"]))[0].field == "prompt"
+    blocks = MarkdownIt().parse(exported(ledger, "markdown"))
+    assert all(block.content.strip() for block in blocks if block.type == "fence")
 
     again = ledger.import_files([CORPUS / row["file"]])
     assert (again.new_turns, again.updated_turns) == (0, 0)

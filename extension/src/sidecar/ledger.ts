@@ -25,6 +25,9 @@ const WRITES = new Set<Method>([
   "delete",
   "purge",
   "pin",
+  "rename",
+  "fork",
+  "answerFork",
   "prune",
   "reset",
 ]);

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from chatledger import __version__
-from chatledger.cli import reading, removing, storing, upkeep
+from chatledger.cli import reading, removing, searching, storing, upkeep
 from chatledger.export import inert
 from chatledger.model.errors import LedgerError
 
@@ -47,7 +47,13 @@ def lsp() -> None:
     serve()
 
 
-for _command in (*storing.COMMANDS, *reading.COMMANDS, *removing.COMMANDS, *upkeep.COMMANDS):
+for _command in (
+    *storing.COMMANDS,
+    *reading.COMMANDS,
+    *searching.COMMANDS,
+    *removing.COMMANDS,
+    *upkeep.COMMANDS,
+):
     cli.add_command(_command)
 
 
@@ -59,4 +65,4 @@ def main() -> None:
     arguments = [
         a if os.path.lexists(a) else os.fsencode(a).decode(errors="replace") for a in sys.argv[1:]
     ]
-    cli(arguments, prog_name="chatledger")
+    cli(arguments, prog_name="chatledger", color=False if os.environ.get("NO_COLOR") else None)

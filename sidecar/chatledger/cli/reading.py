@@ -14,7 +14,7 @@ from chatledger.cli.terminal import (
     megabytes,
     print_json,
 )
-from chatledger.export import file, inert
+from chatledger.export import inert
 from chatledger.ledger import Ledger
 from chatledger.model.reports import ExportFormat
 
@@ -59,8 +59,13 @@ def show(id: str, as_data: bool) -> None:
 @click.option(
     "--format", type=click.Choice(["json", "markdown"]), default="json", show_default=True
 )
-@click.option("--output", "-o", type=click.Path(path_type=Path), help="Write to this file.")
-@click.option("--force", is_flag=True, help="Overwrite that file if it exists.")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(path_type=Path),
+    help="Write to this file, or one file each into this folder.",
+)
+@click.option("--force", is_flag=True, help="Overwrite files that exist.")
 def export(
     ids: tuple[str, ...], everything: bool, format: ExportFormat, output: Path | None, force: bool
 ) -> None:
@@ -69,11 +74,10 @@ def export(
         raise click.UsageError("Give conversation ids, or --all.")
     with Ledger(create=False) as ledger:
         chosen = ledger.select(None if everything else ids)
-        pieces = ledger.export(chosen, format)
         if output is None:
-            sys.stdout.writelines(pieces)
+            sys.stdout.writelines(ledger.export(chosen, format))
         else:
-            file.write(ledger.not_ours(output), pieces, force)
+            ledger.export_to(output, chosen, format, force)
             click.echo(f"Exported {count(len(chosen), 'conversation')} to {output}", err=True)
 
 

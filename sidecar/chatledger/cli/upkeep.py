@@ -91,6 +91,15 @@ def pin(id: str, off: bool) -> None:
 
 
 @click.command()
+@click.argument("id")
+@click.argument("title")
+def rename(id: str, title: str) -> None:
+    """Give a conversation a title. With an empty one, it gets that of its source again."""
+    with Ledger(create=False) as ledger:
+        click.echo(f"Renamed {ledger.rename(id, title).id}.")
+
+
+@click.command()
 @json_option
 def verify(as_data: bool) -> None:
     """Check the file, every checksum and the derived tables. Exits with 1 on any finding."""
@@ -135,4 +144,4 @@ def reset(yes: bool, as_data: bool) -> None:
     )
 
 
-COMMANDS = (limits, prune, pin, verify, backup, reset)
+COMMANDS = (limits, prune, pin, rename, verify, backup, reset)

@@ -6,23 +6,26 @@ from pathlib import Path
 from typing import Self
 
 import platformdirs
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from chatledger.export import as_json, as_markdown, file
+from chatledger.export import as_json, as_markdown, as_vscode, file
 from chatledger.export.stream import Exported
-from chatledger.ledger import importing, intake, removing
+from chatledger.ledger import importing, indexing, intake, removing
 from chatledger.ledger.consent import Consent
+from chatledger.ledger.forking import Forking
 from chatledger.ledger.telemetry import Telemetry
 from chatledger.ledger.upkeep import Upkeep
 from chatledger.model.content import Message
-from chatledger.model.conversation import Conversation, Summary, Turn
+from chatledger.model.conversation import Conversation, Page, Summary, Turn, Workspace
 from chatledger.model.errors import (
     CannotWriteError,
     DiskFullError,
     InvalidInputError,
     NotFoundError,
 )
-from chatledger.model.observation import NewTurn, Privacy, Trust
+from chatledger.model.fork import Restored
+from chatledger.model.observation import NewTurn, Origin, Privacy, Trust
 from chatledger.model.record import now
 from chatledger.model.reports import (
     Appended,
@@ -32,9 +35,11 @@ from chatledger.model.reports import (
     Removal,
     Totals,
 )
+from chatledger.model.search import Hit, Search
 from chatledger.model.upkeep import Event
+from chatledger.rules import secrets
 from chatledger.sources import files
-from chatledger.store import append, events, queries, selection
+from chatledger.store import append, branches, events, queries, selection
 from chatledger.store.database import Connection, Database
 
 _DEFAULT_PRIVACY = Privacy()
@@ -59,6 +64,7 @@ class Ledger:
         self._telemetry = telemetry or Telemetry()
         self.upkeep = Upkeep(self._database, self._telemetry)
         self.consent = Consent(self._database)
+        self.forks = Forking(self._database)
         self.finish_purge()
 
     def __enter__(self) -> Self:
@@ -80,9 +86,14 @@ class Ledger:
         privacy: Privacy = _DEFAULT_PRIVACY,
         trust: Trust = "unknown",
         workspace: str | None = None,
+        source: str = "extension",
     ) -> Appended:
         """Returns once the turn is durable."""
-        return intake.turn(self._database, turn, privacy, trust, workspace)
+        return intake.turn(
+            self._database,
+            turn,
+            Origin(source=source, privacy=privacy, trust=trust, workspace=workspace),
+        )
 
     def log_payload(
         self,
@@ -120,9 +131,35 @@ class Ledger:
         """For files that are still growing. `bookmarks` keeps where each left off."""
         return importing.run(self._database, found, privacy, False, None, excluded, bookmarks)
 
-    def conversations(self, offset: int = 0, limit: int | None = None) -> list[Summary]:
-        """Newest first."""
-        return self._database.read(queries.summaries, offset, -1 if limit is None else limit)
+    def conversations(
+        self, offset: int = 0, limit: int | None = None, workspace: str | UnsetType | None = UNSET
+    ) -> list[Summary]:
+        """Newest first. The workspace None stands for the chats that have none."""
+        return self._database.read(
+            queries.summaries, offset, -1 if limit is None else limit, workspace
+        )
+
+    def workspaces(self) -> list[Workspace]:
+        return self._database.read(queries.workspaces)
+
+    def search(self, search: Search) -> list[Hit]:
+        return indexing.search(self._database, search)
+
+    def page(
+        self,
+        name: str,
+        turn: str | None = None,
+        every_branch: bool = False,
+        number: int | None = None,
+        size: int = 50,
+    ) -> Page:
+        """Of the branch through the turn. With no number, the page that holds the turn."""
+        return self._database.read(branches.page, name, turn, every_branch, number, size)
+
+    def restore(self, name: str, turn: str | None = None) -> Restored:
+        """The branch that ends in this turn, or else the current one, as the editor imports it."""
+        about = self._database.read(queries.summary, name)
+        return as_vscode.write(about, self._database.read(branches.up_to, about.id, turn))
 
     def latest(self, workspace: str | None) -> Summary | None:
         return self._database.read(queries.latest, workspace)
@@ -180,6 +217,19 @@ class Ledger:
         )
         return (as_json.write if format == "json" else as_markdown.write)(exported)
 
+    def export_to(
+        self, target: Path, conversations: Sequence[Summary], format: ExportFormat, overwrite: bool
+    ) -> None:
+        """A folder gets one file for each conversation. It is left as it is if any would overwrite."""
+        if not os.path.isdir(target):  # noqa: PTH112 - Path raises for a name that is too long.
+            file.write(self.not_ours(target), self.export(conversations, format), overwrite)
+            return
+        paths = {target / file.name_for(about, format): about for about in conversations}
+        for path in paths:
+            file.check(path, overwrite)
+        for path, about in paths.items():
+            file.write(path, self.export([about], format), overwrite)
+
     def not_ours(self, target: Path) -> Path:
         """Refuses a path for output that is one of the ledger's own files."""
         ours = self.path.resolve()
@@ -218,7 +268,12 @@ class Ledger:
 
     def pin(self, name: str, pinned: bool = True) -> Summary:
         """The limits spare a pinned conversation. A delete or purge does not."""
-        self._database.write(append.pin, name, pinned, now())
+        self._database.write(append.users_note, name, "pin", "pinned" if pinned else "", now())
+        return self._database.read(queries.summary, name)
+
+    def rename(self, name: str, title: str) -> Summary:
+        """An empty title gives the conversation that of its source again."""
+        self._database.write(append.users_note, name, "name", secrets.mask(title.strip()), now())
         return self._database.read(queries.summary, name)
 
     def backup(self, target: Path, overwrite: bool = False) -> None:

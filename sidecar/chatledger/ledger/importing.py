@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from chatledger.ledger import intake
+from chatledger.ledger import indexing, intake
+from chatledger.ledger.pacing import WAITED_FOR, Pace
 from chatledger.model.observation import Privacy
 from chatledger.model.reports import ImportReport, Outcome, Problem
 from chatledger.rules import consent
@@ -39,6 +40,7 @@ def run(
         read += bool(reading.chats)
         unknown += reading.unknown.total()
         problems += reading.problems
+    indexing.catch_up(Pace(database, WAITED_FOR))
     return ImportReport(
         files=read,
         new_turns=outcomes["new"],

@@ -11,7 +11,9 @@ from chatledger.model.observation import (
     NewTurn,
     Note,
     Observation,
+    Origin,
     Privacy,
+    Session,
     Trust,
 )
 from chatledger.model.record import LAST_TIME, now
@@ -20,8 +22,6 @@ from chatledger.rules import identity, options, payload
 from chatledger.rules import privacy as privacy_rules
 from chatledger.store import append, index, queries, tombstones, turns
 from chatledger.store.database import Connection, Database
-
-SOURCE = "extension"
 
 _BATCH = 100
 """Turns per transaction, so that other writers get their turn during a long import."""
@@ -55,20 +55,19 @@ def _private(seen: Observation, privacy: Privacy) -> Observation:
     return replace(seen, content=content, sent=())
 
 
-def turn(
-    database: Database, new: NewTurn, privacy: Privacy, trust: Trust, workspace: str | None
-) -> Appended:
+def turn(database: Database, new: NewTurn, origin: Origin) -> Appended:
+    privacy, workspace = origin.privacy, origin.workspace
     if new.replaces_turn_id and new.parent_turn_id is not UNSET:
         raise InvalidInputError("Give `parentTurnId` or `replacesTurnId`, not both")
     if new.turn_id in (new.parent_turn_id, new.replaces_turn_id):
         raise InvalidInputError("A turn cannot follow or replace itself")
     content = _with_hash(privacy_rules.apply(_content(new), privacy))
     title = privacy_rules.masked(new.title, privacy)
-    session = identity.session(SOURCE, new.session_id)
+    session = identity.session(origin.source, new.session_id)
 
     def work(db: Connection) -> Appended:
         moment = now()
-        seen = _observe(db, new, content, trust, moment)
+        seen = _observe(db, session, new, content, origin.trust, moment)
         found = Chat(
             session=session,
             observations=[seen],
@@ -108,10 +107,9 @@ def _with_hash(content: Content) -> Content:
 
 
 def _observe(
-    db: Connection, new: NewTurn, content: Content, trust: Trust, moment: int
+    db: Connection, session: Session, new: NewTurn, content: Content, trust: Trust, moment: int
 ) -> Observation:
     """Fills in what the caller left out. A turn that is sent again keeps its parent and time."""
-    session = identity.session(SOURCE, new.session_id)
     key = identity.turn_key(session.key, new.turn_id)
     known = next(iter(index.headers(db, key)), None)
     tip = queries.tip(db, session.key)

@@ -4,6 +4,9 @@ import time
 
 from msgspec.structs import replace
 
+from chatledger.ledger import indexing
+from chatledger.ledger.pacing import WAITED_FOR, Pace
+from chatledger.model.errors import DelayedError
 from chatledger.model.record import now
 from chatledger.model.reports import Removal
 from chatledger.store import faults, removal, selection, space, tombstones
@@ -19,7 +22,7 @@ _OUT_OF_REACH = [
 def _preview(db: Connection, choose: selection.Chooser) -> tuple[selection.Selection, Removal]:
     chosen = choose(db)
     forks = selection.forks(db, chosen)
-    copies = [f"These forks keep their own copy: {', '.join(forks)}."] if forks else []
+    copies = [f"These forks may keep their own copy: {', '.join(forks)}."] if forks else []
     return chosen, Removal(
         conversations=len(selection.conversations(db, chosen)),
         turns=len(chosen.turns),
@@ -63,6 +66,11 @@ def empty_log(database: Database) -> bool:
             return None
 
     before = stamp()
+    if before is not None:
+        try:
+            indexing.scrub(Pace(database, WAITED_FOR))
+        except DelayedError:
+            return False
     emptied = database.run(space.empty_log)
     if emptied and before is not None and stamp() == before:
         flag.unlink(missing_ok=True)

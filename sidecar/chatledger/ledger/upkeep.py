@@ -1,14 +1,14 @@
 """Keeps the ledger within its limits, in small paced steps and in one process at a time."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from chatledger.ledger import removing
+from chatledger.ledger import indexing, removing
+from chatledger.ledger.pacing import BACKGROUND, CarryOn, Pace
 from chatledger.ledger.telemetry import Telemetry
 from chatledger.model.errors import BusyError
 from chatledger.model.record import now
@@ -19,8 +19,6 @@ from chatledger.store import events, faults, limits, periods, removal, space
 from chatledger.store.database import Connection, Database
 
 _TURNS_PER_STEP = 8
-_REST = 2
-"""After each step, other writers have the ledger for this many times as long as the step took."""
 _WORTH_VACUUMING = 1 << 20
 _LONG_LOG = 16 << 20
 
@@ -100,26 +98,29 @@ class Upkeep:
             estimated=bool(plan.for_size),
         )
 
-    def prune(
-        self, dry_run: bool = False, carry_on: Callable[[], object] = lambda: None
-    ) -> Removal:
+    def prune(self, dry_run: bool = False, carry_on: CarryOn = lambda: None) -> Removal:
         """Prunes and vacuums now. `carry_on` is called between steps, and may raise to stop."""
         if dry_run or not self._database.on_disk:
             return self._preview(self._database.read(limits.current))
+        pace = Pace(self._database, BACKGROUND, carry_on)
         with self._alone(wait=True):
-            pruned = self._prune(carry_on)
-            self._vacuum(carry_on, everything=True)
+            indexing.catch_up(pace)
+            pruned = self._prune(pace)
+            indexing.scrub(pace)
+            self._vacuum(pace, everything=True)
         self._telemetry.save(self._database)
         return pruned
 
-    def run(self, carry_on: Callable[[], object] = lambda: None) -> Removal | None:
+    def run(self, carry_on: CarryOn = lambda: None) -> Removal | None:
         """Does what is due, unless another process is at it. The first prune waits for its warning."""
         current = self._database.read(limits.current)
-        pruned = None
+        pruned, pace = None, Pace(self._database, BACKGROUND, carry_on)
         with suppress(BusyError), self._alone(wait=False):
+            indexing.catch_up(pace)
             if self._database.read(limits.is_near, current, now()) and self._warned():
-                pruned = self._prune(carry_on)
-            self._vacuum(carry_on, everything=self._database.size() > retention.max_bytes(current))
+                pruned = self._prune(pace)
+            indexing.scrub(pace, last_before=now() - retention.DAY_MS)
+            self._vacuum(pace, everything=self._database.size() > retention.max_bytes(current))
         self._telemetry.save(self._database)
         return pruned
 
@@ -143,14 +144,7 @@ class Upkeep:
         approved = "prune-approved" in first or "pruned" in first
         return retention.may_prune(approved, first.get("limit-warning"), now())
 
-    def _step(self, work: Callable[[Connection], int], carry_on: Callable[[], object]) -> int:
-        carry_on()
-        began = time.monotonic()
-        done = self._database.write(work)
-        time.sleep(min(1, _REST * (time.monotonic() - began)))
-        return done
-
-    def _prune(self, carry_on: Callable[[], object]) -> Removal:
+    def _prune(self, pace: Pace) -> Removal:
         began, turns, begun = now(), 0, False
         conversations: set[str] = set()
         try:
@@ -164,21 +158,23 @@ class Upkeep:
                     return Removal(conversations=len(conversations), turns=turns)
                 for start in range(0, len(going), _TURNS_PER_STEP):
                     batch = going[start : start + _TURNS_PER_STEP]
-                    removed = self._step(partial(_prune_some, batch, current, for_size), carry_on)
+                    removed = pace.step(partial(_prune_some, batch, current, for_size))
                     if not removed:
                         break
                     turns += removed
                     conversations.update(candidate.conversation for candidate in batch[:removed])
+                if for_size:
+                    indexing.scrub(pace)  # Only that frees their share of the index.
         finally:
             if turns:
                 self._telemetry.emit(
                     Event(name="pruned", at=now(), turns=turns, milliseconds=max(0, now() - began))
                 )
 
-    def _vacuum(self, carry_on: Callable[[], object], everything: bool) -> None:
+    def _vacuum(self, pace: Pace, everything: bool) -> None:
         began, freed = now(), 0
         if self._database.read(space.free) > (0 if everything else _WORTH_VACUUMING):
-            while step := self._step(space.vacuum_step, carry_on):
+            while step := pace.step(space.vacuum_step):
                 freed += step
             self._telemetry.emit(
                 Event(name="vacuumed", at=now(), bytes=freed, milliseconds=max(0, now() - began))

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chatledger.export import file
+from msgspec import UNSET
+
 from chatledger.ledger import Ledger, default_path, recovery
 from chatledger.lsp import protocol as p
 from chatledger.lsp.window import Window
-from chatledger.model.conversation import Conversation, Summary
+from chatledger.model.conversation import Conversation, Page, Summary
 from chatledger.model.errors import (
     BusyError,
     DiskFullError,
@@ -16,9 +17,11 @@ from chatledger.model.errors import (
     NotPermittedError,
     StoreError,
 )
+from chatledger.model.fork import Answer, Draft, Fork, Restored
 from chatledger.model.observation import NewTurn
 from chatledger.model.record import Record
 from chatledger.model.reports import Appended, ImportReport, Removal, Totals
+from chatledger.model.search import Search
 from chatledger.model.upkeep import LimitChange, LimitResult, Salvage, Verdict
 from chatledger.sources import places
 
@@ -86,8 +89,44 @@ def log_payload(call: Call, params: p.LogPayloadParams) -> p.AppendResult:
 
 def list_conversations(call: Call, params: p.ListParams) -> p.ListResult:
     ledger = call.window.ledger()
-    found = ledger.conversations(params.offset, params.limit)
-    return p.ListResult(conversations=found, total=ledger.totals().conversations)
+    found = ledger.conversations(params.offset, params.limit, params.workspace)
+    counted = (w for w in ledger.workspaces() if params.workspace in (UNSET, w.path))
+    return p.ListResult(conversations=found, total=sum(w.conversations for w in counted))
+
+
+def workspaces(call: Call, params: p.NoParams) -> p.WorkspacesResult:
+    return p.WorkspacesResult(workspaces=call.window.ledger().workspaces())
+
+
+def search(call: Call, params: Search) -> p.SearchResult:
+    return p.SearchResult(hits=call.window.ledger().search(params))
+
+
+def page(call: Call, params: p.PageParams) -> Page:
+    return call.window.ledger().page(
+        params.id, params.turn_id, params.every_branch, params.page, params.limit
+    )
+
+
+def rename(call: Call, params: p.RenameParams) -> Summary:
+    return call.window.ledger().rename(params.id, params.title)
+
+
+def draft(call: Call, params: p.TurnParams) -> Draft:
+    return call.window.ledger().forks.draft(params.id, params.turn_id)
+
+
+def fork(call: Call, params: p.ForkParams) -> Fork:
+    forks = call.window.permitted_ledger().forks
+    return forks.fork(params.id, params.turn_id, params.edits, call.window.origin)
+
+
+def answer_fork(call: Call, params: Answer) -> Fork:
+    return call.window.permitted_ledger().forks.answer(params, call.window.origin)
+
+
+def restore(call: Call, params: p.RestoreParams) -> Restored:
+    return call.window.ledger().restore(params.id, params.turn_id)
 
 
 def replay(call: Call, params: p.ReplayParams) -> Conversation:
@@ -114,10 +153,10 @@ def export(call: Call, params: p.ExportParams) -> p.ExportResult:
         raise InvalidInputError("Give one of `ids` and `all`")
     ledger = call.window.ledger()
     chosen = ledger.select(None if params.all else params.ids)
-    pieces = ledger.export(chosen, params.format)
     if params.path is None:
-        return p.ExportResult(conversations=len(chosen), text="".join(pieces))
-    file.write(ledger.not_ours(Path(params.path)), pieces, params.overwrite)
+        text = "".join(ledger.export(chosen, params.format))
+        return p.ExportResult(conversations=len(chosen), text=text)
+    ledger.export_to(Path(params.path), chosen, params.format, params.overwrite)
     return p.ExportResult(conversations=len(chosen))
 
 
@@ -138,7 +177,7 @@ def snapshot(call: Call, params: p.SnapshotParams) -> p.SnapshotResult:
     return p.SnapshotResult(conversation=conversation, saved_turns=saved)
 
 
-def payload(call: Call, params: p.PayloadParams) -> p.PayloadResult:
+def payload(call: Call, params: p.TurnParams) -> p.PayloadResult:
     return p.PayloadResult(messages=call.window.ledger().messages(params.id, params.turn_id))
 
 
@@ -181,6 +220,14 @@ HANDLERS: dict[str, Callable[[Call, Any], Record]] = {
     "logPayload": log_payload,
     "list": list_conversations,
     "replay": replay,
+    "page": page,
+    "workspaces": workspaces,
+    "search": search,
+    "rename": rename,
+    "draft": draft,
+    "fork": fork,
+    "answerFork": answer_fork,
+    "restore": restore,
     "import": import_files,
     "export": export,
     "delete": delete,
@@ -196,5 +243,5 @@ HANDLERS: dict[str, Callable[[Call, Any], Record]] = {
     "reset": reset,
 }
 
-SLOW = frozenset({"import", "export", "prune", "verify", "backup"})
+SLOW = frozenset({"import", "export", "search", "prune", "verify", "backup"})
 """These start in their turn, but later requests do not wait for them."""

@@ -2,11 +2,12 @@
 
 from typing import Annotated, Literal, NamedTuple
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from chatledger.model.content import Message
-from chatledger.model.conversation import Conversation, Summary
+from chatledger.model.conversation import Conversation, Page, Summary, Workspace
 from chatledger.model.errors import Code
+from chatledger.model.fork import Answer, Draft, Edit, Fork, Restored
 from chatledger.model.observation import NewTurn, Privacy
 from chatledger.model.record import Count, Name, Record, Time
 from chatledger.model.reports import (
@@ -18,6 +19,7 @@ from chatledger.model.reports import (
     Removal,
     Totals,
 )
+from chatledger.model.search import Hit, Search
 from chatledger.model.upkeep import Event, Health, LimitChange, LimitResult, Salvage, Verdict
 
 PageSize = Annotated[int, Meta(ge=1, le=10_000)]
@@ -99,6 +101,8 @@ class LogPayloadParams(Record, kw_only=True, frozen=True):
 class ListParams(Record, kw_only=True, frozen=True):
     offset: Count = 0
     limit: PageSize = 200
+    workspace: str | UnsetType | None = UNSET
+    """A `path` from `workspaces`."""
 
 
 class ListResult(Record, kw_only=True, frozen=True):
@@ -111,6 +115,44 @@ class ReplayParams(Record, kw_only=True, frozen=True):
     """A conversation id, the start of one, or a session id."""
     start: Count = 0
     limit: PageSize = 50
+
+
+class WorkspacesResult(Record, kw_only=True, frozen=True):
+    workspaces: list[Workspace]
+
+
+class SearchResult(Record, kw_only=True, frozen=True):
+    hits: list[Hit]
+
+
+class PageParams(Record, kw_only=True, frozen=True):
+    id: Name
+    turn_id: Name | None = None
+    """Picks the branch, and the page unless that is given. Our id or its source's."""
+    every_branch: bool = False
+    page: Count | None = None
+    limit: PageSize = 50
+
+
+class RenameParams(Record, kw_only=True, frozen=True):
+    id: Name
+    title: Annotated[str, Meta(max_length=1024)]
+    """Empty for the title that its source gave it."""
+
+
+class TurnParams(Record, kw_only=True, frozen=True):
+    id: Name
+    turn_id: Name
+
+
+class ForkParams(TurnParams, kw_only=True, frozen=True):
+    edits: list[Edit] = []
+
+
+class RestoreParams(Record, kw_only=True, frozen=True):
+    id: Name
+    turn_id: Name | None = None
+    """The last turn to restore. Left out, the current branch."""
 
 
 class ImportParams(Record, kw_only=True, frozen=True):
@@ -127,7 +169,7 @@ class ExportParams(Record, kw_only=True, frozen=True):
     ids: list[Name] = []
     all: bool = False
     path: FilePath | None = None
-    """The file to write. Left out, the text is returned."""
+    """The file to write, or a folder for one file each. Left out, the text is returned."""
     overwrite: bool = False
 
 
@@ -159,11 +201,6 @@ class SnapshotResult(Record, kw_only=True, frozen=True):
     """The chat in focus, if the ledger holds any of it."""
     saved_turns: Count
     """New or updated."""
-
-
-class PayloadParams(Record, kw_only=True, frozen=True):
-    id: Name
-    turn_id: Name
 
 
 class PayloadResult(Record, kw_only=True, frozen=True):
@@ -211,6 +248,14 @@ REQUESTS = {
     "logPayload": Request(LogPayloadParams, AppendResult, "Records a turn's real model call."),
     "list": Request(ListParams, ListResult, "Lists conversations, newest first."),
     "replay": Request(ReplayParams, Conversation, "Reads a page of turns. Calls no model."),
+    "page": Request(PageParams, Page, "Reads a page of one branch, or the page with a turn."),
+    "workspaces": Request(NoParams, WorkspacesResult, "Lists workspaces, newest first."),
+    "search": Request(Search, SearchResult, "Finds turns in every workspace."),
+    "rename": Request(RenameParams, Summary, "Gives a conversation a title."),
+    "draft": Request(TurnParams, Draft, "Gives the sections that a fork of a turn starts from."),
+    "fork": Request(ForkParams, Fork, "Stores an edited prompt as a new conversation."),
+    "answerFork": Request(Answer, Fork, "Stores a model's answer to a fork, and what was sent."),
+    "restore": Request(RestoreParams, Restored, "Gives a branch in the editor's own format."),
     "import": Request(ImportParams, ImportReport, "Reads chat files. Can be cancelled."),
     "export": Request(ExportParams, ExportResult, "Writes JSON or Markdown."),
     "delete": Request(DeleteParams, Removal, "Removes a conversation or a turn for good."),
@@ -219,7 +264,7 @@ REQUESTS = {
         SnapshotParams, SnapshotResult, "Stores the chat in focus before the editor saves it."
     ),
     "payload": Request(
-        PayloadParams, PayloadResult, "Rebuilds the messages of a turn's last model call."
+        TurnParams, PayloadResult, "Rebuilds the messages of a turn's last model call."
     ),
     "discover": Request(
         NoParams, DiscoverResult, "Lists the folders where editors and agents keep chats."

@@ -122,7 +122,8 @@ class Sidecar(LanguageServer):
             self.window.fault,
         )
         if state_changed or (
-            verb in ("delete", "purge", "prune", "pin", "reset") and self.window.state != "on"
+            verb in ("delete", "purge", "prune", "pin", "rename", "reset")
+            and self.window.state != "on"
         ):
             self._publish()
 

@@ -13,7 +13,7 @@ from chatledger.ledger import Ledger, Telemetry, default_path, recovery
 from chatledger.lsp import log
 from chatledger.lsp.protocol import ConfigureParams, Fault, Status
 from chatledger.model.errors import DelayedError, LedgerError, NotPermittedError, StoreError
-from chatledger.model.observation import Period, Privacy, Trust
+from chatledger.model.observation import Origin, Period, Privacy, Trust
 from chatledger.model.record import now
 from chatledger.model.upkeep import Event, Salvage
 from chatledger.rules import consent
@@ -58,6 +58,10 @@ class Window:
     @property
     def trust(self) -> Trust:
         return "trusted" if self.facts.workspace_trusted else "untrusted"
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(privacy=self.privacy, trust=self.trust, workspace=self.facts.workspace)
 
     @property
     def fault(self) -> Fault | None:

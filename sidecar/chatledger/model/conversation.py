@@ -66,3 +66,26 @@ class Conversation(Record, kw_only=True, frozen=True):
     turns: list[Turn]
     next: Count | None = None
     """Pass this as `start` to read on."""
+
+
+class Page(Record, kw_only=True, frozen=True):
+    """Some turns of one branch, or of all."""
+
+    summary: Summary
+    turns: list[Turn]
+    page: Count
+    """From 0."""
+    pages: Count
+    turn_id: Key | None
+    """Our id of the turn that was asked for."""
+    versions: list[list[Key]]
+    """Each list is a turn of the page with its edits and retries, oldest first."""
+
+
+class Workspace(Record, kw_only=True, frozen=True):
+    path: str | None
+    """Null for the chats of empty windows and exports."""
+    conversations: Count
+    updated_at: Time
+    gone: bool
+    """Its folder no longer exists."""

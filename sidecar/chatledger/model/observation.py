@@ -34,6 +34,15 @@ class Privacy(Record, kw_only=True, frozen=True):
     mask_secrets: bool = True
 
 
+class Origin(Record, kw_only=True, frozen=True):
+    """Where a program's turns come from, and the rules that hold there."""
+
+    source: str = "extension"
+    privacy: Privacy = Privacy()
+    trust: Trust = "unknown"
+    workspace: str | None = None
+
+
 class NewTurn(Content, kw_only=True, frozen=True):
     """A turn from a program that owns its prompts. Sending it again updates or repeats it."""
 
@@ -91,7 +100,8 @@ class Observation(Record, kw_only=True, frozen=True):
 class Note(Record, kw_only=True, frozen=True):
     """A fact about a whole session. `rules.ranking` picks the value that holds."""
 
-    kind: Literal["title", "workspace", "pin"]
+    kind: Literal["title", "name", "workspace", "pin"]
+    """A name is a title that the user gave here. It outranks those of the source."""
     value: str
     at: int
     """Not before this time: files do not say when a chat was renamed."""

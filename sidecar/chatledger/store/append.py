@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import Literal
 
 from apsw import Connection
 from msgspec.structs import replace
@@ -185,13 +186,12 @@ def note(db: Connection, conversation_key: str, session_key: str, new: Note) -> 
     index.apply_notes(db, conversation_key)
 
 
-def pin(db: Connection, name: str, pinned: bool, now: int) -> None:
-    about = queries.summary(db, name)
-    if about.pinned != pinned:
-        latest = max((old.at for old in index.notes_of(db, about.id)["pin"]), default=0)
-        note(
-            db,
-            about.id,
-            about.id,
-            Note(kind="pin", value="pinned" if pinned else "", at=max(now, latest + 1)),
-        )
+def users_note(
+    db: Connection, name: str, kind: Literal["name", "pin"], value: str, now: int
+) -> None:
+    """An empty value takes the last one back."""
+    key = queries.resolve(db, name)
+    known = list(index.notes_of(db, key)[kind])
+    if value != (ranking.current_note(known).value if known else ""):
+        latest = max((old.at for old in known), default=0)
+        note(db, key, key, Note(kind=kind, value=value, at=max(now, latest + 1)))

@@ -233,14 +233,15 @@ def notes_of(db: Connection, conversation_key: str) -> dict[str, dict[Note, int]
 
 def apply_notes(db: Connection, key: str) -> None:
     notes = notes_of(db, key)
-    title, workspace, pin = (
+    title, name, workspace, pin = (
         ranking.current_note(list(notes[kind])) if notes[kind] else None
-        for kind in ("title", "workspace", "pin")
+        for kind in ("title", "name", "workspace", "pin")
     )
+    shown = name if name and name.value else title
     db.execute(
         "UPDATE conversation_index SET title_note_id = ?, workspace = ?, pinned = ? WHERE key = ?",
         (
-            notes["title"][title] if title else None,
+            notes[shown.kind][shown] if shown else None,
             workspace.value if workspace else None,
             pin is not None and pin.value == "pinned",
             key,

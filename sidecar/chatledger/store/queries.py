@@ -1,12 +1,14 @@
 """Reads conversations and turns."""
 
 import os
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from apsw import Connection
+from msgspec import UNSET, UnsetType
 
 from chatledger.model.content import Message
-from chatledger.model.conversation import Conversation, Summary
+from chatledger.model.conversation import Conversation, Summary, Workspace
 from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.model.observation import Gap
 from chatledger.rules import identity
@@ -61,11 +63,28 @@ def _summary(db: Connection, row: Any) -> Summary:
     )
 
 
-def summaries(db: Connection, offset: int = 0, limit: int = -1) -> list[Summary]:
+def summaries(
+    db: Connection, offset: int = 0, limit: int = -1, workspace: str | UnsetType | None = UNSET
+) -> list[Summary]:
     query = """SELECT * FROM conversations WHERE id IN (
-                 SELECT id FROM conversations ORDER BY updated_at DESC, id LIMIT ? OFFSET ?)
+                 SELECT id FROM conversations WHERE ? OR workspace IS ?
+                 ORDER BY updated_at DESC, id LIMIT ? OFFSET ?)
                ORDER BY updated_at DESC, id"""
-    return [_summary(db, row) for row in sql.rows(db, query, limit, offset)]
+    found = sql.rows(db, query, workspace is UNSET, workspace or None, limit, offset)
+    return [_summary(db, row) for row in found]
+
+
+def workspaces(db: Connection) -> list[Workspace]:
+    query = "SELECT workspace, count(*), max(updated_at) FROM conversations GROUP BY 1 ORDER BY 3 DESC, 1"
+    return [
+        Workspace(path=path, conversations=count, updated_at=updated_at, gone=_is_gone(path))
+        for path, count, updated_at in sql.rows(db, query)
+    ]
+
+
+def _is_gone(workspace: str | None) -> bool:
+    """One that is on another machine is not known to be."""
+    return bool(workspace and Path(workspace).is_absolute() and not os.path.lexists(workspace))
 
 
 def latest(db: Connection, workspace: str | None) -> Summary | None:

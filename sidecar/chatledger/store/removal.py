@@ -2,7 +2,7 @@
 
 from apsw import Connection
 
-from chatledger.store import facts, index, parts, queries, sql, texts, tombstones
+from chatledger.store import facts, index, parts, queries, search_index, sql, texts, tombstones
 from chatledger.store.selection import Selection
 
 
@@ -39,8 +39,9 @@ def turns(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) 
 
 def _observations(db: Connection, turn_key: str) -> None:
     db.execute("DELETE FROM logged_payloads WHERE turn_key = ?", (turn_key,))
-    query = "DELETE FROM observations WHERE turn_key = ? RETURNING prompt_id, last_part_id"
-    for prompt_id, last_part_id in sql.rows(db, query, turn_key):
+    query = "DELETE FROM observations WHERE turn_key = ? RETURNING id, prompt_id, last_part_id"
+    for row_id, prompt_id, last_part_id in sql.rows(db, query, turn_key):
+        search_index.drop(db, [row_id])
         parts.release(db, last_part_id)
         texts.release(db, prompt_id)
 

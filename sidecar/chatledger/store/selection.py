@@ -95,17 +95,30 @@ def conversations(db: Connection, selection: Selection) -> set[str]:
 
 
 def forks(db: Connection, selection: Selection) -> list[str]:
-    """The conversations that keep a copy of a selected turn."""
+    """The conversations that may keep a copy of a selected turn, also as a later one's history."""
     return sql.column(
         db,
-        """WITH going AS MATERIALIZED (
-             SELECT * FROM observations WHERE turn_key IN (SELECT value FROM json_each(?1)))
-           SELECT DISTINCT t.conversation_key FROM turn_index t JOIN observations o ON o.id = t.observation_id
-           WHERE t.key NOT IN (SELECT value FROM json_each(?1))
-             AND (o.origin_key IN (SELECT origin_key FROM going)
-               OR json_extract(o.details, '$.replayParentTurnId') IN (SELECT turn_key FROM going)
-               OR json_extract(o.details, '$.replayParentSessionId', '$.replayParentTurnId')
-                  IN (SELECT json_array(session_id, turn_id) FROM going WHERE turn_id IS NOT NULL))
+        """WITH chosen AS MATERIALIZED (SELECT value FROM json_each(?)),
+             going AS MATERIALIZED (
+               SELECT t.key, t.conversation_key, o.session_id, o.turn_id, o.origin_key, t.key IN chosen AS own
+               FROM (SELECT conversation_key, min(sequence) AS first FROM turn_index
+                     WHERE key IN chosen GROUP BY 1) c
+               JOIN turn_index t ON t.conversation_key = c.conversation_key AND t.sequence >= c.first
+               JOIN observations o ON o.id = t.observation_id),
+             names AS MATERIALIZED (
+               SELECT json_array(s.value, t.value) AS pair, own FROM going,
+                 json_each(json_array(session_id, conversation_key)) s,
+                 json_each(json_array(turn_id, going.key)) t
+               WHERE t.value IS NOT NULL),
+             others AS (
+               SELECT t.conversation_key, o.source, o.origin_key,
+                 json_extract(o.details, '$.replayParentSessionId', '$.replayParentTurnId') AS pair
+               FROM turn_index t JOIN observations o ON o.id = t.observation_id WHERE t.key NOT IN chosen)
+           SELECT DISTINCT conversation_key FROM others
+           WHERE origin_key IN (SELECT origin_key FROM going WHERE own)
+              OR pair IN (SELECT pair FROM names WHERE own)
+              OR pair ->> 1 IN chosen
+              OR (source = 'fork' AND pair IN (SELECT pair FROM names))
            ORDER BY 1""",
         sql.listed(selection.turns),
     )

@@ -7,7 +7,7 @@ import apsw
 from apsw import Connection
 
 from chatledger.model.upkeep import Verdict
-from chatledger.store import facts, index, sql
+from chatledger.store import facts, index, search_index, sql
 
 REFERENCES = (
     ("observations", "prompt_id", "texts"),
@@ -42,6 +42,7 @@ def ledger(db: Connection) -> Verdict:
         "the references": _references(db),
         "the guards": _guards(db),
         "the derived tables": _derived(db),
+        "the search index": _search(db),
     }
     for subject, check in checks.items():
         try:
@@ -108,3 +109,8 @@ def _derived(db: Connection) -> Iterator[str]:
             sql.value(db, query.format(*pair)) for pair in (("main", "temp"), ("temp", "main"))
         ):
             yield f"Rows of {table} that do not follow from the facts: {count}"
+
+
+def _search(db: Connection) -> Iterator[str]:
+    if count := search_index.faults(db):
+        yield f"Rows of the search index that do not follow from the facts: {count}"

@@ -21,6 +21,7 @@ _VIEW_ONLY = frozenset(
     """.split()  # noqa: SIM905
 )
 _OPEN_FENCE = re.compile(r"(?:^|\n)`{3,}[\w+#-]*\s*\Z")
+_EMPTY_FENCE = re.compile(r"(?:^|\n)(`{3,})[\w+#-]*\n\s*\1\s*\Z")
 _CLOSE_FENCE = re.compile(r"\A\s*`{3,}[ \t]*(?:\n|\Z)")
 
 
@@ -89,6 +90,10 @@ def _edited_text(part: Any) -> str:
     return "".join(text(edit, "text") or text(edit, "edit", "text") or "" for edit in edits)
 
 
+def _fences(said: str) -> int:
+    return len(re.findall(r"(?m)^`{3}", said))
+
+
 def _without_edit_fences(steps: list[Response | ToolCall]) -> list[Response | ToolCall]:
     """The view wraps each edit in a code fence, which would be left empty."""
     edits = {
@@ -100,7 +105,9 @@ def _without_edit_fences(steps: list[Response | ToolCall]) -> list[Response | To
             said = step.text or ""
             if fenced and n - 1 in edits:
                 said = _CLOSE_FENCE.sub("", said)
-            fenced = n + 1 in edits and len(re.findall(r"(?m)^`{3}", said)) % 2 == 1
+            if n + 1 in edits and _fences(said) % 2 == 0:
+                said = _EMPTY_FENCE.sub("", said)
+            fenced = n + 1 in edits and _fences(said) % 2 == 1
             if fenced:
                 said, fenced = (cut := _OPEN_FENCE.sub("", said)), cut != said
             if not said.strip():

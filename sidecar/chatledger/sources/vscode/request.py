@@ -52,6 +52,9 @@ def state_of(request: Object) -> TurnState:
 def content_of(request: Object, has_parent: bool, unknown: Counter[str]) -> Content:
     metadata = at(request, "result", "metadata")
     message = _rendered(metadata, "renderedUserMessage")
+    # A chat that we restored names its parents itself.
+    restored_from = text(metadata, "replayParent", "sessionId")
+    parent_session = restored_from or (reported_session(request) if is_copy(request) else None)
     responses, calls, images = answer.read(request, unknown)
     return Content(
         prompt=prompt_of(request),
@@ -69,9 +72,8 @@ def content_of(request: Object, has_parent: bool, unknown: Counter[str]) -> Cont
         tool_calls=calls,
         responses=responses,
         rounds=tuple(map(_round, objects(metadata, "toolCallRounds"))),
-        replay_parent_session_id=(reported_session(request) or "")[:1024] or None
-        if is_copy(request)
-        else None,
+        replay_parent_session_id=(parent_session or "")[:1024] or None,
+        replay_parent_turn_id=(text(metadata, "replayParent", "turnId") or "")[:1024] or None,
     )
 
 

@@ -1,0 +1,58 @@
+"""Brings the search index up to date, and rids it of the words of removed turns."""
+
+from contextlib import suppress
+from functools import partial
+
+from chatledger.ledger.pacing import BACKGROUND, WAITED_FOR, Pace
+from chatledger.model.errors import DelayedError
+from chatledger.model.record import LAST_TIME, now
+from chatledger.model.search import Hit, Search
+from chatledger.store import search as store_search
+from chatledger.store import search_index
+from chatledger.store.database import Database
+
+_READ_DIRECTLY = 50
+"""A search reads this many turns that are not yet indexed, rather than wait for a write."""
+_CHARACTERS = {BACKGROUND: 40_000, WAITED_FOR: 4_000_000}
+
+
+def search(database: Database, wanted: Search) -> list[Hit]:
+    if len(database.read(search_index.waiting, _READ_DIRECTLY + 1)) > _READ_DIRECTLY:
+        with suppress(DelayedError):  # It is then slower, and finds the same.
+            catch_up(Pace(database, WAITED_FOR))
+    return database.read(store_search.find, wanted)
+
+
+def catch_up(pace: Pace) -> None:
+    steps = 0
+    read = pace.database.read if pace.rest == BACKGROUND else pace.database.read_apart
+    while batch := read(search_index.prepare, _CHARACTERS[pace.rest]):
+        pace.step(partial(search_index.add, batch=batch))
+        if (steps := steps + 1) % 64 == 0:
+            _merge(pace)
+    if steps:
+        _merge(pace)
+
+
+def _merge(
+    pace: Pace, tables: tuple[str, ...] = search_index.TABLES, everything: bool = False
+) -> None:
+    for table in tables:
+        merge = partial(search_index.merge_step, table=table)
+        if everything:
+            # A merge that is under way is finished first: it may have copied a turn before it went.
+            _merge(pace, (table,))
+            pace.step(partial(merge, everything=True))
+        while pace.step(merge):
+            pass
+
+
+def scrub(pace: Pace, last_before: int = LAST_TIME) -> None:
+    """Rewrites the index if any turn has left it, since dropping one only marks it as gone."""
+    if dropped := pace.database.read(search_index.due_for_scrub, last_before):
+        turns, trigrams = search_index.TABLES
+        _merge(pace, (turns,), everything=True)
+        for unused in pace.database.read_apart(search_index.unused_words):
+            pace.step(partial(search_index.forget_words, unused=unused))
+        _merge(pace, (trigrams,), everything=True)
+        pace.step(partial(search_index.scrubbed, dropped=dropped, now=now()))

@@ -1,0 +1,90 @@
+"""The sections that a fork starts from, and the user's edits to them."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from chatledger.model.content import Section, ToolCall, steps
+from chatledger.model.conversation import Turn
+from chatledger.model.errors import InvalidInputError
+from chatledger.model.fork import Edit
+
+SOURCE = "fork"
+
+_ANSWERING = ("assistant", "prediction")
+
+
+def draft(line: Sequence[Turn]) -> list[Section]:
+    """For the last of these turns. The editor's model API has only user and assistant messages."""
+    *earlier, turn = line
+    own = [section for section in turn.sections if section.kind != "metadata"]
+    if not any(section.kind == "user" for section in own):
+        own.append(Section(kind="user", label="Prompt", original_text=_asked(turn)))
+    # A program that gives its whole prompt has put in the history that it wanted.
+    if not any(
+        section.earlier_turns or section.kind in ("history", *_ANSWERING) for section in own
+    ):
+        first = next(n for n, section in enumerate(own) if section.kind != "system")
+        own.insert(first, Section(kind="history", earlier_turns=True))
+    history = [section for each in earlier for section in _history(each)]
+    spelt_out = (s for section in own for s in (history if section.earlier_turns else [section]))
+    return [_sendable(section, turn) for section in spelt_out]
+
+
+def _asked(turn: Turn) -> str:
+    return turn.prompt if turn.edited_prompt is None else turn.edited_prompt
+
+
+def _history(turn: Turn) -> Iterator[Section]:
+    name = f"Turn {turn.number}"
+    yield Section(kind="history", label=f"{name} prompt", original_text=_asked(turn))
+    for step in steps(turn):
+        if isinstance(step, ToolCall):
+            if step.result and step.result.text:
+                said = f"The tool {step.name} returned:\n{step.result.text}"
+                yield Section(kind="tool", label=f"{name} {step.name}", original_text=said)
+        elif step.kind == "text" and step.text:
+            yield Section(
+                kind="history", role="assistant", label=f"{name} answer", original_text=step.text
+            )
+
+
+def _sendable(section: Section, turn: Turn) -> Section:
+    answers = section.role == "assistant" or (not section.role and section.kind in _ANSWERING)
+    if section.withheld and section.kind == "user" and section.holds == "rendered":
+        section = Section(kind="user", label="Prompt", original_text=_asked(turn))
+    # What is left of a rendered section is mostly markers, so it is sent only if the user asks.
+    lacking = section.original_text is None or (section.withheld and section.holds == "rendered")
+    return replace(
+        section,
+        role="assistant" if answers else "user",
+        holds="text" if section.holds == "rendered" else section.holds,
+        deleted=section.deleted or bool(lacking and section.edited_text is None),
+    )
+
+
+def edited(sections: list[Section], edits: Sequence[Edit]) -> list[Section]:
+    result = list(sections)
+    for edit in edits:
+        if edit.position >= len(sections):
+            raise InvalidInputError(f"An edit names a section past the draft's {len(sections)}")
+        old = sections[edit.position]
+        text = None if edit.text == old.original_text else edit.text
+        empty = text is None and old.original_text is None
+        result[edit.position] = replace(
+            old,
+            edited_text=text,
+            deleted=edit.deleted or empty,
+            token_count=old.token_count if text is None else None,
+        )
+    if all(section.deleted for section in result):
+        raise InvalidInputError("A fork needs at least one section to send")
+    return result
+
+
+def prompts(sections: Sequence[Section], turn: Turn) -> tuple[str, str | None]:
+    """The fork's prompt, and what the user changed it to."""
+    asking = [section for section in sections if section.kind == "user"][-1]
+    if asking.original_text in (turn.prompt, turn.edited_prompt):
+        return asking.original_text or "", asking.edited_text
+    return _asked(turn), None  # The section is the prompt among other things.

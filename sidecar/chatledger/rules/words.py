@@ -1,0 +1,67 @@
+"""Cuts text into the tokens of the search index. A query is cut by the same rules.
+
+A run of letters and digits is one token. Symbols, and scripts without spaces, give a token for
+each two characters, so `C++` and a two-character Chinese word can be looked up. Tokens only narrow
+a search down: the text itself decides what matches.
+"""
+
+import re
+import string
+import unicodedata
+from functools import lru_cache
+
+LONGEST = 64
+"""Of a longer word, such as base64, only the start is a token."""
+
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff"
+    "\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
+)
+_RUN = re.compile(
+    rf"(?P<word>[^\W_{_UNSPACED}]+)|[!-/:-@\[-`{{-~]+|(?:[{_UNSPACED}]|[^\w\s\0-\x7f])+"
+)
+_ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
+
+
+def _keeping(kept: bytes) -> bytes:
+    return bytes(byte if byte in kept else 32 for byte in range(256))
+
+
+_WORDS = _keeping((string.ascii_lowercase + string.digits).encode() + bytes(range(128, 256)))
+_SYMBOLS = _keeping(string.punctuation.encode())
+
+
+def fold(text: str) -> str:
+    """Without case, the accents of Latin letters, or variant forms such as full-width ones."""
+    if text.isascii():
+        return text.lower()
+    spelt_out = unicodedata.normalize("NFKD", text).casefold()
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", spelt_out))
+
+
+def runs(folded: str) -> list[re.Match[str]]:
+    return list(_RUN.finditer(folded))
+
+
+def pairs(run: str) -> list[str]:
+    """The last is a single character, so that every character starts a token."""
+    return [run[start : start + 2] for start in range(len(run))]
+
+
+@lru_cache(maxsize=4096)
+def _tokens(chunk: bytes) -> list[bytes]:
+    found = runs(chunk.decode())
+    cut = ([run[0][:LONGEST]] if run["word"] else pairs(run[0]) for run in found)
+    return [token.encode() for tokens in cut for token in tokens]
+
+
+def tokens(text: str) -> set[bytes]:
+    """Splitting bytes is many times faster than the pattern, which then sees only the odd chunks."""
+    data = fold(text).encode()
+    found = set(data.translate(_WORDS).split())
+    odd = set(data.translate(_SYMBOLS).split())
+    if not data.isascii() or max(map(len, found), default=0) > LONGEST:
+        odd.update(chunk for chunk in found if len(chunk) > LONGEST or not chunk.isascii())
+        found -= odd
+    found.update(*(_tokens(c) if len(c) <= LONGEST else _tokens.__wrapped__(c) for c in odd))
+    return found

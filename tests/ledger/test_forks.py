@@ -1,0 +1,99 @@
+import pytest
+
+from chatledger.model.content import Message, Section
+from chatledger.model.errors import InvalidInputError
+from chatledger.model.fork import Answer, Edit
+from chatledger.model.observation import Origin
+from tests.chats import prompts, turn, turns
+
+
+@pytest.fixture
+def forks(ledger):
+    ledger.append(turn("a", "First", response="One"))
+    ledger.append(turn("b", "Second", response="Two"))
+    return ledger.forks
+
+
+def answered(forks, fork, messages=None, response="Three"):
+    answer = Answer(
+        id=fork.conversation_id,
+        turn_id=fork.turn_id,
+        messages=messages or fork.messages,
+        model="test/model",
+        response=response,
+    )
+    return forks.answer(answer, Origin())
+
+
+def test_a_draft_spells_out_the_earlier_turns(forks):
+    assert [(s.role, s.original_text) for s in forks.draft("s", "b").sections] == [
+        ("user", "First"),
+        ("assistant", "One"),
+        ("user", "Second"),
+    ]
+
+
+def test_a_fork_keeps_both_texts_its_parents_and_what_was_sent(ledger, forks):
+    edits = [Edit(position=1, deleted=True), Edit(position=2, text="Changed")]
+    fork = forks.fork("s", "b", edits, Origin())
+    assert [m.content for m in fork.messages] == ["First", "Changed"]
+    answered(forks, fork)
+    (stored,) = turns(ledger, fork.conversation_id)
+    assert (stored.prompt, stored.edited_prompt) == ("Second", "Changed")
+    assert (stored.replay_parent_session_id, stored.replay_parent_turn_id) == ("s", "b")
+    assert (stored.replay_payload_version, stored.parity) == (1, "match")
+    assert stored.last_logged_hash == stored.replay_payload_hash
+    assert stored.last_logged_at >= stored.asked_at
+    assert [r.text for r in stored.responses] == ["Three"]
+    assert prompts(ledger, "s") == ["First", "Second"]
+
+
+def test_parity_shows_a_payload_that_differs(ledger, forks):
+    fork = forks.fork("s", "b", [], Origin())
+    answered(forks, fork, [Message(role="user", content="Other")])
+    assert turns(ledger, fork.conversation_id)[0].parity == "mismatch"
+
+
+def test_the_version_rises_with_each_rebuild(ledger, forks):
+    first = forks.fork("s", "b", [], Origin())
+    second = forks.fork(
+        first.conversation_id, first.turn_id, [Edit(position=0, text="x")], Origin()
+    )
+    assert second.conversation_id == first.conversation_id
+    answered(forks, second)
+    third = forks.fork(second.conversation_id, second.turn_id, [], Origin())
+    versions = [turns(ledger, f.conversation_id)[0].replay_payload_version for f in (second, third)]
+    assert versions == [2, 3]
+
+
+def test_a_second_answer_keeps_the_first(ledger, forks):
+    fork = forks.fork("s", "b", [], Origin())
+    answered(forks, fork)
+    answered(forks, fork, response="Four")
+    said = [(t.responses[0].text, t.superseded) for t in turns(ledger, fork.conversation_id)]
+    assert said == [("Three", True), ("Four", False)]
+
+
+def test_a_programs_own_sections_are_the_draft(ledger):
+    sections = (
+        Section(kind="system", original_text="Be brief"),
+        Section(kind="user", original_text="Hi"),
+    )
+    ledger.append(turn("a", "Hi", sections=sections))
+    assert [s.original_text for s in ledger.forks.draft("s", "a").sections] == ["Be brief", "Hi"]
+
+
+def test_bad_edits_and_answers_are_refused(ledger, forks):
+    with pytest.raises(InvalidInputError, match="past the draft"):
+        forks.fork("s", "a", [Edit(position=1)], Origin())
+    with pytest.raises(InvalidInputError, match="at least one section"):
+        forks.fork("s", "a", [Edit(position=0, deleted=True)], Origin())
+    with pytest.raises(InvalidInputError, match="Only a fork"):
+        forks.answer(Answer(id="s", turn_id="a", messages=[], model="m", response="x"), Origin())
+    assert len(ledger.conversations()) == 1
+
+
+def test_deleting_the_parent_names_the_fork_that_keeps_a_copy(ledger, forks):
+    fork = forks.fork("s", "b", [], Origin())
+    for name in (None, "a", "b"):
+        assert fork.conversation_id in ledger.delete("s", name, dry_run=True).remains[0]
