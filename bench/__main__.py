@@ -7,6 +7,7 @@ from importlib import import_module
 
 BENCHMARKS = [
     "upkeep",
+    "search",
 ]
 """Modules of this package. Each has `run(rounds)`, which says whether its targets were met."""
 

@@ -20,15 +20,24 @@ _ROOT = Path(__file__).parents[1]
 _MASTERS = _ROOT / "build" / "bench"
 _START = 1_700_000_000_000
 _spelling = random.Random(0)
-_WORDS = [
+WORDS = [
     "".join(_spelling.choices(ascii_lowercase, k=_spelling.randint(2, 10))) for _ in range(20_000)
 ]
-_ZIPF = list(accumulate(1 / rank for rank in range(1, len(_WORDS) + 1)))
+"""The most common first."""
+CHINESE = ["".join(chr(0x4E00 + _spelling.randrange(3000)) for _ in "ab") for _ in WORDS]
+_ZIPF = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 
 
 def text(rng: random.Random, median_words: int) -> str:
+    """Words of Zipf frequency, with code among them. One text in twenty is Chinese."""
     count = 1 + int(median_words * min(50, rng.lognormvariate(0, 1)))
-    return " ".join(rng.choices(_WORDS, cum_weights=_ZIPF, k=count))
+    if rng.random() < 0.05:
+        return "".join(rng.choices(CHINESE, cum_weights=_ZIPF, k=count))
+    words = rng.choices(WORDS, cum_weights=_ZIPF, k=count)
+    for at in range(1, count, 50):
+        first, second = words[at - 1 : at + 1]
+        words[at] = rng.choice((f"{first}{second.title()}()", f"{first}_{second}", f"{second}.py"))
+    return " ".join(words)
 
 
 def new_turns(name: str, count: int) -> list[NewTurn]:
@@ -76,8 +85,8 @@ def _build(path: Path, turns: int) -> None:
 
 @contextmanager
 def ledger_of(turns: int) -> Iterator[Path]:
-    """A throw-away copy of a ledger that is built once for each schema."""
-    schema = zlib.crc32((_ROOT / "schemas" / "ledger.sql").read_bytes())
+    """A throw-away copy of a ledger that is built once for each schema and corpus."""
+    schema = zlib.crc32((_ROOT / "schemas/ledger.sql").read_bytes() + Path(__file__).read_bytes())
     master = _MASTERS / f"{turns}-{schema:08x}.db"
     if not master.exists():
         print(f"Building a ledger of {turns:,} turns, once", flush=True)
