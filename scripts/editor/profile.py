@@ -3,7 +3,7 @@
 import json
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,14 +42,19 @@ class Profile:
     def ledger(self) -> Path:
         return self.root / "ledger" / "ledger.db"
 
-    def create(self, settings: Mapping[str, object], files: Mapping[str, str]) -> None:
+    def create(
+        self,
+        settings: Mapping[str, object],
+        files: Mapping[str, str],
+        model_groups: Iterable[object] = (),
+    ) -> None:
         """Write the user settings, and the project's files by relative path."""
         self.home.mkdir(parents=True)
         self.project.mkdir()
         user = self.user_data / "User"
         _write(user / "settings.json", json.dumps({**QUIET_SETTINGS, **settings}, indent=2))
         # A provider group marks the model as "bring your own key", which needs no sign-in.
-        groups = [{"name": "Scripted", "vendor": "scripted"}]
+        groups = [{"name": "Scripted", "vendor": "scripted"}, *model_groups]
         _write(user / "chatLanguageModels.json", json.dumps(groups))
         for name, text in files.items():
             _write(self.project / name, text)

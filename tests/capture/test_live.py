@@ -69,6 +69,37 @@ def test_an_edited_first_prompt_is_kept_before_any_save_and_once_after(window, s
     ]
 
 
+@pytest.mark.parametrize(
+    ("agent", "asked_ago", "named"),
+    [
+        ("github.copilot.editsAgent", 2_000, True),
+        ("github.copilot.editsAgent", -2_000, False),
+        ("github.copilot.editsAgent", 50_000, False),
+        ("agent-host-claude", 2_000, False),
+    ],
+)
+def test_a_running_first_turn_belongs_to_the_session_it_began(
+    window, storage, agent, asked_ago, named
+):
+    sidecar = window()
+    asked = {"requestId": guid("r"), "timestamp": now() - asked_ago, "message": "first"}
+    signal(storage)
+    until(lambda: wanted(sidecar), "a request for a snapshot")
+    found = take(sidecar, asked | {"agent": {"id": agent}, "modelState": {"value": 2}})
+    assert (found["conversation"] or {}).get("sessionId") == (guid("chat") if named else None)
+    assert found["savedTurns"] == named
+
+
+def test_turns_that_copilot_wrote_in_one_batch_are_all_kept(window, storage):
+    sidecar = window()
+    signal(storage)
+    at = now()
+    for prompt in ("one", "two"):
+        session_store(storage.parents[1], at, prompt, "Answer")
+    until(lambda: len(stored(sidecar)) == 2, "both turns")
+    assert {turn["prompt"] for turn in stored(sidecar)} == {"one", "two"}
+
+
 def test_the_status_means_the_chat_in_focus(window, storage):
     sidecar = window()
     chats = {

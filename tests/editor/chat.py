@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 
 from tests.editor.waiting import until
 
+SCRIPTED = {"vendor": "scripted", "id": "scripted-1"}
+
 
 class Chat:
     def __init__(self, editor):
@@ -14,16 +16,16 @@ class Chat:
         self.prompts = self._page.locator(".interactive-request")
         self.responses = self._page.locator(".interactive-response")
 
-    def enable(self):
+    def enable(self, model=SCRIPTED):
         """Turn on Copilot Chat and show it. Call it again after a reload, to wait for it."""
-        self._editor.command("scriptedModel.openChat")
+        self._editor.command("scriptedModel.openChat", model)
 
-    def ask(self, prompt, *, attach=(), wait=True):
+    def ask(self, prompt, *, attach=(), wait=True, model=SCRIPTED):
         """Send a prompt with project files attached, and return the turn's result."""
         options = {
             "query": prompt,
             "mode": "agent",
-            "modelSelector": {"vendor": "scripted", "id": "scripted-1"},
+            "modelSelector": model,
             "attachFiles": [self._editor.project / name for name in attach],
             "blockOnResponse": wait,
         }
@@ -77,17 +79,17 @@ class Chat:
             *user.glob("globalStorage/emptyWindowChatSessions/*.json*"),
         ]
 
+    def holding(self, text):
+        """The chat file that holds `text` now, if any."""
+        for file in self.files():
+            with suppress(FileNotFoundError):
+                if text.encode() in file.read_bytes():
+                    return file
+        return None
+
     def saved(self, text):
         """Wait until VS Code has written `text` to a chat file, and return that file."""
-
-        def holder():
-            for file in self.files():
-                with suppress(FileNotFoundError):
-                    if text.encode() in file.read_bytes():
-                        return file
-            return None
-
-        return until(holder, f"VS Code to save {text!r}")
+        return until(lambda: self.holding(text), f"VS Code to save {text!r}")
 
     def _last_response(self):
         return self._page.locator(".interactive-response.chat-most-recent-response")

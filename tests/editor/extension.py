@@ -76,9 +76,14 @@ class Extension:
             check=True,
         ).stdout
 
+    def conversations(self):
+        return json.loads(self.cli("export", "--all", "--format", "json"))["conversations"]
+
+    def turns(self):
+        return [turn for chat in self.conversations() for turn in chat["turns"]]
+
     def prompts(self):
-        document = json.loads(self.cli("export", "--all", "--format", "json"))
-        return [turn["prompt"] for chat in document["conversations"] for turn in chat["turns"]]
+        return [turn["prompt"] for turn in self.turns()]
 
     def stored(self, text):
         until(lambda: text.encode() in self.bytes(), f"the ledger to hold {text!r}")

@@ -15,7 +15,10 @@ const operations = {
   isTrusted: () => vscode.workspace.isTrusted,
 };
 
-const reviveUri = (_key, value) => (value?.$file ? vscode.Uri.file(value.$file) : value);
+function reviveUri(_key, value) {
+  if (value?.$uri) return vscode.Uri.parse(value.$uri);
+  return value?.$file ? vscode.Uri.file(value.$file) : value;
+}
 
 async function answer(file) {
   const { operation, args } = JSON.parse(fs.readFileSync(file, "utf8"), reviveUri);

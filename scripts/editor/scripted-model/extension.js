@@ -28,6 +28,7 @@ function latestPrompt(messages) {
 }
 
 let replies = 0;
+let repliedAt = 0;
 
 async function respond(_model, messages, options, progress, token) {
   const say = (text) => progress.report(new vscode.LanguageModelTextPart(text));
@@ -49,23 +50,27 @@ async function respond(_model, messages, options, progress, token) {
       await sleep(500);
     }
   } else {
+    await sleep(Number(/DO_WAIT (\d+)/.exec(prompt)?.[1] ?? 0));
     say(script.answer(prompt));
     // Copilot also asks for titles and the like, but offers tools only for a turn.
-    if (options.tools?.length) replies++;
+    if (!options.tools?.length) return;
+    replies++;
+    repliedAt = Date.now();
   }
 }
 
 /** Copilot Chat is disabled in a new profile. Opening "Manage Language Models" enables it. */
-async function openChat() {
+async function openChat(modelSelector = { vendor: "scripted", id: MODEL.id }) {
   const copilot = () => vscode.extensions.getExtension("GitHub.copilot-chat");
   if (!copilot()) {
     await vscode.commands.executeCommand("workbench.action.chat.manage");
     await vscode.commands.executeCommand("workbench.action.closeActiveEditor");
   }
   while (!copilot()?.isActive) await sleep(100);
+  while (!(await vscode.lm.selectChatModels(modelSelector)).length) await sleep(100);
   await vscode.commands.executeCommand("workbench.action.chat.open", {
     mode: "agent",
-    modelSelector: { vendor: "scripted", id: MODEL.id },
+    modelSelector,
   });
 }
 
@@ -86,5 +91,5 @@ exports.activate = (context) => {
     vscode.commands.registerCommand("scriptedModel.openChat", openChat),
   );
   if (vscode.workspace.getConfiguration("scriptedModel").get("openChatOnStartup")) void openChat();
-  return { replies: () => replies };
+  return { replies: () => replies, repliedAt: () => repliedAt };
 };

@@ -14,6 +14,8 @@ from chatledger.model.upkeep import Notice
 from chatledger.rules import snapshots
 from chatledger.sources.vscode import snapshot
 
+_LONGEST_CALL = 120.0
+
 
 class Live:
     def __init__(self, period: Period, want_snapshot: Callable[[], None]) -> None:
@@ -28,6 +30,8 @@ class Live:
         self._sizes: dict[str, int] = {}
         self._signalled: set[str] = set()
         self._failed = False
+        self._under_way: dict[str, float] = {}
+        """For each session whose answer is to come, until when it is awaited."""
 
     @property
     def summary(self) -> object:
@@ -49,12 +53,25 @@ class Live:
             if holds
         ]
 
+    @property
+    def awaits_answer(self) -> bool:
+        """Copilot touches the transcript before each model call. Only its store tells of the end."""
+        return bool(self._under_way)
+
     def step(self, ledger: Ledger) -> None:
         before, self._transcripts = self._transcripts, stamps.transcripts(self._folder)
         touched = {
             Path(path).stem for path, _ in self._transcripts.items() - (before or {}).items()
         }
-        signals = touched | self.store.scan(ledger)
+        ended = self.store.scan(ledger)
+        signals = touched | ended
+        self._under_way = {
+            session: until
+            for session, until in self._under_way.items()
+            if session not in ended and time.monotonic() < until
+        }
+        if before is not None:
+            self._under_way |= dict.fromkeys(touched, time.monotonic() + _LONGEST_CALL)
         with self._lock:
             if before is not None:
                 small = {
@@ -85,10 +102,15 @@ class Live:
                 stamps.of(self.store.files_of(session_id))
             )
 
+        def begun_by(asked_at: int) -> str | None:
+            with self._lock:
+                began = {session: self.store.began(session) for session in self._signalled}
+            return snapshots.session_begun_by(asked_at, began)
+
         self._failed = exported != ""
         if not exported:
             return None, 0
-        chat, confirmed = snapshot.read(exported, is_session)
+        chat, confirmed = snapshot.read(exported, is_session, begun_by)
         self._failed = False
         with self._lock:
             self._not_before = time.monotonic() + snapshots.pause(len(exported))

@@ -26,7 +26,7 @@ class SessionStore:
         )
         self._path = user / "globalStorage" / "github.copilot-chat" / "session-store.db"
         self._stamps: stamps.Stamps = {}
-        self._read: set[tuple[str, str]] = set()
+        self._read: set[int] = set()
         self._latest = 0
         self.sessions: set[str] = set()
         """Those of this workspace that it has named."""
@@ -36,6 +36,13 @@ class SessionStore:
     def unreadable(self) -> bool:
         """Copilot may be creating its tables just now, so the first failures do not count."""
         return self._failures > 4
+
+    @property
+    def changed(self) -> bool:
+        return self._present() != self._stamps
+
+    def _present(self) -> stamps.Stamps:
+        return stamps.of([self._path, f"{self._path}-wal"])
 
     def files_of(self, session_id: str) -> list[Path]:
         """A session's transcript, then its chat files."""
@@ -51,7 +58,7 @@ class SessionStore:
 
     def scan(self, ledger: Ledger) -> set[str]:
         """Stores this workspace's new turns, and returns their sessions."""
-        present = stamps.of([self._path, f"{self._path}-wal"])
+        present = self._present()
         if present == self._stamps or not any(stamp.size for stamp in present.values()):
             return set()
         periods = ledger.consent.periods(str(self._folder))
@@ -66,13 +73,14 @@ class SessionStore:
             return set()
         news = set()
         for session_id, folder, prompt, answer, ended, previous in rows:
-            if (session_id, ended) not in self._read and self._is_ours(session_id, folder):
+            row = hash((session_id, ended, prompt, answer))  # Rows written together share a time.
+            if row not in self._read and self._is_ours(session_id, folder):
                 session = identity.session(SOURCE, session_id)
-                earlier = (fields.iso_time(previous), self._began(session_id))
+                earlier = (fields.iso_time(previous), self.began(session_id))
                 if seen := loose.from_session_store(session, prompt, answer, ended, earlier):
                     ledger.consent.store(Chat(session=session, observations=[seen]), periods)
                     self._latest = max(self._latest, seen.content.asked_at or 0)
-                self._read.add((session_id, ended))
+                self._read.add(row)
                 news.add(session_id)
         self._stamps, self._failures = present, 0
         self.sessions |= news
@@ -85,7 +93,7 @@ class SessionStore:
             self._is_empty_window and folder is None
         )
 
-    def _began(self, session_id: str) -> int | None:
+    def began(self, session_id: str) -> int | None:
         """When the session's first turn was asked, as its transcript's first line says."""
         with suppress(OSError, IndexError), self.files_of(session_id)[0].open("rb") as transcript:
             found = re.search(rb'"startTime":"([^"]{1,40})"', transcript.read(1000))

@@ -20,6 +20,7 @@ from chatledger.model.reports import Problem
 from chatledger.rules import consent
 
 _INTERVAL = 0.5
+_GLANCES = 20
 _AGENT_INTERVAL = 1.5
 _LOOKING_SHARE = 0.002
 """Of one core, at most: a folder with thousands of chats is looked at less often."""
@@ -95,7 +96,16 @@ class Watcher:
                 return
             finally:
                 self._started.set()
+            self._pause()
+
+    def _pause(self) -> None:
+        """Ends early with an awaited answer, which Copilot has already held for up to 3 s."""
+        if not (self.live and self.live.awaits_answer):
             self._stopping.wait(_INTERVAL)
+            return
+        for _ in range(_GLANCES):
+            if self._stopping.wait(_INTERVAL / _GLANCES) or self.live.store.changed:
+                return
 
     def _step(self, last: bool) -> bool:
         """True if anything changed."""

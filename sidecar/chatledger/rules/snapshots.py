@@ -1,10 +1,20 @@
 """How often a chat may be exported. The window serialises all of it, on its one thread."""
 
+from collections.abc import Mapping
+
 _LARGEST = 1_500_000
 """In bytes. A larger chat is left to Copilot's transcript and session store, and to its file."""
 
 PATIENCE = 5.0
 """Seconds to wait for a snapshot that was asked for, before asking again."""
+
+_LONGEST_START_MS = 30_000
+
+
+def session_begun_by(asked_at: int, began: Mapping[str, int | None]) -> str | None:
+    """The session that a first turn began. A wrong guess would join two chats, so doubt gives None."""
+    found = [name for name, at in began.items() if at and 0 <= at - asked_at <= _LONGEST_START_MS]
+    return found[0] if len(found) == 1 else None
 
 
 def affordable(size: int) -> bool:

@@ -5,17 +5,20 @@ from collections.abc import Callable
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import Chat
 from chatledger.sources import decoding
-from chatledger.sources.fields import at, objects, text
+from chatledger.sources.fields import Object, at, number, objects, text
 from chatledger.sources.reading import Reading
 from chatledger.sources.vscode import request as requests
 from chatledger.sources.vscode import session as sessions
 
 
-def read(exported: str, is_session: Callable[[str], bool]) -> tuple[Chat, bool]:
+def read(
+    exported: str, is_session: Callable[[str], bool], begun_by: Callable[[int], str | None]
+) -> tuple[Chat, bool]:
     """The chat, and whether it is known to be one of Copilot's in this workspace.
 
     An export names no session. Copilot's metadata does, but in a fork it names the parent, and
-    older versions put another id there. So `is_session` has to confirm it.
+    older versions put another id there. So `is_session` has to confirm it. A first turn that is
+    still running has no metadata, so `begun_by` finds its session from the time it was asked.
     """
     document = decoding.decode(exported.encode())
     if not isinstance(at(document, "requests"), list):
@@ -26,6 +29,8 @@ def read(exported: str, is_session: Callable[[str], bool]) -> tuple[Chat, bool]:
             request["modelState"] = {"value": 0}  # An export calls a running turn cancelled.
             request.pop("isCanceled", None)
     reported = next(filter(None, map(requests.reported_session, reversed(values))), None)
+    if reported is None and len(values) == 1 and _runs_in_copilot(values[0]):
+        reported = begun_by(number(values[0], "timestamp") or 0)
     confirmed = reported is not None and is_session(reported)
     named = confirmed and not any(map(requests.is_copy, values))
     entries = sessions.chain(values)
@@ -34,3 +39,8 @@ def read(exported: str, is_session: Callable[[str], bool]) -> tuple[Chat, bool]:
     if values and not observations:
         raise InvalidInputError("The snapshot's requests have an unknown form")
     return Chat(session=session, observations=observations), confirmed
+
+
+def _runs_in_copilot(request: Object) -> bool:
+    agent = text(request, "agent", "id") or ""
+    return requests.state_of(request) == "running" and agent.startswith("github.copilot.")

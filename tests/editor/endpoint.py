@@ -1,0 +1,65 @@
+"""A chat completions service on loopback, which keeps the body of every turn's request."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+MODEL = {"vendor": "customendpoint", "id": "loopback-1"}
+
+
+class Endpoint(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.bodies = []
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    @property
+    def group(self):
+        """Its entry in the editor's list of model providers."""
+        model = {
+            "id": MODEL["id"],
+            "name": "Loopback",
+            "url": f"http://127.0.0.1:{self.server_port}/v1/chat/completions",
+            "toolCalling": True,
+            "vision": False,
+            "maxInputTokens": 128_000,
+            "maxOutputTokens": 4_000,
+        }
+        return {
+            "name": "Loopback",
+            "vendor": MODEL["vendor"],
+            "apiType": "chat-completions",
+            "models": [model],
+        }
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        # Copilot also asks for titles and the like, but offers tools only for a turn.
+        if body.get("tools"):
+            self.server.bodies.append(body)
+        number, last = len(self.server.bodies), body["messages"][-1]
+        if body.get("tools") and last["role"] == "user" and "DO_TOOL" in str(last["content"]):
+            function = {"name": "lookup", "arguments": '{"key":"TOOL_INPUT_MARK"}'}
+            call = {"index": 0, "id": f"call_{number}", "type": "function", "function": function}
+            deltas, reason = [{"content": "Let me check."}, {"tool_calls": [call]}], "tool_calls"
+        else:
+            deltas, reason = [{"content": f"Reply {number}."}], "stop"
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for choice in (
+            *({"delta": delta} for delta in deltas),
+            {"delta": {}, "finish_reason": reason},
+        ):
+            chunk = {"id": f"reply-{number}", "choices": [{"index": 0, **choice}]}
+            self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
+        self.wfile.write(b"data: [DONE]\n\n")
+
+    def log_message(self, *_):
+        pass
