@@ -1,5 +1,6 @@
 """Starts and ends code-server, with every process under it."""
 
+import hashlib
 import os
 import re
 import secrets
@@ -65,12 +66,14 @@ class Server:
         ]
         if not self._workspace_trust:
             command.append("--disable-workspace-trust")
+        # Given the password itself, the server runs Argon2 for every file that the page loads.
+        hashed = hashlib.sha256(self.password.encode()).hexdigest()
         log = self.profile.root / "server.log"
         with log.open("ab") as output:
             offset = output.tell()
             self._process = subprocess.Popen(
                 command,
-                env={**self.profile.environment(), "PASSWORD": self.password},
+                env={**self.profile.environment(), "HASHED_PASSWORD": hashed},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

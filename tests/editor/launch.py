@@ -13,6 +13,9 @@ VSIX = ROOT / "dist" / "chatledger.vsix"
 SETTINGS = {
     "chat.editing.confirmEditRequestRemoval": False,
     "chat.editing.confirmEditRequestRetry": False,
+    # Without a GPU, every frame of an animation is drawn on a core that the editor needs.
+    "editor.cursorBlinking": "solid",
+    "workbench.reduceMotion": "on",
 }
 CHROMIUM_FLAGS = [
     "--disable-gpu",
@@ -53,7 +56,10 @@ def new_editor(
     server = Server(profile, workspace_trust=not trusted)
     server.install([SCRIPTED_MODEL, REMOTE_CONTROL, *extensions])
     try:
-        with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
+        with browser.new_context(
+            viewport={"width": 1400, "height": 900},
+            extra_http_headers={"Accept-Encoding": "identity"},  # The workbench is 19 MB.
+        ) as context:
             yield Editor(server, context, None if empty_window else profile.project)
     finally:
         server.kill()

@@ -75,7 +75,7 @@ def test_the_replay_equals_what_the_model_was_sent(start_editor, endpoint):
         chat.ask(prompt, attach=attach, model=MODEL)
         bodies.append(endpoint.bodies[-1])
     chat.saved(f"Reply {len(endpoint.bodies)}.")
-    until(lambda: seen(prompts[-1], "debug-log").get("lastLoggedHash"), "the last call")
+    until(lambda: seen(prompts[-1], "debug-log").get("last_logged_hash"), "the last call")
     for mark in ("INSTRUCTIONS_FILE_MARK", "ATTACHED_FILE_MARK", "TOOL_RESULT_MARK"):
         assert mark in str(bodies[0]["messages"])
     for prompt, body in zip(prompts, bodies, strict=True):
