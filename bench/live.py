@@ -120,12 +120,12 @@ def _await(ledger: Ledger, session: str, answer: str, in_full: bool) -> tuple[fl
     """When another process could first read the answer, and when the full turn."""
     durable, version, deadline = None, None, time.time() + 3 * _GIVE_UP
     while (at := time.time()) < deadline:
-        if version != (version := ledger.version()) and (turn := _last(ledger, session)):
-            if any(answer in response.text for response in turn.responses):
-                durable = durable or at
-                deadline = durable + _GIVE_UP
-                if not in_full or (not turn.partial and turn.state == "done"):
-                    return durable, at
+        turn = _last(ledger, session) if version != (version := ledger.version()) else None
+        if turn and any(answer in (response.text or "") for response in turn.responses):
+            durable = durable or time.time()
+            deadline = durable + _GIVE_UP
+            if not in_full or (not turn.partial and turn.state == "done"):
+                return durable, time.time()
         time.sleep(0.02)
     return durable or at, at
 

@@ -32,10 +32,15 @@ def messages_of(body):
     ]
 
 
+def chat_of(editor, turn):
+    chats = Extension(editor).conversations()
+    [chat] = [c for c in chats if turn["id"] in (each["id"] for each in c["turns"])]
+    return chat["summary"]
+
+
 def rebuilt(editor, turn):
-    [chat] = [c for c in Extension(editor).conversations() if turn in c["turns"]]
     with Ledger(editor.ledger) as ledger:
-        messages = ledger.messages(chat["summary"]["id"], turn["id"])
+        messages = ledger.messages(chat_of(editor, turn)["id"], turn["id"])
     plain = msgspec.json.decode(msgspec.json.encode(messages))
     return plain and [{"toolCallId": None, "toolCalls": []} | message for message in plain]
 
@@ -88,8 +93,7 @@ def test_the_replay_equals_what_the_model_was_sent(start_editor, endpoint):
 
     *same, last = messages_of(bodies[-1])
     differing = [*same, last | {"content": last["content"] + " Answer in French."}]
-    [logged] = [c for c in extension.conversations() if turn in c["turns"]]
-    call = {"sessionId": logged["summary"]["sessionId"], "turnId": turn["turnId"]}
+    call = {"sessionId": chat_of(editor, turn)["sessionId"], "turnId": turn["turnId"]}
     assert extension.api("logPayload", call | {"messages": differing})["persisted"]
     assert [seen(prompt)["parity"] for prompt in prompts] == ["match", "mismatch"]
 
