@@ -3,7 +3,6 @@
 import base64
 import json
 import os
-import random
 import sys
 import time
 import uuid
@@ -22,6 +21,7 @@ _FULL_UP_TO = 700_000
 _TURNS, _SEEDED_TURNS = 7, 20
 _DURABLE_P95, _FULL_MAX, _HOLD_MAX_MS = 3.0, 5.0, 100
 _GIVE_UP = 20.0
+_COPILOT_TICK_MS = 3_000
 
 # An export is the only indented serialisation of a chat. The browser reports tasks of 50 ms or more.
 _WATCH_EXPORTS = """() => {
@@ -51,6 +51,8 @@ def run(rounds: int) -> bool:
     sys.path.append(str(Path(__file__).parents[1] / "scripts"))
     launch = import_module("tests.editor.launch")
     figures = {name: _Figures() for name in _SIZES}
+    # Copilot writes on a timer, so the answers' ends are spread evenly between two of its ticks.
+    waits = [1_000 + _COPILOT_TICK_MS * n // (_TURNS * rounds) for n in range(_TURNS * rounds)]
     with (
         TemporaryDirectory() as root,
         launch.chromium() as browser,
@@ -68,7 +70,9 @@ def run(rounds: int) -> bool:
                     load = f"load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores"
                     print(f"Chat of {name}, round {number}, {load}", flush=True)
                     session = _seed(folder, sample.read_text(), size)
-                    _round(editor, ledger, session, size, figures[name])
+                    _round(
+                        editor, ledger, session, size, waits[number - 1 :: rounds], figures[name]
+                    )
     verdicts = [_report(name, size, figures[name]) for name, size in _SIZES.items()]
     return all(verdicts)
 
@@ -96,16 +100,17 @@ def _seed(folder: Path, sample: str, size: int) -> str:
     return session
 
 
-def _round(editor: Any, ledger: Ledger, session: str, size: int, figures: _Figures) -> None:
+def _round(
+    editor: Any, ledger: Ledger, session: str, size: int, waits: list[int], figures: _Figures
+) -> None:
     while not ledger.find(session):
         time.sleep(0.1)
     name = base64.urlsafe_b64encode(session.encode()).decode().rstrip("=")
     editor.command("vscode.open", {"$uri": f"vscode-chat-session://local/{name}"})
     editor.page.locator(".editor-instance .interactive-response").first.wait_for()
-    for _ in range(_TURNS):
+    for wait in waits:
         answer = f"Answer {uuid.uuid4().hex}"
-        # Copilot writes on a 3 s timer. Answers have to end anywhere between two of its ticks.
-        editor.chat.ask(f"DO_WAIT {random.randrange(1_000, 4_000)} DO_SAY {answer}", wait=False)
+        editor.chat.ask(f"DO_WAIT {wait} DO_SAY {answer}", wait=False)
         durable, full = _await(ledger, session, answer, size <= _FULL_UP_TO)
         ended = editor.call_api("chatledger.scripted-model", "repliedAt") / 1000
         figures.durable.append(durable - ended)
@@ -140,12 +145,16 @@ def _report(name: str, size: int, figures: _Figures) -> bool:
     p95 = quantiles(figures.durable, n=20, method="inclusive")[-1]
     met = p95 < _DURABLE_P95
     print(f"{name}, {len(figures.durable)} turns")
-    print(f"  durable    p50 {median(figures.durable):.2f}  p95 {p95:.2f} s")
+    print(
+        f"  durable    p50 {median(figures.durable):.2f}  p95 {p95:.2f}  max {max(figures.durable):.2f} s"
+    )
     if size <= _FULL_UP_TO:
         met &= max(figures.full) <= _FULL_MAX
         print(f"  full turn  p50 {median(figures.full):.2f}  max {max(figures.full):.2f} s")
     serialising, task = (max((hold[n] for hold in figures.holds), default=0) for n in (0, 1))
     met &= max(serialising, task) <= _HOLD_MAX_MS
+    # If the probe no longer sees exports, that must not pass for no cost.
+    met &= bool(figures.holds) or size > _FULL_UP_TO
     longest = f"{task:.0f}" if task else "under 50"
     print(
         f"  snapshots  n {len(figures.holds)}  serialising max {serialising:.0f}  task {longest} ms"

@@ -44,8 +44,10 @@ def test_only_chats_held_while_the_user_has_it_on_are_stored(start_editor):
     assert_api_is_shut(extension, "disabled")
     extension.menu("Settings")
     settings = editor.page.locator(".settings-editor")
-    expect(settings).to_contain_text("Persist chat history (SQLite)")
     expect(settings).to_contain_text("Store Attachments")
+    # An advanced setting is listed last, and only the rows in view are in the page.
+    settings.get_by_role("tree", name="Settings", exact=True).press("End")
+    expect(settings).to_contain_text("Persist chat history (SQLite)")
     editor.command("workbench.action.closeActiveEditor")
     editor.command("chatledger.history.focus")
     expect(editor.page.get_by_text("It stores nothing until you turn it on")).to_be_visible()
@@ -77,6 +79,7 @@ def test_only_chats_held_while_the_user_has_it_on_are_stored(start_editor):
     expect(editor.webview().locator(".banner")).to_contain_text("New turns are not being stored")
     until(lambda: not editor.sidecars(), "the sidecar that was started on demand to exit")
 
+    editor.clear_notifications()
     editor.set_setting("chatledger.enabled", True)
     expect(editor.notification("Chat Ledger is on")).to_be_visible()
     expect(announcement).not_to_contain_text("Import Existing Chats")
@@ -84,8 +87,17 @@ def test_only_chats_held_while_the_user_has_it_on_are_stored(start_editor):
     editor.chat.ask("On again")
     expect(editor.webview().locator(".prompt > .prose")).to_have_text(["While on", "On again"])
     expect(editor.webview().locator(".gap")).to_have_count(2)
+
+    editor.set_setting("chatledger.excludeFolders", [str(editor.project.parent)])
+    extension.shows("excluded")
+    editor.chat.ask("While excluded")
+    editor.chat.saved("While excluded")
+    editor.set_setting("chatledger.excludeFolders", [])
+    extension.shows("2 turns")
+    extension.run("Save Chat Now")
+    expect(editor.notification("is stored")).to_contain_text("2 turns")
     assert extension.prompts() == ["While on", "On again"]
-    for text in (b"Before the opt-in", b"While off"):
+    for text in (b"Before the opt-in", b"While off", b"While excluded"):
         assert text not in extension.bytes()
 
 

@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect
@@ -33,6 +34,20 @@ def chat_log(name, prompt):
     request = {"requestId": name, "timestamp": 1_700_000_000_000, "message": {"text": prompt}}
     session = {"version": 3, "sessionId": name, "requests": [request]}
     return json.dumps({"kind": 0, "v": session}) + "\n"
+
+
+def write_claude_log(editor, folder, prompt):
+    event = {
+        "type": "user",
+        "uuid": prompt,
+        "sessionId": folder.name,
+        "cwd": str(folder),
+        "timestamp": datetime.now(UTC).isoformat(),
+        "message": {"role": "user", "content": prompt},
+    }
+    log = editor.profile.home / ".claude" / "projects" / folder.name / "log.jsonl"
+    log.parent.mkdir(parents=True)
+    log.write_text(json.dumps(event) + "\n")
 
 
 def test_another_extensions_turns_are_replayed_as_text_in_pages_and_never_logged(start_editor):
@@ -146,3 +161,17 @@ def test_existing_chats_are_imported_and_a_deleted_one_stays_deleted(start_edito
     editor.choose_file(picked)
     expect(editor.notification("Imported 1 new turn from 1 file")).to_be_visible()
     assert extension.rows("conversations") == 202
+    editor.clear_notifications()
+
+    write_claude_log(editor, editor.profile.home, "An agent elsewhere")
+    write_claude_log(editor, editor.project, "An agent in this workspace")
+    extension.stored("An agent in this workspace")
+    assert b"An agent elsewhere" not in extension.bytes()
+    extension.run("Import Existing Chats...")
+    editor.pick("Every editor and agent")
+    expect(editor.quick_pick).to_contain_text("Import from these folders")
+    expect(editor.quick_pick).to_contain_text(".claude/projects")
+    editor.screenshot("import-everywhere")
+    editor.quick_pick.get_by_role("button", name="OK").click()
+    expect(editor.notification("Imported 1 new turn from 2 files")).to_be_visible()
+    assert b"An agent elsewhere" in extension.bytes()

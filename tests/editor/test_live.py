@@ -59,8 +59,11 @@ def test_turns_are_kept_before_the_editor_saves_them_and_only_once_after(start_e
     extension.run("Save Chat Now")
     expect(editor.notification("is stored")).to_contain_text("3 turns, 2 superseded")
     editor.clear_notifications()
+    (chat.saved("a random share").parent / "damaged.jsonl").write_text("{oops\n{}\n")
+    expect(extension.status.locator(".codicon-warning")).to_be_visible()
     extension.status.hover()
-    expect(editor.page.locator(".monaco-hover", has_text="Last capture")).to_be_visible()
+    tooltip = editor.page.locator(".monaco-hover", has_text="Last capture")
+    expect(tooltip).to_contain_text("damaged.jsonl")
     editor.screenshot("live")
 
     with chat.saves_held():

@@ -58,7 +58,7 @@ def test_a_chat_is_kept_counted_replayed_after_a_restart_exported_and_purged(sta
     expect(first.locator(".attachment", has_text="notes.txt")).to_contain_text("Withheld")
     expect(first.locator(".answer, .tool")).to_contain_text(["Let me check", "lookup", "time out"])
     first.locator(".tool summary").press("Enter")
-    expect(first.locator(".tool pre:visible")).to_contain_text(["upload.timeout", "30 seconds"])
+    expect(first.locator(".tool pre:visible")).to_contain_text(["upload_timeout", "30 seconds"])
     expect(first).to_contain_text("Parity unknown")
     expect(original.locator("header .badge")).to_have_text("Superseded")
     expect(original).to_contain_text("Double the wait")

@@ -22,10 +22,10 @@ const TOOL_CALLS = [
       { command: "cat terminal.txt", explanation: "Print a file", goal: "Print it", mode: "sync" },
     ],
   ],
-  [/look up/i, () => ["lookup", { key: "upload.timeout" }]],
+  [/look up/i, () => ["lookup", { key: "upload_timeout" }]],
 ];
 
-const LOOKUP_TABLE = { TOOL_INPUT_MARK: "TOOL_RESULT_MARK", "upload.timeout": "30 seconds" };
+const LOOKUP_TABLE = { TOOL_INPUT_MARK: "TOOL_RESULT_MARK", upload_timeout: "30 seconds" };
 
 const ANSWERS = [
   [/DO_CODE/, 'Some code with ünïcode 😀:\n\n```python\nprint("hi")\n```'],
