@@ -143,10 +143,27 @@ def test_the_session_store_fills_in_this_workspace_s_background_chats(window, st
 
 def test_a_turn_that_ended_after_the_opt_in_but_began_before_stays_out(window, storage, db):
     signal(storage)
-    sidecar = window(since=now())
-    session_store(storage.parents[1], now(), "ASKED WHILE OFF", "A")
-    session_store(storage.parents[1], now() + 1, "next", "A")
+    at = now()
+    sidecar = window(since=at - 1)
+    for prompt in ("ASKED WHILE OFF", "WRITTEN IN THE SAME BATCH"):
+        session_store(storage.parents[1], at, prompt, "A")
+    session_store(storage.parents[1], at + 3_000, "ASKED BEFORE THAT BATCH WAS WRITTEN", "A")
+    session_store(storage.parents[1], at + 6_000, "next", "A")
     assert [t["prompt"] for t in until(lambda: stored(sidecar), "the turn")] == ["next"]
+
+
+def test_a_turn_asked_between_two_periods_stays_out(window, storage, db):
+    sidecar = window()
+    signal(storage)
+    session_store(storage.parents[1], now(), "while on", "A")
+    until(lambda: stored(sidecar), "the first turn")
+    folder = str(storage / "chatSessions")
+    for enabled in (False, True):
+        sidecar.call("configure", enabled=enabled, workspaceTrusted=True, chatFolder=folder)
+    session_store(storage.parents[1], now() + 3_000, "ASKED WHILE OFF", "A")
+    session_store(storage.parents[1], now() + 6_000, "on again", "A")
+    until(lambda: b"on again" in all_bytes(db), "the last turn")
+    assert b"ASKED WHILE OFF" not in all_bytes(db)
 
 
 def test_a_large_chat_is_not_exported(window, storage):

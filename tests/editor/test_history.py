@@ -40,6 +40,7 @@ def write_claude_log(editor, folder, prompt):
     event = {
         "type": "user",
         "uuid": prompt,
+        "parentUuid": None,
         "sessionId": folder.name,
         "cwd": str(folder),
         "timestamp": datetime.now(UTC).isoformat(),

@@ -13,6 +13,8 @@ from chatledger.sources import fields, loose
 from chatledger.sources.vscode.session import SOURCE
 
 _SESSION_ID = re.compile(r"[\w-]{1,200}")
+_WRITE_LAG_MS = 3_000
+"""A row is dated when Copilot's timer writes it, and by then the next turn may have been asked."""
 
 
 class SessionStore:
@@ -76,7 +78,8 @@ class SessionStore:
             row = hash((session_id, ended, prompt, answer))  # Rows written together share a time.
             if row not in self._read and self._is_ours(session_id, folder):
                 session = identity.session(SOURCE, session_id)
-                earlier = (fields.iso_time(previous), self.began(session_id))
+                written = fields.iso_time(previous)
+                earlier = (written and written - _WRITE_LAG_MS, self.began(session_id))
                 if seen := loose.from_session_store(session, prompt, answer, ended, earlier):
                     ledger.consent.store(Chat(session=session, observations=[seen]), periods)
                     self._latest = max(self._latest, seen.content.asked_at or 0)

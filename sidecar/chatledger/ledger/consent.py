@@ -123,9 +123,7 @@ class Consent:
             periods = [period for period in periods if consent.covers_agent(period, folder)]
 
         def period_of(seen: Observation) -> Period | None:
-            return consent.covering(periods, seen.earliest) and consent.covering(
-                periods, seen.content.asked_at
-            )
+            return consent.covering(periods, seen.content.asked_at, seen.earliest)
 
         saved, passed_over = 0, list[int]()
         for period, run in groupby(chat.observations, period_of):

@@ -46,14 +46,19 @@ def covers_agent(period: Period, folder: str | None) -> bool:
     )
 
 
-def covering(periods: Iterable[Period], asked_at: int | None) -> Period | None:
-    """The period whose options apply to a turn. A turn with no time is in none."""
+def covering(
+    periods: Iterable[Period], asked_at: int | None, earliest: int | None = None
+) -> Period | None:
+    """The period whose options apply to a turn. A turn with no time is in none.
+
+    If it may have been asked as soon as `earliest`, one period has to cover all that time.
+    """
     if asked_at is None:
         return None
     around = (
         p
         for p in periods
-        if p.opened_at <= asked_at and (p.closed_at is None or asked_at < p.closed_at)
+        if p.opened_at <= (earliest or asked_at) and (p.closed_at is None or asked_at < p.closed_at)
     )
     return max(around, key=lambda period: (period.opened_at, period.id), default=None)
 
