@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 
+import apsw
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -42,7 +43,7 @@ def from_store(ledger, at, prompt, answer, id="chat"):
 
 
 def from_snapshot(ledger, *requests):
-    chat, _ = live.read(json.dumps(session(*requests, id=None)), lambda _: True)
+    chat, _ = live.read(json.dumps(session(*requests, id=None)), lambda _: True, lambda _: None)
     ledger.consent.store(chat, ALWAYS)
 
 
@@ -145,7 +146,8 @@ def test_a_fork_s_turn_in_the_parent_s_transcript_is_not_the_parent_s(ledger, db
         ["one"],
         ["one", "two"],
     )
-    with closing(sqlite3.connect(db)) as client:
+    # Closing it through a second copy of SQLite would drop the open ledger's locks.
+    with closing(apsw.Connection(str(db))) as client:
         query = """SELECT replay_parent_session_id, replay_parent_turn_id FROM turns
                    WHERE replay_parent_turn_id NOTNULL"""
         assert client.execute(query).fetchall() == [(guid("chat"), ONE["requestId"])]
