@@ -9,6 +9,7 @@ BENCHMARKS = [
     "live",
     "upkeep",
     "search",
+    "ingestion",
 ]
 """Modules of this package. Each has `run(rounds)`, which says whether its targets were met."""
 

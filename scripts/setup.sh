@@ -11,6 +11,8 @@ case $OSTYPE in
   *) BIN=bin ;;
 esac
 VENV_BIN=$ROOT/.venv/$BIN
+# Containers often set it. Each of the tests' many processes would then compile all it imports.
+unset PYTHONDONTWRITEBYTECODE
 
 say() { printf '==> %s\n' "$*" >&2; }
 die() { printf 'error: %s\n' "$*" >&2; exit 1; }
@@ -57,7 +59,8 @@ install_python_packages() {
   say "Installing Python packages into .venv"
   local uv=$CACHE/uv/$BIN/uv venv=$ROOT/.venv
   [[ -x $VENV_BIN/python ]] || "$uv" venv --quiet --clear --python "$(command -v "$PYTHON")" "$venv"
-  "$uv" pip install --quiet --python "$venv" --require-hashes -r "$ROOT/requirements.lock"
+  "$uv" pip install --quiet --python "$venv" --require-hashes -r "$ROOT/requirements.lock" \
+    --link-mode copy # NLTK refuses its data behind hard links.
   "$uv" pip install --quiet --python "$venv" --no-deps --no-build-isolation --editable "$ROOT"
 }
 

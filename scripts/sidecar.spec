@@ -6,13 +6,15 @@ from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy
 entry = Path(workpath, "entry.py")
 entry.write_text("from chatledger.cli import main\n\nmain()\n")
 
+left_out = ["chatledger.llamaindex", "chatledger.mcp", "chatledger.store.app_file"]
+
 analysis = Analysis(
     [str(entry)],
     # Subcommands import their modules lazily, where the analysis cannot follow.
-    hiddenimports=collect_submodules("chatledger", on_error="raise"),
+    hiddenimports=collect_submodules("chatledger", lambda name: name not in left_out, "raise"),
     datas=collect_data_files("chatledger") + copy_metadata("chatledger"),
     # Optional imports in our dependencies would pull these in from the development environment.
-    excludes=["_pytest", "hypothesis", "mypy", "pytest", "rich", "setuptools", "tkinter"],
+    excludes=[*left_out, *"_pytest hypothesis mypy numpy pytest rich setuptools tkinter".split()],
 )
 # An editable install records the builder's own path in this file.
 datas = [item for item in analysis.datas if not item[0].endswith("direct_url.json")]

@@ -8,6 +8,10 @@ from hypothesis import HealthCheck, settings
 from chatledger.ledger import Ledger
 from tests.wire import Wire
 
+# Containers often set it, and each process of a test would then compile all that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -23,6 +27,7 @@ def db(tmp_path, monkeypatch):
     """No test can reach the user's own ledger or agents' logs."""
     path = tmp_path / "ledger" / "ledger.db"
     monkeypatch.setenv("CHATLEDGER_DB", str(path))
+    monkeypatch.delenv("MCP_SQLITE_PATH", raising=False)
     for agent in ("COPILOT_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
         monkeypatch.setenv(agent, str(tmp_path / agent))
     return path

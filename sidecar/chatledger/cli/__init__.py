@@ -9,7 +9,7 @@ import click
 from chatledger import __version__
 from chatledger.cli import reading, removing, searching, storing, upkeep
 from chatledger.export import inert
-from chatledger.model.errors import LedgerError
+from chatledger.model.errors import LedgerError, needing
 
 
 class _Commands(click.Group):
@@ -44,6 +44,17 @@ def lsp() -> None:
     """Serve the editor extension on standard input and output."""
     from chatledger.lsp.server import serve  # It takes half a second to load.
 
+    serve()
+
+
+@cli.command()
+def mcp() -> None:
+    """Serve durable drafts to an MCP client on standard input and output.
+
+    MCP_SQLITE_PATH names the file. Without it, drafts go to the default ledger.
+    """
+    with needing("mcp"):
+        from chatledger.mcp.server import serve
     serve()
 
 

@@ -13,7 +13,9 @@ from chatledger.export import as_json, as_markdown, as_vscode, file
 from chatledger.export.stream import Exported
 from chatledger.ledger import importing, indexing, intake, removing
 from chatledger.ledger.consent import Consent
+from chatledger.ledger.drafts import Drafts
 from chatledger.ledger.forking import Forking
+from chatledger.ledger.memory import Memory
 from chatledger.ledger.telemetry import Telemetry
 from chatledger.ledger.upkeep import Upkeep
 from chatledger.model.content import Message
@@ -65,6 +67,8 @@ class Ledger:
         self.upkeep = Upkeep(self._database, self._telemetry)
         self.consent = Consent(self._database)
         self.forks = Forking(self._database)
+        self.drafts = Drafts(self._database)
+        self.memory = Memory(self._database)
         self.finish_purge()
 
     def __enter__(self) -> Self:
@@ -89,11 +93,8 @@ class Ledger:
         source: str = "extension",
     ) -> Appended:
         """Returns once the turn is durable."""
-        return intake.turn(
-            self._database,
-            turn,
-            Origin(source=source, privacy=privacy, trust=trust, workspace=workspace),
-        )
+        origin = Origin(source=source, privacy=privacy, trust=trust, workspace=workspace)
+        return self._database.write(intake.writing(turn, origin))
 
     def log_payload(
         self,

@@ -79,13 +79,9 @@ class Forking:
         return stored
 
     def _store(self, new: NewTurn, origin: Origin) -> Fork:
-        if (
-            intake.turn(self._database, new, replace(origin, source=forks.SOURCE)).outcome
-            == "deleted"
-        ):
-            raise InvalidInputError(
-                "The fork holds what has been deleted or purged, and was not stored"
-            )
+        intake.insist(
+            self._database.write(intake.writing(new, replace(origin, source=forks.SOURCE)))
+        )
         key = identity.session(forks.SOURCE, new.session_id).key
         stored = self._database.read(branches.up_to, key, new.turn_id)[-1]
         return Fork(

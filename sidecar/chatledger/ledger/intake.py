@@ -1,5 +1,7 @@
 """The one way in: privacy rules, then the writer thread."""
 
+from collections.abc import Callable
+
 from msgspec import UNSET
 from msgspec.structs import replace
 
@@ -18,7 +20,7 @@ from chatledger.model.observation import (
 )
 from chatledger.model.record import LAST_TIME, now
 from chatledger.model.reports import Appended, Outcome
-from chatledger.rules import identity, options, payload
+from chatledger.rules import identity, options, payload, verbatim
 from chatledger.rules import privacy as privacy_rules
 from chatledger.store import append, index, queries, tombstones, turns
 from chatledger.store.database import Connection, Database
@@ -31,6 +33,7 @@ def chat(
     database: Database, found: Chat, privacy: Privacy, restore_deleted: bool = False
 ) -> dict[str, Outcome]:
     outcomes: dict[str, Outcome] = {}
+    privacy = verbatim.privacy_for(found.session.source, privacy)
     found = replace(found, title=privacy_rules.masked(found.title, privacy))
     for start in range(0, len(found.observations) or 1, _BATCH):
         batch = [_private(seen, privacy) for seen in found.observations[start : start + _BATCH]]
@@ -55,8 +58,9 @@ def _private(seen: Observation, privacy: Privacy) -> Observation:
     return replace(seen, content=content, sent=())
 
 
-def turn(database: Database, new: NewTurn, origin: Origin) -> Appended:
-    privacy, workspace = origin.privacy, origin.workspace
+def writing(new: NewTurn, origin: Origin) -> Callable[[Connection], Appended]:
+    """Does all that needs no lock, and returns the rest."""
+    privacy, workspace = verbatim.privacy_for(origin.source, origin.privacy), origin.workspace
     if new.replaces_turn_id and new.parent_turn_id is not UNSET:
         raise InvalidInputError("Give `parentTurnId` or `replacesTurnId`, not both")
     if new.turn_id in (new.parent_turn_id, new.replaces_turn_id):
@@ -81,7 +85,13 @@ def turn(database: Database, new: NewTurn, origin: Origin) -> Appended:
             dropped_options=options.allowed(new.request_options)[1],
         )
 
-    return database.write(work)
+    return work
+
+
+def insist(appended: Appended) -> None:
+    """For a caller that has no other way to hear that its turn was kept out."""
+    if appended.outcome == "deleted":
+        raise InvalidInputError("It holds what has been deleted or purged, and was not stored")
 
 
 def _content(new: NewTurn) -> Content:

@@ -18,7 +18,6 @@ from chatledger.rules import retention
 from chatledger.store import events, faults, limits, periods, removal, space
 from chatledger.store.database import Connection, Database
 
-_TURNS_PER_STEP = 8
 _WORTH_VACUUMING = 1 << 20
 _LONG_LOG = 16 << 20
 
@@ -156,8 +155,7 @@ class Upkeep:
                 going, for_size = (plan.beyond, False) if plan.beyond else (plan.for_size, True)
                 if not going:
                     return Removal(conversations=len(conversations), turns=turns)
-                for start in range(0, len(going), _TURNS_PER_STEP):
-                    batch = going[start : start + _TURNS_PER_STEP]
+                for batch in retention.steps(going):
                     removed = pace.step(partial(_prune_some, batch, current, for_size))
                     if not removed:
                         break
@@ -195,9 +193,11 @@ def _prune_some(
     if limits.current(db) != planned:
         return 0
     keys = [candidate.key for candidate in batch]
-    if len(limits.unpinned(db, keys)) < len(keys):
+    if len(limits.prunable(db, keys, now())) < len(keys):
         return 0
-    if for_size and retention.excess(planned, space.used(db)) < sum(c.weight for c in batch):
-        keys = keys[: min(1, retention.excess(planned, space.used(db)))]
+    if for_size and (excess := retention.excess(planned, space.used(db))) < sum(
+        c.weight for c in batch
+    ):
+        keys = [] if not excess else keys if batch[0].whole else keys[:1]
     removal.turns(db, keys, "prune", now())
     return len(keys)

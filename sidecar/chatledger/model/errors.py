@@ -1,6 +1,8 @@
 """One error per cause. A message names the cause and a next step, and never quotes a chat."""
 
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -45,6 +47,10 @@ class CannotWriteError(LedgerError):
     code = "cannot-write"
 
 
+class MissingExtraError(LedgerError, ImportError):
+    code = "not-found"
+
+
 class StoreError(LedgerError):
     """The database cannot be used. Nothing was written."""
 
@@ -79,6 +85,18 @@ class MigrationError(StoreError):
 
 class CorruptError(StoreError):
     code = "corrupt"
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the imports of an optional part."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"This needs the {extra} extra ({error.name} is missing). "
+            f"In chatledger's folder, run: pip install '.[{extra}]'"
+        ) from None
 
 
 def bug(error: BaseException) -> LedgerError:

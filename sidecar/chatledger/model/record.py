@@ -1,8 +1,9 @@
 """The base of every record, and the one way to make a record from untrusted data."""
 
+import json
 import re
 import time
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -45,3 +46,25 @@ def parse(data: object, kind: type[T]) -> T:
         raise InvalidInputError(message[:300]) from None
     except RecursionError:
         raise InvalidInputError("The JSON is nested too deeply") from None
+
+
+def checked(value: object, kind: Any) -> Any:
+    """`parse`, for a program's own objects. A lone surrogate becomes U+FFFD, as it does in a file."""
+    try:
+        try:
+            plain = msgspec.json.decode(msgspec.json.encode(value))
+        except UnicodeEncodeError:
+            text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
+            plain = json.loads(re.sub("[\ud800-\udfff]", "\ufffd", text))
+    except (TypeError, ValueError, RecursionError, msgspec.MsgspecError):
+        raise InvalidInputError("A value is of a type that JSON cannot hold") from None
+    return parse(plain, kind)
+
+
+def made(kind: type[T], **fields: Any) -> T:
+    """A checked record, from a program's keyword arguments."""
+    try:
+        record: T = checked(kind(**fields), kind)
+    except TypeError as error:
+        raise InvalidInputError(str(error)) from None
+    return record

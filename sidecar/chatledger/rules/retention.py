@@ -1,6 +1,7 @@
 """What the limits prune, and when the user must have heard of it."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from chatledger.model.upkeep import Limits
@@ -10,6 +11,8 @@ NOTICE_MS = 600_000
 """The first prune that nobody approved comes at least this long after the warning."""
 
 WARN_SHARE = 0.8
+IDLE_MS = DAY_MS
+_TURNS_PER_STEP = 8
 # The rest of the limit is room for the WAL. The gap between the two keeps prunes rare.
 _START_SHARE, _STOP_SHARE = 0.95, 0.9
 
@@ -20,6 +23,8 @@ class Candidate(NamedTuple):
     time: int
     weight: int
     """Its share of the file, in any unit."""
+    whole: bool = False
+    """A program reads its session back, so that goes whole or not at all, and only when idle."""
 
 
 def max_bytes(limits: Limits) -> int:
@@ -51,11 +56,21 @@ def for_size(
     oldest_first: Iterable[Candidate], weight: float, spare_from: int | None
 ) -> Iterator[Candidate]:
     """The oldest turns that together weigh this much."""
+    begun = None
     for candidate in oldest_first:
-        if weight <= 0 or (spare_from is not None and candidate.time >= spare_from):
+        enough = weight <= 0 or (spare_from is not None and candidate.time >= spare_from)
+        if enough and candidate.conversation != begun:
             return
+        begun = candidate.conversation if candidate.whole else None
         weight -= candidate.weight
         yield candidate
+
+
+def steps(going: Iterable[Candidate]) -> Iterator[list[Candidate]]:
+    """What goes in one transaction."""
+    for whole, run in groupby(going, lambda candidate: candidate.whole and candidate.conversation):
+        while step := list(islice(run, None if whole else _TURNS_PER_STEP)):
+            yield step
 
 
 def may_prune(approved: bool, warned_at: int | None, now: int) -> bool:

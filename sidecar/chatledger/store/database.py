@@ -1,5 +1,6 @@
 """An open ledger file: one thread that writes, and a connection for reading beside it."""
 
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -32,6 +33,32 @@ class Database:
             self._db = opening.for_writing(path) if self.on_disk else _empty()
             self._reader = self._connect()
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="writer")
+        self._log = self._log_identity()
+
+    def _log_identity(self) -> int | None:
+        try:
+            return os.stat(f"{self.path}-wal").st_ino if self.on_disk else None  # noqa: PTH116
+        except OSError:
+            return None
+
+    def _follow_log(self) -> None:
+        """Opens the file again if its WAL is gone, since whatever we added to that would be lost.
+
+        Locks belong to a process. So Python's own `sqlite3`, used beside us, takes itself for the
+        file's last user, and removes the WAL when it closes.
+        """
+
+        def reopen() -> None:
+            with self._reading:
+                if self._log != self._log_identity():
+                    for db in filter(None, (self._reader, self._db)):
+                        db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+                        db.close(force=True)
+                    self._db = opening.for_writing(self.path)
+                    self._reader, self._log = self._connect(), self._log_identity()
+
+        if self._log and self._log != self._log_identity():
+            self._on_writer(reopen)
 
     def _connect(self) -> Connection:
         return connection.connect(self.path) if self.on_disk else _empty()
@@ -53,8 +80,12 @@ class Database:
 
     def run(self, work: Callable[[Connection], T]) -> T:
         """Runs `work` on the writer thread, outside any transaction."""
+        self._follow_log()
+        return self._on_writer(lambda: connection.retried(lambda: work(self._db)))
+
+    def _on_writer(self, work: Callable[[], T]) -> T:
         try:
-            done = self._writer.submit(connection.retried, lambda: work(self._db))
+            done = self._writer.submit(work)
         except RuntimeError:
             raise _closed() from None
         with faults.explained(self.path):
@@ -64,6 +95,7 @@ class Database:
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Runs `work` on one snapshot. It neither waits for a writer nor delays one."""
+        self._follow_log()
         with self._reading:
             if self._closed:
                 raise _closed()
@@ -73,6 +105,7 @@ class Database:
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Like `read`, on a connection of its own, for work that takes long."""
+        self._follow_log()
         with faults.explained(self.path), closing(self._connect()) as db:
             return self._snapshot(db, lambda db: work(db, *args, **kwargs))
 

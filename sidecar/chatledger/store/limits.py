@@ -6,17 +6,19 @@ from typing import NamedTuple
 from apsw import Connection
 
 from chatledger.model.upkeep import DEFAULT_LIMITS, Limits
-from chatledger.rules import retention
+from chatledger.rules import retention, verbatim
 from chatledger.rules.retention import Candidate
 from chatledger.store import facts, space, sql
 
 _TURN_BYTES = 600
 """What a turn's rows and index entries take beside its text."""
 
-_TURNS = f"""SELECT t.key, t.conversation_key, t.time, o.size + {_TURN_BYTES} AS weight
-             FROM turn_index t JOIN observations o ON o.id = t.observation_id"""
-_PINNED = "t.conversation_key IN (SELECT key FROM conversation_index WHERE pinned)"
-_OLDEST_FIRST = "ORDER BY t.time, t.conversation_key, t.sequence"
+_WHOLE = f"c.source IN {verbatim.SOURCES}"
+_PRUNABLE = f"NOT c.pinned AND NOT ({_WHOLE} AND c.updated_at > :now - {retention.IDLE_MS})"
+_TURNS = f"""SELECT t.key, c.key, iif({_WHOLE}, c.updated_at, t.time) AS age,
+               o.size + {_TURN_BYTES} AS weight, {_WHOLE}
+             FROM turn_index t JOIN observations o ON o.id = t.observation_id
+             JOIN conversation_index c ON c.key = t.conversation_key"""
 
 
 class Plan(NamedTuple):
@@ -38,8 +40,10 @@ def change(db: Connection, limits: Limits, now: int) -> None:
         facts.add(db, "limits", limits.max_size_mb, limits.max_turns, limits.max_age_days, now)
 
 
-def _candidates(db: Connection, rest: str, *values: str | int) -> Iterator[Candidate]:
-    return map(Candidate._make, db.execute(f"{_TURNS} {rest}", values))
+def _candidates(db: Connection, condition: str, **values: str | int) -> Iterator[Candidate]:
+    """Oldest first. A session that goes whole is as old as its last turn."""
+    query = f"{_TURNS} WHERE {_PRUNABLE} AND {condition} ORDER BY age, c.key, t.sequence"
+    return map(Candidate._make, db.execute(query, values))
 
 
 def _weight(db: Connection, condition: str) -> int:
@@ -49,23 +53,15 @@ def _weight(db: Connection, condition: str) -> int:
 def plan(db: Connection, limits: Limits, now: int, begun: bool = False) -> Plan:
     """`begun` says that pruning for size is under way, and goes on to its lower mark."""
     old = retention.too_old_before(limits, now)
-    beyond = dict.fromkeys(
-        _candidates(db, f"WHERE t.time < ? AND NOT {_PINNED} {_OLDEST_FIRST}", old)
-    )
-    for key, surplus in sql.rows(
+    beyond = dict.fromkeys(_candidates(db, "t.time < :old AND age < :old", now=now, old=old))
+    for key, surplus, whole in sql.rows(
         db,
-        """SELECT key, turns + superseded_turns - ?1 FROM conversation_index
-           WHERE turns + superseded_turns > ?1 AND NOT pinned""",
+        f"""SELECT key, turns + superseded_turns - ?1, {_WHOLE} FROM conversation_index c
+            WHERE turns + superseded_turns > ?1""",
         limits.max_turns,
     ):
-        beyond.update(
-            dict.fromkeys(
-                _candidates(
-                    db, f"WHERE t.conversation_key = ? {_OLDEST_FIRST} LIMIT ?", key, surplus
-                )
-            )
-        )
-
+        its = list(_candidates(db, "c.key = :key", now=now, key=key))
+        beyond.update(dict.fromkeys(its if whole else its[:surplus]))
     used = space.used(db)
     if not (retention.is_full(limits, used) or (begun and retention.excess(limits, used))):
         return Plan(list(beyond), [])
@@ -74,13 +70,13 @@ def plan(db: Connection, limits: Limits, now: int, begun: bool = False) -> Plan:
     )
     # No prune can meet a limit that the pins pass. It must not take each new chat as it is made.
     spare_from = now - retention.DAY_MS if pins_pass_limit(db, limits) else None
-    oldest = (c for c in _candidates(db, f"WHERE NOT {_PINNED} {_OLDEST_FIRST}") if c not in beyond)
+    oldest = (c for c in _candidates(db, "1", now=now) if c not in beyond)
     return Plan(list(beyond), list(retention.for_size(oldest, weight, spare_from)))
 
 
 def pins_pass_limit(db: Connection, limits: Limits) -> bool:
     used = space.used(db)
-    if not retention.is_full(limits, used) or not (pinned := _weight(db, _PINNED)):
+    if not retention.is_full(limits, used) or not (pinned := _weight(db, "c.pinned")):
         return False
     return retention.is_full(limits, used * pinned // _weight(db, "1"))
 
@@ -99,11 +95,8 @@ def is_near(db: Connection, limits: Limits, now: int) -> bool:
     )
 
 
-def unpinned(db: Connection, keys: list[str]) -> list[str]:
+def prunable(db: Connection, keys: list[str], now: int) -> list[str]:
     """Those of the turns that are still stored and may be pruned."""
-    return sql.column(
-        db,
-        """SELECT t.key FROM turn_index t JOIN conversation_index c ON c.key = t.conversation_key
-           WHERE t.key IN (SELECT value FROM json_each(?)) AND NOT c.pinned""",
-        sql.listed(keys),
-    )
+    query = f"""SELECT t.key FROM turn_index t JOIN conversation_index c ON c.key = t.conversation_key
+                WHERE t.key IN (SELECT value FROM json_each(:keys)) AND {_PRUNABLE}"""
+    return [key for (key,) in db.execute(query, {"keys": sql.listed(keys), "now": now})]

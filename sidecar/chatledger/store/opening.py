@@ -47,12 +47,15 @@ def for_writing(path: Path) -> Connection:
     return db
 
 
-def refuse_untouched(path: Path) -> None:
+def peek(path: Path) -> Connection:
     """Opening a database in the usual way can roll its journal back, or make files beside it."""
     flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
-    uri = f"{path.absolute().as_uri()}?immutable=1"
-    with suppress(apsw.Error), closing(Connection(uri, flags=flags)) as peek:
-        schema.version_of(peek, path)
+    return Connection(f"{path.absolute().as_uri()}?immutable=1", flags=flags)
+
+
+def refuse_untouched(path: Path) -> None:
+    with suppress(apsw.Error), closing(peek(path)) as db:
+        schema.version_of(db, path)
 
 
 def set_up_empty(db: Connection) -> None:
@@ -77,6 +80,7 @@ def _prepare(db: Connection, path: Path) -> None:
     if version < schema.VERSION:
         with connection.transaction(db, "IMMEDIATE"):
             _migrate(db, path)
+    db.pragma("user_version")  # The first read in WAL mode creates the WAL.
 
 
 def _migrate(db: Connection, path: Path) -> None:

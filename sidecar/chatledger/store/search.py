@@ -62,7 +62,7 @@ class _Searcher:
         )
 
     def run(self) -> list[_Match]:
-        unindexed = f"observations o {_SHOWN} WHERE o.id > ?4 AND {_FILTERED}"
+        unindexed = f"observations o CROSS {_SHOWN} WHERE o.id > ?4 AND {_FILTERED}"
         for place in self._places(unindexed, "o.id", search_index.indexed_id(self._db)):
             self._try(place)
         lookups = list(map(search_match.lookup, self._terms))

@@ -30,6 +30,11 @@ def of_conversation(db: Connection, name: str) -> Selection:
     return _whole(db, [queries.resolve(db, name)])
 
 
+def of_idle(db: Connection, source: str, before: int) -> Selection:
+    query = "SELECT key FROM conversation_index WHERE source = ? AND updated_at < ? AND NOT pinned"
+    return _whole(db, sql.column(db, query, source, before))
+
+
 def _whole(db: Connection, keys: list[str]) -> Selection:
     query = "SELECT key FROM turn_index WHERE conversation_key IN (SELECT value FROM json_each(?))"
     sessions = (session for key in keys for session in index.sessions_of(db, key))

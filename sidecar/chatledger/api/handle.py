@@ -1,0 +1,91 @@
+"""A file that opens on first use, and so can be pickled and outlive a fork."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+from weakref import WeakValueDictionary
+
+AnyPath = str | os.PathLike[str]
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+T = TypeVar("T", bound=Closable)
+
+_handles = WeakValueDictionary[tuple[object, Path], "Handle[Any]"]()
+_state = threading.Condition()
+_forking = False
+
+
+class Handle(Generic[T]):
+    def __init__(self, opener: Callable[[Path], T], path: Path) -> None:
+        self.path, self._opener = path, opener
+        self._opened: T | None = None
+        self._opening = threading.Lock()
+        self._users = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return shared, (self._opener, self.path)
+
+    @contextmanager
+    def use(self) -> Iterator[T]:
+        with _state:
+            while _forking:
+                _state.wait()
+            self._users += 1
+        try:
+            with self._opening:
+                opened = self._opened = self._opened or self._opener(self.path)
+            yield opened
+        finally:
+            with _state:
+                self._users -= 1
+                _state.notify_all()
+
+    def close(self) -> None:
+        """Waits for the calls under way. A later call opens the file again."""
+        with _state:
+            _state.wait_for(lambda: not self._users)
+            opened, self._opened = self._opened, None
+            if opened:
+                opened.close()
+
+
+def shared(opener: Callable[[Path], T], path: AnyPath) -> Handle[T]:
+    """One handle for each file, however many objects use it."""
+    whole = Path(path).expanduser().absolute()
+    return _handles.setdefault((opener, whole), Handle(opener, whole))
+
+
+def _before_fork() -> None:
+    """A child would believe that it holds its parent's SQLite locks, and could lose writes."""
+    global _forking
+    _state.acquire()
+    _forking = True
+    for handle in list(_handles.values()):
+        handle.close()
+
+
+def _in_parent() -> None:
+    global _forking
+    _forking = False
+    _state.notify_all()
+    _state.release()
+
+
+def _in_child() -> None:
+    global _forking, _state
+    _forking, _state = False, threading.Condition()
+
+
+if hasattr(os, "register_at_fork"):
+    # The last hook to be registered runs first. Theirs take locks that a call under way needs.
+    for _module in ("concurrent.futures.thread", "filelock", "logging"):
+        import_module(_module)
+    os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)

@@ -1,0 +1,127 @@
+"""`chatledger.Ledger`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from chatledger.api.handle import AnyPath, shared
+from chatledger.api.tended import TendedLedger
+from chatledger.api.threads import in_thread
+from chatledger.ledger import default_path
+from chatledger.model.conversation import Conversation, Summary
+from chatledger.model.errors import InvalidInputError
+from chatledger.model.observation import NewTurn, Privacy
+from chatledger.model.record import Count, Name, checked, made
+from chatledger.model.reports import Appended, ExportFormat, Removal
+from chatledger.model.search import Hit, Search
+
+
+class Ledger:
+    """The ledger that the editor and the command line use, or another at `path`.
+
+    The file opens with the first call. One object can be shared by threads and sent to other
+    processes. Each method has an async twin whose name starts with `a`. Faults raise `LedgerError`.
+    """
+
+    def __init__(
+        self,
+        path: AnyPath | None = None,
+        *,
+        store_attachments: bool = False,
+        store_tool_output: bool = True,
+        mask_secrets: bool = True,
+    ) -> None:
+        self._handle = shared(TendedLedger, path or default_path())
+        self._privacy = Privacy(
+            store_attachments=store_attachments,
+            store_tool_output=store_tool_output,
+            mask_secrets=mask_secrets,
+        )
+
+    @property
+    def path(self) -> Path:
+        return self._handle.path
+
+    def append(
+        self,
+        session_id: str,
+        prompt: str,
+        response: str | None = None,
+        *,
+        turn_id: str | None = None,
+        **fields: Any,
+    ) -> Appended:
+        """Stores a turn after the session's latest, and returns once it is durable.
+
+        With a `turn_id`, sending it again updates it or is a duplicate. `fields` are the others of
+        `chatledger/appendTurn` in snake case, such as `model`, `tool_calls` and `replaces_turn_id`.
+        """
+        turn_id = os.urandom(12).hex() if turn_id is None else turn_id
+        turn = made(
+            NewTurn,
+            session_id=session_id,
+            turn_id=turn_id,
+            prompt=prompt,
+            response=response,
+            **fields,
+        )
+        with self._handle.use() as ledger:
+            appended = ledger.append(turn, self._privacy, source="python")
+            ledger.written()
+        return appended
+
+    def conversations(self, limit: int | None = None, offset: int = 0) -> list[Summary]:
+        """Newest first."""
+        offset, limit = checked((offset, limit), tuple[Count, Count | None])
+        with self._handle.use() as ledger:
+            return ledger.conversations(offset, limit)
+
+    def read(self, id: str, start: int = 0, limit: int | None = None) -> Conversation:
+        """`id` is a session id, a conversation id or its start. Superseded turns are included."""
+        id, start, limit = checked((id, start, limit), tuple[Name, Count, Count | None])
+        with self._handle.use() as ledger:
+            return ledger.conversation(id, start, limit)
+
+    def search(self, query: str, limit: int = 20) -> list[Hit]:
+        """Any text is a valid query. Filters stand in it, as in `retry model:gpt`."""
+        wanted = made(Search, query=query, limit=limit)
+        with self._handle.use() as ledger:
+            return ledger.search(wanted)
+
+    def export(self, ids: str | Sequence[str] | None = None, format: ExportFormat = "json") -> str:
+        """One, many or all conversations, as Markdown or as JSON that `chatledger import` reads."""
+        if format not in ("json", "markdown"):
+            raise InvalidInputError('The format is "json" or "markdown"')
+        names = checked([ids] if isinstance(ids, str) else ids, list[Name] | None)
+        with self._handle.use() as ledger:
+            return "".join(ledger.export(ledger.select(names), format))
+
+    def delete(self, id: str, turn_id: str | None = None) -> Removal:
+        """Removes a conversation, or one turn of it, for good."""
+        id, turn_id = checked((id, turn_id), tuple[Name, Name | None])
+        with self._handle.use() as ledger:
+            return ledger.delete(id, turn_id)
+
+    def close(self) -> None:
+        self._handle.close()
+
+    aappend = in_thread(append)
+    aconversations = in_thread(conversations)
+    aread = in_thread(read)
+    asearch = in_thread(search)
+    aexport = in_thread(export)
+    adelete = in_thread(delete)
+    aclose = in_thread(close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

@@ -1,0 +1,1 @@
+"""`chatledger mcp`: drafts for an MCP client. It needs the `mcp` extra."""
