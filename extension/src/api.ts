@@ -18,6 +18,14 @@ export interface ChatLedgerApi {
   logPayload: Call<"logPayload">;
   list(params?: Params<"list">): Promise<Result<"list">>;
   replay: Call<"replay">;
+  page: Call<"page">;
+  workspaces(): Promise<Result<"workspaces">>;
+  search: Call<"search">;
+  rename: Call<"rename">;
+  pin: Call<"pin">;
+  draft: Call<"draft">;
+  fork: Call<"fork">;
+  answerFork: Call<"answerFork">;
   import: Call<"import">;
   export: Call<"export">;
   delete: Call<"delete">;
@@ -63,6 +71,14 @@ export function createApi(ledger: Ledger): ChatLedgerApi {
     logPayload: append("logPayload"),
     list: (params = {}) => gated("list")(params),
     replay: gated("replay"),
+    page: gated("page"),
+    workspaces: () => gated("workspaces")({}),
+    search: gated("search"),
+    rename: gated("rename"),
+    pin: gated("pin"),
+    draft: gated("draft"),
+    fork: gated("fork"),
+    answerFork: gated("answerFork"),
     import: gated("import"),
     export: gated("export"),
     delete: gated("delete"),

@@ -5,6 +5,7 @@ import { registerCommands } from "./commands/register";
 import { Facts } from "./facts";
 import { LimitSettings } from "./limits";
 import { LiveChat } from "./liveChat";
+import { MemoryFiles } from "./memoryFiles";
 import { Ledger } from "./sidecar/ledger";
 import { publishContextKeys } from "./views/contextKeys";
 import { HistoryTree } from "./views/historyTree";
@@ -19,17 +20,19 @@ export function activate(context: vscode.ExtensionContext): ChatLedgerApi {
   ledger = new Ledger(context.extensionPath, facts);
   const replay = new ReplayPanel(context.extensionUri, ledger);
   const live = new LiveChat(ledger);
+  const files = new MemoryFiles();
   context.subscriptions.push(
     facts,
     replay,
     live,
+    files,
     new LimitSettings(context.globalState, ledger),
     new HistoryTree(ledger),
     createStatusBar(ledger),
     publishContextKeys(ledger),
     warnOncePerCause(ledger),
     announceConsent(context.globalState, ledger),
-    registerCommands(context, ledger, replay, live),
+    registerCommands(context, ledger, replay, live, files),
   );
   return createApi(ledger);
 }

@@ -71,9 +71,14 @@ export class LiveChat implements vscode.Disposable {
 
   /** Undefined if the editor cannot export. */
   async save(manual: boolean): Promise<SnapshotResult | undefined> {
-    const text = await (this.exporting ??= this.export().finally(() => delete this.exporting));
+    const text = await this.read();
     const result = await this.ledger.request("snapshot", { text, manual });
     return text === null ? undefined : result;
+  }
+
+  /** The export of the chat in focus: empty if there is none, null if the editor gave none. */
+  read(): Promise<string | null> {
+    return (this.exporting ??= this.export().finally(() => delete this.exporting));
   }
 
   dispose(): void {

@@ -17,6 +17,15 @@ export function time(milliseconds: number): string {
   });
 }
 
+export function day(milliseconds: number): string {
+  return new Date(milliseconds).toLocaleDateString(undefined, { dateStyle: "medium" });
+}
+
+/** The last part of a path from any system. */
+export function folderName(path: string): string {
+  return plain(path.split(/[/\\]/).findLast(Boolean) ?? path);
+}
+
 /** One line in which labels and notifications find no `$(icon)` and no `[link](command:…)`. */
 export function plain(text: string): string {
   return text
@@ -30,7 +39,7 @@ export function escapeMarkdown(text: string): string {
   return plain(text).replace(/[!-/:-@[-`{-~]/g, "\\$&");
 }
 
-export function title(conversation: Summary): string {
+export function title(conversation: Pick<Summary, "title">): string {
   return plain(conversation.title) || "Untitled chat";
 }
 

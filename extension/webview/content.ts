@@ -1,14 +1,9 @@
-// The parts of a turn: answers, tool calls, attachments and sections.
-import type {
-  Attachment,
-  Response,
-  Section,
-  ToolCall,
-  Turn,
-  Withheld,
-} from "../src/protocol.generated";
+// The parts of a turn: answers, tool calls and attachments.
+import type { Attachment, Response, ToolCall, Turn, Withheld } from "../src/protocol.generated";
 import { count } from "../src/wording";
-import { badge, type Child, code, el, fields, fold } from "./dom";
+import { code } from "./code";
+import { badge, type Child, el, fields, fold } from "./dom";
+import { markdown } from "./markdown";
 
 const WHY_WITHHELD: Record<Withheld["reason"], string> = {
   "file-content": "file content is not stored",
@@ -18,26 +13,18 @@ const WHY_WITHHELD: Record<Withheld["reason"], string> = {
   damaged: "the stored copy is damaged",
 };
 
-function withheld(what: Withheld | null | undefined): Child {
+export function withheld(what: Withheld | null | undefined): Child {
   if (!what) return null;
   const size = what.size ? ` (${count(what.size, "character")})` : "";
   return el("span", "withheld", `Withheld: ${WHY_WITHHELD[what.reason]}${size}`);
 }
 
-function textOrReason(text: string | null | undefined, what: Withheld | null | undefined): Child {
-  return (Boolean(text) || Boolean(what)) && el("div", "", code(text), withheld(what));
-}
-
-/** Text as it was written, with fenced code set apart. */
-export function prose(text: string): HTMLElement {
-  const runs = text.split(/^```[\w+#-]*\r?\n(.*?)\r?\n```$/gms);
-  return el(
-    "div",
-    "prose",
-    ...runs.map((run, index) =>
-      index % 2 ? code(run) : run.trim() && el("p", "", run.replace(/^\n+|\n+$/g, "")),
-    ),
-  );
+function textOrReason(
+  text: string | null | undefined,
+  what: Withheld | null | undefined,
+  language?: string,
+): Child {
+  return (Boolean(text) || Boolean(what)) && el("div", "", code(text, language), withheld(what));
 }
 
 /** The responses and tool calls in the order in which they happened. */
@@ -49,9 +36,12 @@ export function steps({ toolCalls = [], responses = [] }: Turn): HTMLElement[] {
 }
 
 function response({ kind = "text", text, file, withheld: missing }: Response): HTMLElement {
-  if (kind === "text") return el("div", "answer", prose(text ?? ""), withheld(missing));
-  const summary = kind === "edit" ? ["Edit", el("code", "", file)] : ["Thinking"];
-  return fold(`step ${kind}`, summary, textOrReason(text, missing));
+  if (kind === "text") return el("div", "answer", markdown(text ?? ""), withheld(missing));
+  if (kind === "thinking") {
+    return fold("step thinking", ["Thinking"], markdown(text ?? ""), withheld(missing));
+  }
+  const summary = ["Edit", file && el("code", "", file), missing && badge("Withheld")];
+  return fold("step edit", summary, textOrReason(text, missing, file?.split(".").at(-1)));
 }
 
 function toolCall(call: ToolCall): HTMLElement {
@@ -64,11 +54,13 @@ function toolCall(call: ToolCall): HTMLElement {
       call.label && el("span", "muted", call.label),
       call.denied && badge("Denied", "warning"),
       result?.isError && badge("Error", "bad"),
+      (call.withheld ?? result?.withheld) && badge("Withheld"),
       call.hidden && badge("Not shown in chat"),
     ],
     fields({
+      State: call.denied ? "Denied" : result?.isError ? "Failed" : result ? "Done" : "Unknown",
       Files: call.files?.join("\n"),
-      Arguments: textOrReason(call.arguments, call.withheld) || "Not recorded",
+      Arguments: textOrReason(call.arguments, call.withheld, "json") || "Not recorded",
       Result: result ? textOrReason(result.text, result.withheld) || "Empty" : "Not recorded",
     }),
   );
@@ -85,24 +77,5 @@ export function attachment(item: Attachment): HTMLElement {
     "attachment",
     summary,
     fields({ Kind: item.kind ?? "file", File: item.file, Type: item.mimeType, Content: content }),
-  );
-}
-
-export function section(item: Section): HTMLElement {
-  const edited = typeof item.editedText === "string";
-  return fold(
-    "section",
-    [
-      el("code", "", item.kind),
-      item.label,
-      typeof item.tokenCount === "number" && el("span", "muted", count(item.tokenCount, "token")),
-      edited && badge("Edited", "accent"),
-      item.deleted && badge("Deleted before sending", "warning"),
-    ],
-    item.earlierTurns && el("p", "muted", "Stands for the turns before this one."),
-    edited
-      ? fields({ Original: code(item.originalText), Edited: code(item.editedText) || "Empty" })
-      : code(item.originalText),
-    withheld(item.withheld),
   );
 }

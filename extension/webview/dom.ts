@@ -39,7 +39,3 @@ export function fields(entries: Record<string, Child>): HTMLElement {
     ...rows.flatMap(([name, value]) => [el("dt", "", name), el("dd", "", value)]),
   );
 }
-
-export function code(text: string | null | undefined): Child {
-  return text && el("pre", "", text);
-}

@@ -1,121 +1,128 @@
-import type { Turn } from "../src/protocol.generated";
-import type { FromWebview, Page, ToWebview } from "../src/views/replayMessages";
-import { count, storedTurns, time, title } from "../src/wording";
-import { badge, button, el, fields, fold } from "./dom";
+import type { Page, Turn } from "../src/protocol.generated";
+import type { Shown, ToWebview } from "../src/views/replayMessages";
+import { count, storedTurns, title } from "../src/wording";
+import { badge, button, el, fold } from "./dom";
+import { type Block, draw } from "./draw";
+import { closeFork, forkAnswered, openFork } from "./fork";
+import { send } from "./host";
+import { conversationFacts } from "./metadata";
+import { arrive, step } from "./moving";
 import { renderTurn } from "./turn";
 
-const editor = acquireVsCodeApi();
-const send = (message: FromWebview) => editor.postMessage(message);
+let shown: Shown | undefined;
 
-/** Elements by the data that they show. An unchanged one keeps its folds, focus and selection. */
-let drawn = new Map<string, HTMLElement>();
-let shownPage = "";
-
-type Block = [data: unknown, render: () => HTMLElement];
-
-function draw(blocks: Block[]): void {
-  const previous = drawn;
-  drawn = new Map(
-    blocks.map(([data, render]) => {
-      const key = JSON.stringify(data);
-      return [key, previous.get(key) ?? render()];
-    }),
-  );
-  for (const [key, element] of previous) {
-    if (drawn.has(key)) continue;
-    keepFoldsOpen(
-      element,
-      [...drawn.values()].find(({ id }) => id && id === element.id),
-    );
-    element.remove();
-  }
-  let place = document.body.firstElementChild;
-  for (const element of drawn.values()) {
-    if (element === place) place = place.nextElementSibling;
-    else document.body.insertBefore(element, place);
-  }
-}
-
-/** A turn changes while it streams or when its hash arrives, perhaps under the reader's eyes. */
-function keepFoldsOpen(old: HTMLElement, successor: HTMLElement | undefined): void {
-  for (const className of new Set(
-    Array.from(old.querySelectorAll("details"), (d) => d.className),
-  )) {
-    const folds = (turn?: HTMLElement) =>
-      turn?.querySelectorAll<HTMLDetailsElement>(`details[class="${className}"]`);
-    folds(successor)?.forEach(
-      (details, index) => (details.open = folds(old)?.[index]?.open ?? false),
-    );
-  }
-}
-
-function banner({ conversation: { summary }, recording }: Page): HTMLElement {
-  return el(
+function banner({ page: { summary }, place, recording }: Shown): HTMLElement {
+  const run = (label: string, command: "restore" | "rename" | "export" | "delete", look = "") =>
+    button(label, () => send({ kind: "run", command }), look);
+  const element = el(
     "header",
     "banner",
     el(
       "div",
       "row",
       el("h1", "", title(summary)),
-      button("Export", () => send("export")),
-      button("Delete", () => send("delete")),
+      run("Continue in Chat", "restore", "primary"),
+      run("Rename", "rename"),
+      run("Export", "export"),
+      run("Delete", "delete"),
     ),
     fold(
       "overview",
       [
         badge("Persisted", "good"),
         summary.pinned && badge("Pinned", "accent"),
+        summary.sourceGone && badge("Source file is gone"),
         !recording && badge("New turns are not being stored", "warning"),
         `${storedTurns(summary)} · ${count(summary.toolCalls, "tool call")}`,
       ],
-      fields({
-        Workspace: summary.workspace,
-        Started: time(summary.startedAt),
-        Updated: time(summary.updatedAt),
-        Source: summary.source,
-        "Session id": summary.sessionId,
-        "Conversation id": summary.id,
-      }),
+      conversationFacts(summary),
+    ),
+    el(
+      "div",
+      "row",
+      summary.supersededTurns > 0 && branchSwitch(place.everyBranch),
+      summary.turns + summary.supersededTurns > 1 &&
+        el(
+          "span",
+          "muted keys",
+          el("kbd", "", "J"),
+          " next turn ",
+          el("kbd", "", "K"),
+          " previous",
+        ),
     ),
   );
+  element.id = "banner";
+  element.tabIndex = -1;
+  return element;
 }
 
-function turnBlock(turn: Turn, _index: number, turns: Turn[]): Block {
-  const earlier = turns.find(({ id }) => id === turn.replaces);
-  const later = turns.find(({ replaces }) => replaces === turn.id);
-  const siblings = {
-    earlier: earlier && { id: earlier.id },
-    later: later && { id: later.id, change: later.change },
+function branchSwitch(every: boolean): HTMLElement {
+  const choice = (label: string, everyBranch: boolean) => {
+    const element = button(label, () => send({ kind: "go", to: { everyBranch } }));
+    element.ariaPressed = String(everyBranch === every);
+    return element;
   };
-  const onDelete = () => send({ turnId: turn.id, number: turn.number });
-  return [[turn, siblings], () => renderTurn(turn, siblings, onDelete)];
+  const group = el("div", "switch", choice("Every branch", true), choice("One branch", false));
+  group.role = "group";
+  group.ariaLabel = "Branches";
+  return group;
 }
 
-function pager({ number, conversation }: Page): HTMLElement {
-  const previous = button("Earlier turns", () => send("previous"));
-  const next = button("Later turns", () => send("next"));
-  previous.disabled = number === 1;
-  next.disabled = !conversation.next;
-  const nav = el("nav", "", previous, el("span", "muted", `Page ${number}`), next);
-  nav.hidden = previous.disabled && next.disabled;
+function turnBlock(turn: Turn, { page, place }: Shown): Block {
+  const setting = {
+    versions: page.versions.find((ids) => ids.includes(turn.id)) ?? [],
+    laterChange: page.turns.find(({ replaces }) => replaces === turn.id)?.change,
+    everyBranch: place.everyBranch,
+    isFork: page.summary.source === "fork",
+  };
+  return [[turn, setting], () => renderTurn(turn, setting)];
+}
+
+function pager({ page, pages }: Page): HTMLElement {
+  const to = (label: string, number: number) => {
+    const element = button(label, () => send({ kind: "go", to: { page: number, edge: "first" } }));
+    element.disabled = number === page || number < 0 || number >= pages;
+    return element;
+  };
+  const nav = el(
+    "nav",
+    "",
+    to("First", 0),
+    to("Earlier turns", page - 1),
+    el("span", "muted", `Page ${page + 1} of ${pages}`),
+    to("Later turns", page + 1),
+    to("Last", pages - 1),
+  );
+  nav.ariaLabel = "Pages";
+  nav.hidden = pages < 2;
   return nav;
 }
 
-function showPage(page: Page): void {
-  const { summary, turns, next } = page.conversation;
+function showPage(next: Shown): void {
+  const { page, place, recording, visit } = next;
+  if (page.summary.id !== shown?.page.summary.id) closeFork();
   draw([
-    [[summary, page.recording], () => banner(page)],
-    ...turns.map(turnBlock),
-    [[page.number, next], () => pager(page)],
+    [[page.summary, place.everyBranch, recording], () => banner(next)],
+    ...page.turns.map((turn) => turnBlock(turn, next)),
+    [[page.page, page.pages], () => pager(page)],
   ]);
-  const identity = `${summary.id} ${page.number}`;
-  if (identity !== shownPage) window.scrollTo(0, 0);
-  shownPage = identity;
+  if (visit !== shown?.visit) arrive(next);
+  shown = next;
 }
 
 window.addEventListener("message", ({ data }: MessageEvent<ToWebview>) => {
   if (data.kind === "page") showPage(data);
-  else draw([[data, () => el("p", "notice", data.text)]]);
+  else if (data.kind === "draft") openFork(data.turnId, data.sections);
+  else if (data.kind === "forked") forkAnswered(data.error);
+  else {
+    shown = undefined;
+    closeFork();
+    draw([[data, () => el("p", "notice", data.text)]]);
+  }
+});
+window.addEventListener("keydown", (event) => {
+  if (shown) step(event, shown);
 });
 
-send("ready");
+send({ kind: "ready" });

@@ -1,12 +1,21 @@
 import type { Turn } from "../src/protocol.generated";
-import { count, time } from "../src/wording";
-import { attachment, prose, section, steps } from "./content";
-import { badge, button, type Child, code, el, fields, fold } from "./dom";
+import type { Comparison } from "../src/views/replayMessages";
+import { time } from "../src/wording";
+import { attachment, steps } from "./content";
+import { badge, button, type Child, el, fields } from "./dom";
+import { send } from "./host";
+import { prose } from "./markdown";
+import { parentLink, turnFacts } from "./metadata";
+import { sections } from "./sections";
 
-/** The turn that this one replaces and the one that replaces it, where they are on the page. */
-export interface Siblings {
-  earlier?: Pick<Turn, "id">;
-  later?: Pick<Turn, "id" | "change">;
+/** What a turn's look depends on, beside the turn. */
+export interface Setting {
+  /** The turn with its edits and retries, oldest first. */
+  versions: string[];
+  /** How the next version differs, if that is on the page. */
+  laterChange?: Turn["change"];
+  everyBranch: boolean;
+  isFork: boolean;
 }
 
 const STATES = {
@@ -14,25 +23,14 @@ const STATES = {
   cancelled: ["Cancelled", "warning"],
   failed: ["Failed", "bad"],
 } as const;
-const PARITY_TONES = { match: "good", mismatch: "bad", unknown: "" } as const;
-const WITNESSES = {
-  extension: "A program",
-  "chat-file": "VS Code's chat file",
-  "agent-log": "The agent's log",
-  snapshot: "A live snapshot",
-  "chat-replay": "A chat replay file",
-  "debug-log": "Copilot's debug log",
-  transcript: "Copilot's transcript",
-  "session-store": "Copilot's session store",
-};
 
-export function renderTurn(turn: Turn, siblings: Siblings, onDelete: () => void): HTMLElement {
-  const { sections = [], attachments = [], editedPrompt } = turn;
+export function renderTurn(turn: Turn, setting: Setting): HTMLElement {
+  const { attachments = [], editedPrompt } = turn;
   const article = el(
     "article",
     turn.superseded ? "superseded" : "current",
     turn.followsGap && el("p", "gap", "The turn before this one was deleted or never stored."),
-    heading(turn, siblings, onDelete),
+    heading(turn, setting),
     el(
       "div",
       "prompt",
@@ -43,13 +41,7 @@ export function renderTurn(turn: Turn, siblings: Siblings, onDelete: () => void)
     ),
     ...steps(turn),
     turn.error && el("pre", "error", turn.error),
-    el(
-      "footer",
-      "",
-      metadata(turn),
-      sections.length > 0 &&
-        fold("sections", [count(sections.length, "prompt section")], ...sections.map(section)),
-    ),
+    el("footer", "", turnFacts(turn), sections(turn), actions(turn, setting)),
   );
   article.id = turn.id;
   article.tabIndex = -1;
@@ -57,7 +49,8 @@ export function renderTurn(turn: Turn, siblings: Siblings, onDelete: () => void)
   return article;
 }
 
-function heading(turn: Turn, { earlier, later }: Siblings, onDelete: () => void): HTMLElement {
+function heading(turn: Turn, setting: Setting): HTMLElement {
+  const { replayParentSessionId: session, replayParentTurnId: parent } = turn;
   const state = turn.state && turn.state !== "done" && STATES[turn.state];
   return el(
     "header",
@@ -69,51 +62,50 @@ function heading(turn: Turn, { earlier, later }: Siblings, onDelete: () => void)
         "accent",
       ),
     turn.superseded && badge("Superseded", "warning"),
-    state && badge(state[0], state[1]),
-    earlier && jump("↑ Earlier version", earlier.id),
-    later && jump(`↓ Replaced by ${later.change === "retry" ? "a retry" : "an edit"}`, later.id),
-    turn.cut && !later && el("span", "muted", "Taken out of the chat"),
+    isUnsent(turn, setting) ? badge("Not sent") : state && badge(state[0], state[1]),
+    turn.partial && badge("Partial", "warning"),
+    ...versionLinks(turn, setting),
+    session && parentLink(setting.isFork ? "Forked from…" : "Copied from…", session, parent),
     el("span", "muted when", turn.askedAt ? time(turn.askedAt) : null),
-    button("Delete turn", onDelete, "link delete"),
   );
 }
 
-function jump(label: string, id: string): HTMLElement {
-  return button(label, () => document.getElementById(id)?.focus(), "link");
-}
-
-function metadata(turn: Turn): HTMLElement {
-  const options = turn.requestOptions ?? {};
-  const literal = (value: string | null | undefined): Child => value && el("code", "", value);
-  const tokens = [
-    turn.promptTokens && `${turn.promptTokens} in`,
-    turn.completionTokens && `${turn.completionTokens} out`,
+/** With one branch shown, going to another version switches the branch. */
+function versionLinks(turn: Turn, { versions, laterChange, everyBranch }: Setting): Child[] {
+  const index = versions.indexOf(turn.id);
+  const [earlier, later] = [versions[index - 1], versions[index + 1]];
+  const go = (label: string, turnId: string) =>
+    button(label, () => send({ kind: "go", to: { turnId } }), "link");
+  const replacedBy = laterChange && `Replaced by ${laterChange === "edit" ? "an edit" : "a retry"}`;
+  return [
+    earlier && go(`${everyBranch ? "↑" : "←"} Earlier version`, earlier),
+    index >= 0 && !everyBranch && el("span", "version", `${index + 1} of ${versions.length}`),
+    later && go(everyBranch ? `↓ ${replacedBy ?? "Later version"}` : "Later version →", later),
+    turn.cut && !later && el("span", "muted", "Taken out of the chat"),
   ];
-  return fold(
-    "metadata",
-    [
-      "Metadata",
-      turn.model && el("span", "", turn.model),
-      badge(`Parity ${turn.parity}`, PARITY_TONES[turn.parity]),
-    ],
-    fields({
-      State: turn.state ?? "done",
-      Model: turn.model ?? "unknown",
-      Tokens: tokens.filter(Boolean).join(", "),
-      Completed: turn.completedAt ? time(turn.completedAt) : null,
-      "Request options": Object.keys(options).length
-        ? code(JSON.stringify(options, null, 2))
-        : "unknown",
-      "Replay parent session": literal(turn.replayParentSessionId) ?? "none",
-      "Replay parent turn": literal(turn.replayParentTurnId) ?? "none",
-      "Payload hash": literal(turn.replayPayloadHash) ?? "unknown",
-      "Payload version": turn.replayPayloadVersion?.toString(),
-      "Last logged hash": literal(turn.lastLoggedHash) ?? "unknown",
-      "Last logged at": turn.lastLoggedAt ? time(turn.lastLoggedAt) : null,
-      Parity: turn.parity,
-      "Seen by": turn.witnesses.map((witness) => WITNESSES[witness]).join(", "),
-      "Workspace trust": turn.trust,
-      "Turn id": literal(turn.id),
-    }),
+}
+
+function actions(turn: Turn, setting: Setting): HTMLElement {
+  const turnId = turn.id;
+  const unsent = isUnsent(turn, setting);
+  const run = (label: string, command: "restore" | "sendFork" | "deleteTurn", look = "link") =>
+    button(label, () => send({ kind: "run", command, turnId }), look);
+  const compare = (label: string, what: Comparison) =>
+    button(label, () => send({ kind: "run", command: "compare", turnId, what }), "link");
+  return el(
+    "div",
+    "actions",
+    unsent && run("Send to a Model…", "sendFork", "primary"),
+    setting.isFork && !unsent && run("Send again…", "sendFork"),
+    button(unsent ? "Edit" : "Fork", () => send({ kind: "draft", turnId }), "link"),
+    run("Continue from here", "restore"),
+    turn.change === "edit" && compare("Compare prompts", "prompts"),
+    turn.change && compare("Compare answers", "answers"),
+    typeof turn.editedPrompt === "string" && compare("Compare typed and sent", "sent"),
+    run("Delete turn", "deleteTurn", "link delete"),
   );
+}
+
+function isUnsent(turn: Turn, { isFork }: Setting): boolean {
+  return isFork && turn.state === "running";
 }

@@ -49,6 +49,7 @@ export async function showMenu(ledger: Ledger): Promise<void> {
     add("$(save) Save Chat Now", "chatledger.saveNow");
   }
   if (ledger.facts.optedIn) {
+    add("$(search) Search Chats...", "chatledger.search");
     add("$(list-tree) Show History", "chatledger.history.focus");
     add("$(export) Export...", "chatledger.export");
     if (state === "on") add("$(desktop-download) Import Existing Chats...", "chatledger.import");

@@ -6,7 +6,12 @@ import { count, plain, storedTurns, time, title } from "../wording";
 const PAGE = 1_000;
 
 /** A command's argument: a conversation id, a row of the history tree, or nothing. */
-export type Target = string | { id?: string } | undefined;
+export type Target = string | { id?: string; turnId?: string } | undefined;
+
+export interface TurnTarget {
+  id: string;
+  turnId: string;
+}
 
 export interface Choice extends vscode.QuickPickItem {
   id: string;
@@ -17,6 +22,15 @@ export const STAY_OPEN = { ignoreFocusOut: true };
 
 export function idOf(target: Target): string | undefined {
   return typeof target === "string" ? target : target?.id;
+}
+
+/** A context menu passes the row that was clicked, and the selected rows if it is one of them. */
+export function idsOf(target: Target, selection: Target[] = [target]): string[] {
+  return selection.map(idOf).filter((id) => id !== undefined);
+}
+
+export async function summaryOf(ledger: Ledger, id: string): Promise<Summary> {
+  return (await ledger.request("replay", { id, limit: 1 })).summary;
 }
 
 export function choiceOf(conversation: Summary): Choice {

@@ -1,10 +1,17 @@
 import * as vscode from "vscode";
 import type { Ledger } from "../sidecar/ledger";
-import { allConversations, choiceOf, idOf, STAY_OPEN, type Target } from "./pick";
+import { allConversations, choiceOf, idsOf, STAY_OPEN, type Target } from "./pick";
 
-export async function setPinned(ledger: Ledger, target: Target, pinned: boolean): Promise<void> {
-  const id = idOf(target) ?? (await choose(ledger, pinned));
-  if (id) await ledger.request("pin", { id, pinned });
+export async function setPinned(
+  ledger: Ledger,
+  pinned: boolean,
+  target: Target,
+  selection?: Target[],
+): Promise<void> {
+  const given = idsOf(target, selection);
+  for (const id of given.length ? given : idsOf(await choose(ledger, pinned))) {
+    await ledger.request("pin", { id, pinned });
+  }
 }
 
 async function choose(ledger: Ledger, toPin: boolean): Promise<string | undefined> {

@@ -1,35 +1,42 @@
 import * as vscode from "vscode";
 import type { LiveChat } from "../liveChat";
+import type { MemoryFiles } from "../memoryFiles";
 import { messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
 import type { ReplayPanel } from "../views/replayPanel";
 import { plain } from "../wording";
+import { compare, type CompareTarget } from "./compare";
 import { allowWorkspace, offerToTurnOn, toggle } from "./consent";
 import { replayCurrent, saveNow } from "./current";
 import { copyDiagnostics } from "./diagnostics";
-import { exportChats } from "./export";
+import { exportChats, exportScope } from "./export";
 import { importChats } from "./import";
 import { showMenu } from "./menu";
-import { chooseConversation, type Target } from "./pick";
+import { chooseConversation, type Target, type TurnTarget } from "./pick";
 import { setPinned } from "./pin";
 import { pruneNow } from "./prune";
 import { purge } from "./purge";
 import { recordSent } from "./recordSent";
 import { backUp, reset, verify } from "./recovery";
-import { deleteConversation, deleteTurn, type TurnTarget } from "./remove";
+import { deleteConversations, deleteTurn } from "./remove";
+import { rename } from "./rename";
+import { continueInChat } from "./restore";
+import { search } from "./search";
+import { sendFork } from "./send";
 
-type Handler = (target: Target) => unknown;
+type Handler = (target: Target, selection?: Target[]) => unknown;
 
 export function registerCommands(
   context: vscode.ExtensionContext,
   ledger: Ledger,
   replay: ReplayPanel,
   live: LiveChat,
+  files: MemoryFiles,
 ): vscode.Disposable {
   const afterOptIn =
     (handler: Handler): Handler =>
-    (target) => {
-      if (ledger.facts.optedIn) return handler(target);
+    (target, selection) => {
+      if (ledger.facts.optedIn) return handler(target, selection);
       offerToTurnOn();
     };
 
@@ -41,17 +48,23 @@ export function registerCommands(
     import: () => importChats(context, ledger),
     replay: afterOptIn(async (target) => {
       const id = await chooseConversation(ledger, target, "Replay a conversation");
-      if (id) replay.show(id);
+      if (id) replay.show(id, typeof target === "object" ? target.turnId : undefined);
     }),
     replayCurrent: afterOptIn(() => replayCurrent(ledger, live, replay)),
     saveNow: () => saveNow(ledger, live),
     recordSent,
-    export: afterOptIn((target) => exportChats(ledger, target)),
-    delete: afterOptIn((target) => deleteConversation(ledger, target)),
+    search: afterOptIn((target) => search(ledger, replay, target)),
+    restore: afterOptIn((target) => continueInChat(ledger, files, live, target)),
+    compare: afterOptIn((target) => compare(ledger, files, target as CompareTarget)),
+    sendFork: afterOptIn((target) => sendFork(ledger, target as TurnTarget)),
+    rename: afterOptIn((target) => rename(ledger, target)),
+    export: afterOptIn((target, selection) => exportChats(ledger, target, selection)),
+    exportAll: afterOptIn(() => exportScope(ledger, { all: true })),
+    delete: afterOptIn((target, selection) => deleteConversations(ledger, target, selection)),
     deleteTurn: afterOptIn((target) => deleteTurn(ledger, target as TurnTarget)),
     purge: afterOptIn(() => purge(ledger)),
-    pin: afterOptIn((target) => setPinned(ledger, target, true)),
-    unpin: afterOptIn((target) => setPinned(ledger, target, false)),
+    pin: afterOptIn((target, selection) => setPinned(ledger, true, target, selection)),
+    unpin: afterOptIn((target, selection) => setPinned(ledger, false, target, selection)),
     prune: afterOptIn(() => pruneNow(ledger)),
     verify: afterOptIn(() => verify(ledger)),
     backup: afterOptIn(() => backUp(ledger)),
@@ -66,13 +79,16 @@ export function registerCommands(
 
   return vscode.Disposable.from(
     ...Object.entries(handlers).map(([name, handler]) =>
-      vscode.commands.registerCommand(`chatledger.${name}`, async (target: Target) => {
-        try {
-          await handler(target);
-        } catch (error) {
-          void vscode.window.showErrorMessage(`Chat Ledger: ${plain(messageOf(error))}`);
-        }
-      }),
+      vscode.commands.registerCommand(
+        `chatledger.${name}`,
+        async (...args: Parameters<Handler>) => {
+          try {
+            await handler(...args);
+          } catch (error) {
+            void vscode.window.showErrorMessage(`Chat Ledger: ${plain(messageOf(error))}`);
+          }
+        },
+      ),
     ),
   );
 }

@@ -2,7 +2,7 @@ import * as vscode from "vscode";
 import type { Removal } from "../protocol.generated";
 import type { Ledger } from "../sidecar/ledger";
 import { count, plain, turnsIn, title } from "../wording";
-import { chooseConversation, type Target } from "./pick";
+import { chooseConversation, idsOf, summaryOf, type Target, type TurnTarget } from "./pick";
 
 const PENDING =
   "Another program is reading the ledger, so the old bytes stay in its log until that program stops.";
@@ -12,28 +12,41 @@ const WORDS = {
   purge: { button: "Purge", done: "Purged" },
 };
 
-export interface TurnTarget {
-  id: string;
-  turnId: string;
-  number: number;
-}
-
-export async function deleteConversation(ledger: Ledger, target: Target): Promise<void> {
-  const chosen = await chooseConversation(ledger, target, "Delete a conversation");
-  if (!chosen) return;
-  const { summary } = await ledger.request("replay", { id: chosen, limit: 1 });
-  await removeIfAgreed("delete", `Delete “${title(summary)}”?`, (dryRun) =>
-    ledger.request("delete", { id: summary.id, dryRun }),
-  );
-}
-
-export async function deleteTurn(
+export async function deleteConversations(
   ledger: Ledger,
-  { id, turnId, number }: TurnTarget,
+  target: Target,
+  selection?: Target[],
 ): Promise<void> {
-  await removeIfAgreed("delete", `Delete turn ${number}?`, (dryRun) =>
+  const given = idsOf(target, selection);
+  const first = given[0] ?? (await chooseConversation(ledger, undefined, "Delete a conversation"));
+  if (!first) return;
+  const summary = await summaryOf(ledger, first);
+  const ids = given.length > 1 ? given : [summary.id];
+  const what = ids.length > 1 ? count(ids.length, "conversation") : `“${title(summary)}”`;
+  await removeIfAgreed("delete", `Delete ${what}?`, async (dryRun) => {
+    const removals = [];
+    for (const id of ids) removals.push(await ledger.request("delete", { id, dryRun }));
+    return removals.reduce(together);
+  });
+}
+
+export async function deleteTurn(ledger: Ledger, { id, turnId }: TurnTarget): Promise<void> {
+  const [turn] = (await ledger.request("page", { id, turnId, limit: 1 })).turns;
+  if (!turn) return;
+  await removeIfAgreed("delete", `Delete turn ${turn.number}?`, (dryRun) =>
     ledger.request("delete", { id, turnId, dryRun }),
   );
+}
+
+function together(earlier: Removal, later: Removal): Removal {
+  return {
+    conversations: earlier.conversations + later.conversations,
+    turns: earlier.turns + later.turns,
+    // Each dry run counts the same copies.
+    copies: Math.max(earlier.copies ?? 0, later.copies ?? 0),
+    pending: later.pending,
+    remains: [...new Set([...(earlier.remains ?? []), ...(later.remains ?? [])])],
+  };
 }
 
 /** It asks even when no turn is stored, as a purge also keeps out those that are yet to be saved. */

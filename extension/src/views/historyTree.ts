@@ -1,46 +1,49 @@
 import * as vscode from "vscode";
-import type { Summary } from "../protocol.generated";
+import type { Summary, Workspace } from "../protocol.generated";
 import { messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
-import { count, plain, storedTurns, time, title } from "../wording";
+import { plain } from "../wording";
+import { dateRows, LOAD_MORE, loadMoreRow, type Row, workspaceRow } from "./historyRows";
 import { headline } from "./statusBar";
 
 const PAGE = 200;
-const LOAD_MORE = "chatledger.loadMore";
 
-export class HistoryTree implements vscode.TreeDataProvider<vscode.TreeItem>, vscode.Disposable {
+/** Workspaces, then dates, then conversations. A workspace is read when it is expanded. */
+export class HistoryTree implements vscode.TreeDataProvider<Row>, vscode.Disposable {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChangeTreeData = this.changed.event;
-  private readonly view: vscode.TreeView<vscode.TreeItem>;
+  private readonly view: vscode.TreeView<Row>;
   private readonly listeners: vscode.Disposable;
-  private pages = 1;
+  /** How many pages of each workspace are shown, where it is more than one. */
+  private readonly pages = new Map<Workspace["path"], number>();
   private empty = true;
 
   constructor(private readonly ledger: Ledger) {
-    this.view = vscode.window.createTreeView("chatledger.history", { treeDataProvider: this });
+    this.view = vscode.window.createTreeView("chatledger.history", {
+      treeDataProvider: this,
+      canSelectMany: true,
+    });
     this.listeners = vscode.Disposable.from(
       this.view,
       this.changed,
       ledger.onDidChangeContent(() => this.changed.fire()),
       ledger.onDidChangeStatus(() => this.showState()),
-      vscode.commands.registerCommand(LOAD_MORE, () => {
-        this.pages++;
+      vscode.commands.registerCommand(LOAD_MORE, (path: Workspace["path"]) => {
+        this.pages.set(path, (this.pages.get(path) ?? 1) + 1);
         this.changed.fire();
       }),
     );
   }
 
-  getTreeItem(item: vscode.TreeItem): vscode.TreeItem {
-    return item;
+  getTreeItem(row: Row): vscode.TreeItem {
+    return row.item;
   }
 
-  async getChildren(): Promise<vscode.TreeItem[]> {
+  async getChildren(parent?: Row): Promise<Row[]> {
     if (!this.ledger.facts.optedIn) return [];
     try {
-      const rows = await this.load();
-      this.empty = rows.length === 0;
-      this.showState();
-      return rows;
+      if (!parent) return await this.workspaces();
+      return parent.workspace ? await this.dates(parent.workspace) : (parent.children ?? []);
     } catch (error) {
       this.empty = true;
       this.view.message =
@@ -53,16 +56,30 @@ export class HistoryTree implements vscode.TreeDataProvider<vscode.TreeItem>, vs
     this.listeners.dispose();
   }
 
-  private async load(): Promise<vscode.TreeItem[]> {
+  /** This window's comes first, and the first is expanded. */
+  private async workspaces(): Promise<Row[]> {
+    const { workspaces } = await this.ledger.request("workspaces", {});
+    this.empty = workspaces.length === 0;
+    this.showState();
+    const isHere = ({ path }: Workspace) => path === (this.ledger.facts.current.workspace ?? null);
+    return workspaces
+      .toSorted((a, b) => Number(isHere(b)) - Number(isHere(a)))
+      .map((workspace, index) => workspaceRow(workspace, isHere(workspace), index === 0));
+  }
+
+  private async dates(workspace: Workspace): Promise<Row[]> {
     // By id, because a write between two pages can put a conversation on both.
-    const rows = new Map<string, vscode.TreeItem>();
+    const found = new Map<string, Summary>();
+    const end = (this.pages.get(workspace.path) ?? 1) * PAGE;
     let left = 1;
-    for (let offset = 0; left > 0 && offset < this.pages * PAGE; offset += PAGE) {
-      const { conversations, total } = await this.ledger.request("list", { offset, limit: PAGE });
-      for (const conversation of conversations) rows.set(conversation.id, row(conversation));
+    for (let offset = 0; left > 0 && offset < end; offset += PAGE) {
+      const params = { workspace: workspace.path, offset, limit: PAGE };
+      const { conversations, total } = await this.ledger.request("list", params);
+      for (const conversation of conversations) found.set(conversation.id, conversation);
       left = total - offset - conversations.length;
     }
-    return left > 0 ? [...rows.values(), loadMoreRow(left)] : [...rows.values()];
+    const rows = dateRows(workspace, [...found.values()]);
+    return left > 0 ? [...rows, loadMoreRow(workspace, left)] : rows;
   }
 
   /** A message hides the welcome content, which says the same for an empty tree. */
@@ -71,32 +88,4 @@ export class HistoryTree implements vscode.TreeDataProvider<vscode.TreeItem>, vs
     const quiet = this.empty || status.state === "on" || status.state === "starting";
     this.view.message = quiet ? undefined : headline(status);
   }
-}
-
-function row(conversation: Summary): vscode.TreeItem {
-  const { id, turns, toolCalls, updatedAt, workspace, pinned } = conversation;
-  const item = new vscode.TreeItem(title(conversation));
-  item.id = id;
-  item.description = count(turns, "turn") + (pinned ? " · pinned" : "");
-  item.tooltip = [
-    title(conversation),
-    `${storedTurns(conversation)}, ${count(toolCalls, "tool call")}`,
-    time(updatedAt),
-    plain(workspace ?? "No workspace"),
-    pinned && "Pinned: the limits spare it",
-  ]
-    .filter(Boolean)
-    .join("\n");
-  item.iconPath = new vscode.ThemeIcon(pinned ? "pinned" : "comment-discussion");
-  item.contextValue = pinned ? "conversation.pinned" : "conversation";
-  item.command = { command: "chatledger.replay", title: "Replay", arguments: [id] };
-  return item;
-}
-
-function loadMoreRow(left: number): vscode.TreeItem {
-  const item = new vscode.TreeItem("Load more");
-  item.description = count(left, "older conversation");
-  item.iconPath = new vscode.ThemeIcon("ellipsis");
-  item.command = { command: LOAD_MORE, title: "Load more" };
-  return item;
 }

@@ -1,19 +1,53 @@
-import type { Conversation } from "../protocol.generated";
+// What the replay panel and its webview say to each other.
+import type { Edit, Page, Section } from "../protocol.generated";
 
-export interface Page {
+/** A place in the conversation that is shown. */
+export interface Place {
+  everyBranch: boolean;
+  /** Picks the branch. Without `page`, it is also the turn to go to. */
+  turnId?: string;
+  page?: number;
+  /** The turn of `page` to go to. */
+  edge?: "first" | "last";
+  /** Text of the turn to bring into view. */
+  snippet?: string;
+}
+
+export interface Shown {
   kind: "page";
-  conversation: Conversation;
-  /** From 1. */
-  number: number;
+  page: Page;
+  place: Place;
+  /** Rises when the reader goes somewhere, and stays when the page is only brought up to date. */
+  visit: number;
   /** This window is storing new turns. */
   recording: boolean;
 }
 
-export type ToWebview = Page | { kind: "notice"; text: string };
+export type ToWebview =
+  | Shown
+  | { kind: "notice"; text: string }
+  | { kind: "draft"; turnId: string; sections: Section[] }
+  | { kind: "forked"; error?: string };
 
-export interface DeleteTurn {
-  turnId: string;
-  number: number;
-}
+/** Against the earlier version, the typed prompt against the sent one, or a section's position. */
+export type Comparison = "prompts" | "answers" | "sent" | number;
 
-export type FromWebview = "ready" | "previous" | "next" | "export" | "delete" | DeleteTurn;
+/** The commands that the webview may run on its conversation. */
+export const COMMANDS = [
+  "compare",
+  "delete",
+  "deleteTurn",
+  "export",
+  "rename",
+  "restore",
+  "sendFork",
+] as const;
+
+export type FromWebview =
+  | { kind: "ready" }
+  | { kind: "go"; to: Partial<Place> }
+  | { kind: "parent"; id: string; turnId?: string | null }
+  | { kind: "copy"; text: string }
+  | { kind: "draft"; turnId: string }
+  | { kind: "fork"; turnId: string; edits: Edit[]; send: boolean }
+  | { kind: "run"; command: (typeof COMMANDS)[number]; turnId?: string; what?: Comparison };

@@ -1,9 +1,17 @@
-import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
+import { ensureOn } from "../commands/current";
+import type { Edit } from "../protocol.generated";
 import { LedgerError, messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
-import { title } from "../wording";
-import type { FromWebview, Page, ToWebview } from "./replayMessages";
+import { plain, title } from "../wording";
+import { html } from "./replayHtml";
+import {
+  COMMANDS,
+  type FromWebview,
+  type Place,
+  type Shown,
+  type ToWebview,
+} from "./replayMessages";
 
 const TURNS_PER_PAGE = 50;
 
@@ -11,9 +19,9 @@ const TURNS_PER_PAGE = 50;
 export class ReplayPanel implements vscode.Disposable {
   private panel?: vscode.WebviewPanel;
   private id = "";
-  /** Where each page up to the shown one starts. */
-  private starts = [0];
-  private page?: Page;
+  private place: Place = { everyBranch: true };
+  private visit = 0;
+  private shown?: Shown;
   private loading = false;
   private stale = false;
   private readonly listeners: vscode.Disposable;
@@ -26,21 +34,18 @@ export class ReplayPanel implements vscode.Disposable {
       ledger.onDidChangeContent(() => void this.refresh()),
       ledger.onDidChangeStatus(({ state }) => {
         const recording = state === "on";
-        if (this.page && this.page.recording !== recording) this.post({ ...this.page, recording });
+        if (this.shown && this.shown.recording !== recording)
+          this.draw({ ...this.shown, recording });
       }),
     );
   }
 
-  show(id: string): void {
+  /** Opens a conversation: at its start, or at a turn and the text that was found in it. */
+  show(id: string, turnId?: string, snippet?: string): void {
     this.id = id;
-    this.starts = [0];
-    this.page = undefined;
-    if (this.panel) {
-      this.panel.reveal();
-      void this.refresh();
-    } else {
-      this.panel = this.createPanel();
-    }
+    this.go({ turnId, snippet });
+    if (this.panel) this.panel.reveal();
+    else this.panel = this.createPanel();
   }
 
   dispose(): void {
@@ -64,24 +69,81 @@ export class ReplayPanel implements vscode.Disposable {
       },
     );
     panel.webview.html = html(panel.webview, bundles);
-    panel.webview.onDidReceiveMessage((message: FromWebview) => this.receive(message));
-    panel.onDidDispose(() => (this.panel = this.page = undefined));
+    panel.webview.onDidReceiveMessage((message: FromWebview) => {
+      this.receive(message).catch((error: unknown) => {
+        void vscode.window.showErrorMessage(`Chat Ledger: ${plain(messageOf(error))}`);
+      });
+    });
+    panel.onDidDispose(() => (this.panel = this.shown = undefined));
     return panel;
   }
 
-  private receive(message: FromWebview): void {
-    if (typeof message === "object") {
-      void vscode.commands.executeCommand("chatledger.deleteTurn", { ...message, id: this.id });
-      return;
+  private async receive(message: FromWebview): Promise<void> {
+    // What the reader acted on, though another conversation may be on its way.
+    const id = this.shown?.page.summary.id ?? this.id;
+    switch (message.kind) {
+      case "ready":
+        return this.refresh();
+      case "go":
+        return this.go({ turnId: this.place.turnId, ...message.to });
+      case "parent":
+        return this.showParent(message.id, message.turnId);
+      case "copy":
+        return vscode.env.clipboard.writeText(message.text);
+      case "draft": {
+        if (!(await ensureOn(this.ledger))) return;
+        const { turnId } = message;
+        const { sections } = await this.ledger.request("draft", { id, turnId });
+        return this.post({ kind: "draft", turnId, sections });
+      }
+      case "fork":
+        return this.fork(id, message.turnId, message.edits, message.send);
+      case "run": {
+        const { command, what } = message;
+        if (!COMMANDS.includes(command)) return;
+        const turnId = message.turnId ?? (command === "restore" ? await this.tip(id) : undefined);
+        await vscode.commands.executeCommand(`chatledger.${command}`, { id, turnId, what });
+      }
     }
-    if (message === "export" || message === "delete") {
-      void vscode.commands.executeCommand(`chatledger.${message}`, this.id);
-      return;
-    }
-    if (message === "previous" && this.starts.length > 1) this.starts.pop();
-    const next = this.page?.conversation.next;
-    if (message === "next" && next && next !== this.starts.at(-1)) this.starts.push(next);
+  }
+
+  private go(to: Partial<Place>): void {
+    this.place = { everyBranch: this.place.everyBranch, ...to };
+    this.visit++;
     void this.refresh();
+  }
+
+  /** The last turn of the branch that the reader has switched to, if any. */
+  private async tip(id: string): Promise<string | undefined> {
+    const { turnId, everyBranch } = this.place;
+    if (everyBranch || !turnId) return undefined;
+    const { pages } = await this.ledger.request("page", { id, turnId, limit: 1 });
+    const { turns } = await this.ledger.request("page", { id, turnId, limit: 1, page: pages - 1 });
+    return turns[0]?.id;
+  }
+
+  private async showParent(id: string, turnId?: string | null): Promise<void> {
+    try {
+      const parent = await this.ledger.request("page", { id, turnId, limit: 1 });
+      this.show(parent.summary.id, parent.turnId ?? undefined);
+    } catch (error) {
+      if (!isGone(error)) throw error;
+      void vscode.window.showInformationMessage("The parent was deleted, or never stored.");
+    }
+  }
+
+  private async fork(id: string, turnId: string, edits: Edit[], send: boolean): Promise<void> {
+    let fork;
+    try {
+      fork = await this.ledger.request("fork", { id, turnId, edits });
+    } catch (error) {
+      return this.post({ kind: "forked", error: messageOf(error) });
+    }
+    this.post({ kind: "forked" });
+    this.id = fork.conversationId;
+    this.go({});
+    const target = { id: fork.conversationId, turnId: fork.turnId };
+    if (send) await vscode.commands.executeCommand("chatledger.sendFork", target);
   }
 
   /** Changes that arrive during a read collapse into one more read. */
@@ -91,51 +153,41 @@ export class ReplayPanel implements vscode.Disposable {
     this.loading = true;
     while (this.stale && this.panel) {
       this.stale = false;
-      this.post(await this.read());
+      const { visit } = this;
+      const message = await this.read(this.id, this.place, visit);
+      if (visit === this.visit) this.draw(message);
     }
     this.loading = false;
   }
 
-  private async read(): Promise<ToWebview> {
+  private async read(id: string, place: Place, visit: number): Promise<ToWebview> {
+    const { turnId, everyBranch } = place;
     try {
-      const params = { id: this.id, start: this.starts.at(-1), limit: TURNS_PER_PAGE };
-      const conversation = await this.ledger.request("replay", params);
-      if (!conversation.turns.length && this.starts.length > 1) {
-        this.starts.pop();
-        return await this.read();
-      }
-      const recording = this.ledger.status.state === "on";
-      return { kind: "page", conversation, number: this.starts.length, recording };
+      const params = { id, turnId, everyBranch, page: place.page, limit: TURNS_PER_PAGE };
+      const page = await this.ledger.request("page", params);
+      return { kind: "page", page, place, visit, recording: this.ledger.status.state === "on" };
     } catch (error) {
-      const gone = error instanceof LedgerError && error.code === "not-found";
-      return {
-        kind: "notice",
-        text: gone ? "This conversation is not in the ledger." : messageOf(error),
-      };
+      if (!isGone(error)) return { kind: "notice", text: messageOf(error) };
+      if (!turnId) return { kind: "notice", text: "This conversation is not in the ledger." };
+      // The turn may have gone alone.
+      const page = this.shown?.visit === visit ? this.shown.page.page : undefined;
+      if (visit === this.visit) this.place = { everyBranch, page };
+      return this.read(id, { everyBranch, page }, visit);
     }
   }
 
-  private post(message: ToWebview): void {
+  private draw(message: ToWebview): void {
     if (!this.panel) return;
-    this.page = message.kind === "page" ? message : undefined;
-    this.panel.title = this.page ? `Replay: ${title(this.page.conversation.summary)}` : "Replay";
-    void this.panel.webview.postMessage(message);
+    this.shown = message.kind === "page" ? message : undefined;
+    this.panel.title = this.shown ? `Replay: ${title(this.shown.page.summary)}` : "Replay";
+    this.post(message);
+  }
+
+  private post(message: ToWebview): void {
+    void this.panel?.webview.postMessage(message);
   }
 }
 
-function html(webview: vscode.Webview, bundles: vscode.Uri): string {
-  const nonce = randomUUID();
-  const url = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(bundles, name)).toString();
-  return `<!doctype html>
-<html lang="en">
-<head>
-  <meta charset="utf-8">
-  <meta http-equiv="Content-Security-Policy"
-    content="default-src 'none'; base-uri 'none'; style-src 'nonce-${nonce}'; script-src 'nonce-${nonce}'">
-  <meta name="viewport" content="width=device-width, initial-scale=1">
-  <link rel="stylesheet" nonce="${nonce}" href="${url("replay.css")}">
-  <title>Replay</title>
-</head>
-<body><script nonce="${nonce}" src="${url("replay.js")}"></script></body>
-</html>`;
+function isGone(error: unknown): boolean {
+  return error instanceof LedgerError && error.code === "not-found";
 }

@@ -1,0 +1,99 @@
+// What the rows of the history tree are, and how they look.
+import * as vscode from "vscode";
+import type { Summary, Workspace } from "../protocol.generated";
+import { count, folderName, plain, storedTurns, time, title } from "../wording";
+
+export const LOAD_MORE = "chatledger.loadMore";
+
+/** Commands get a row as their argument. Only a conversation's has an `id`. */
+export interface Row {
+  item: vscode.TreeItem;
+  id?: string;
+  workspace?: Workspace;
+  children?: Row[];
+}
+
+const { Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
+
+export function workspaceRow(workspace: Workspace, here: boolean, expanded: boolean): Row {
+  const { path, gone, conversations } = workspace;
+  const name = path === null ? "No workspace" : folderName(path);
+  const item = new vscode.TreeItem(name, expanded ? Expanded : Collapsed);
+  const size = count(conversations, "conversation");
+  item.id = JSON.stringify([path]);
+  item.description = [gone && "folder is gone", here && "this window", size]
+    .filter(Boolean)
+    .join(" · ");
+  item.tooltip = lines(
+    path === null ? "Empty windows, imported files and other programs" : plain(path),
+    size,
+    gone && "The folder was moved, renamed or deleted. Continue in Chat brings a chat here.",
+  );
+  item.iconPath = new vscode.ThemeIcon(gone ? "warning" : path === null ? "window" : "folder");
+  return { item, workspace };
+}
+
+/** `conversations` come newest first. */
+export function dateRows({ path }: Workspace, conversations: Summary[]): Row[] {
+  const periods = new Map<string, Row[]>();
+  for (const conversation of conversations) {
+    const period = periodOf(conversation.updatedAt);
+    const rows = periods.get(period) ?? [];
+    rows.push(conversationRow(conversation));
+    periods.set(period, rows);
+  }
+  return Array.from(periods, ([period, children]) => {
+    const item = new vscode.TreeItem(period, Expanded);
+    item.id = JSON.stringify([path, period]);
+    return { item, children };
+  });
+}
+
+export function loadMoreRow({ path }: Workspace, left: number): Row {
+  const item = new vscode.TreeItem("Load more");
+  item.description = count(left, "older conversation");
+  item.iconPath = new vscode.ThemeIcon("ellipsis");
+  item.command = { command: LOAD_MORE, title: "Load more", arguments: [path] };
+  return { item };
+}
+
+function periodOf(at: number): string {
+  const now = new Date();
+  const since = (days: number) =>
+    at >= new Date(now.getFullYear(), now.getMonth(), now.getDate() - days).getTime();
+  if (since(0)) return "Today";
+  if (since(1)) return "Yesterday";
+  if (since(7)) return "Past week";
+  return new Date(at).toLocaleDateString(undefined, { month: "long", year: "numeric" });
+}
+
+function conversationRow(conversation: Summary): Row {
+  const { id, source, turns, toolCalls, updatedAt, pinned, sourceGone } = conversation;
+  const item = new vscode.TreeItem(title(conversation));
+  item.id = id;
+  item.description = [
+    source !== "vscode" && plain(source),
+    count(turns, "turn"),
+    pinned && "pinned",
+  ]
+    .filter(Boolean)
+    .join(" · ");
+  item.tooltip = lines(
+    title(conversation),
+    `${storedTurns(conversation)}, ${count(toolCalls, "tool call")}`,
+    time(updatedAt),
+    `Source: ${plain(source)}`,
+    sourceGone && "The file that it was read from is gone",
+    pinned && "Pinned: the limits spare it",
+  );
+  item.iconPath = new vscode.ThemeIcon(
+    pinned ? "pinned" : source === "fork" ? "repo-forked" : "comment-discussion",
+  );
+  item.contextValue = pinned ? "conversation.pinned" : "conversation";
+  item.command = { command: "chatledger.replay", title: "Replay", arguments: [id] };
+  return { item, id };
+}
+
+function lines(...parts: (string | false | undefined)[]): string {
+  return parts.filter(Boolean).join("\n");
+}

@@ -1,0 +1,90 @@
+// The dialog in which the user edits or drops the sections of a prompt.
+import type { Edit, Section } from "../src/protocol.generated";
+import { count } from "../src/wording";
+import { withheld } from "./content";
+import { button, el, fold } from "./dom";
+import { send } from "./host";
+import { sectionName } from "./sections";
+
+const PREVIEW = 70;
+
+let current: { dialog: HTMLDialogElement; alert: HTMLElement; saving: boolean } | undefined;
+
+export function openFork(turnId: string, sections: Section[]): void {
+  closeFork();
+  const editors = sections.map((item, position) => editor(item, position, sections.length));
+  const save = (andSend: boolean) => () => {
+    if (!current || current.saving) return;
+    current.saving = true;
+    send({ kind: "fork", turnId, edits: editors.flatMap(({ edits }) => edits()), send: andSend });
+  };
+  const alert = el("p", "error");
+  alert.role = "alert";
+  const dialog = el(
+    "dialog",
+    "",
+    el("h2", "", "Fork"),
+    el(
+      "p",
+      "muted",
+      `Edit or drop any of the ${count(sections.length, "section")}. The original chat stays as it is.`,
+    ),
+    el("div", "draft", ...editors.map(({ element }) => element)),
+    alert,
+    el(
+      "div",
+      "row",
+      button("Save and Send…", save(true), "primary"),
+      button("Save", save(false)),
+      button("Cancel", () => dialog.close()),
+    ),
+  );
+  dialog.ariaLabel = "Fork";
+  dialog.addEventListener("close", () => dialog.remove());
+  current = { dialog, alert, saving: false };
+  document.body.append(dialog);
+  dialog.showModal();
+  dialog.querySelector<HTMLElement>("details[open] textarea")?.focus();
+}
+
+/** A fork that was refused keeps its dialog, and so the user's edits. */
+export function forkAnswered(error?: string): void {
+  if (!current || error === undefined) return closeFork();
+  current.saving = false;
+  current.alert.textContent = error;
+}
+
+export function closeFork(): void {
+  current?.dialog.close();
+  current = undefined;
+}
+
+function editor(item: Section, position: number, total: number) {
+  const name = item.label ?? `Section ${position + 1}`;
+  const text = el("textarea", "");
+  text.value = item.editedText ?? item.originalText ?? "";
+  text.ariaLabel = name;
+  // A textarea changes line ends, so this is what an untouched one holds.
+  const untouched = text.value;
+
+  const keep = el("input", "");
+  keep.type = "checkbox";
+  keep.checked = !item.deleted;
+  keep.ariaLabel = `Send ${name}`;
+  keep.title = "Send this section";
+
+  const preview = el("span", "muted preview", untouched.slice(0, PREVIEW));
+  const details = fold("", [...sectionName(item), preview], text, withheld(item.withheld));
+  details.open = position === total - 1;
+  text.addEventListener("input", () => {
+    keep.checked = true;
+    preview.textContent = text.value.slice(0, PREVIEW);
+  });
+
+  function edits(): Edit[] {
+    const changed = text.value !== untouched;
+    if (!changed && keep.checked === !item.deleted) return [];
+    return [{ position, text: changed ? text.value : item.editedText, deleted: !keep.checked }];
+  }
+  return { element: el("div", "draft-section", keep, details), edits };
+}

@@ -1,0 +1,50 @@
+// Takes the reader to a turn: after a search or a link, and by keyboard.
+import type { Shown } from "../src/views/replayMessages";
+import { send } from "./host";
+
+/** Enough of a snippet to tell where in a turn it is. */
+const CLUE = 40;
+
+const articles = () => Array.from(document.querySelectorAll("article"));
+
+export function arrive({ page, place }: Shown): void {
+  const wanted = place.page === undefined ? page.turnId : null;
+  const article = place.edge
+    ? articles().at(place.edge === "first" ? 0 : -1)
+    : articles().find(({ id }) => id === wanted);
+  if (!article) return window.scrollTo(0, 0);
+  moveTo(article);
+  if (place.snippet) reveal(article, place.snippet);
+}
+
+/** J and K go to the next and the previous turn, across pages too. */
+export function step(event: KeyboardEvent, { page }: Shown): void {
+  const by = { j: 1, k: -1 }[event.key.toLowerCase()];
+  if (!by || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (document.querySelector("dialog[open]")) return;
+  const all = articles();
+  const at = all.findIndex((article) => article.contains(document.activeElement));
+  const next = at < 0 ? all.find((each) => each.getBoundingClientRect().bottom > 0) : all[at + by];
+  const beyond = page.page + by;
+  if (next) moveTo(next);
+  else if (beyond >= 0 && beyond < page.pages) {
+    send({ kind: "go", to: { page: beyond, edge: by > 0 ? "first" : "last" } });
+  }
+}
+
+function moveTo(article: HTMLElement): void {
+  article.focus({ preventScroll: true });
+  const fits = article.offsetHeight < window.innerHeight;
+  article.scrollIntoView({ block: fits ? "nearest" : "start" });
+}
+
+/** Opens the part of the turn that holds the snippet. Markdown's marks are not on the page. */
+function reveal(article: HTMLElement, snippet: string): void {
+  const letters = (text: string) => text.replace(/[^\p{L}\p{N}]/gu, "");
+  const clue = letters(snippet).slice(0, CLUE);
+  const parts = article.querySelectorAll(".prose, .markdown > *, .step, .attachment");
+  const part = clue && Array.from(parts).find((each) => letters(each.textContent).includes(clue));
+  if (!part) return;
+  if (part instanceof HTMLDetailsElement) part.open = true;
+  part.scrollIntoView({ block: "nearest" });
+}
