@@ -7,15 +7,19 @@ const SCHEME = "chatledger-text";
 export class MemoryFiles implements vscode.FileSystemProvider, vscode.Disposable {
   readonly onDidChangeFile = new vscode.EventEmitter<vscode.FileChangeEvent[]>().event;
   private readonly files = new Map<string, Uint8Array>();
-  private readonly registrations = vscode.Disposable.from(
-    vscode.workspace.registerFileSystemProvider(SCHEME, this, { isReadonly: true }),
-    vscode.window.tabGroups.onDidChangeTabs(({ closed }) => {
-      const open = vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs.flatMap(urisOf));
-      for (const uri of closed.flatMap(urisOf)) {
-        if (!open.some(({ path }) => path === uri.path)) this.release(uri);
-      }
-    }),
-  );
+  private readonly registrations: vscode.Disposable;
+
+  constructor() {
+    this.registrations = vscode.Disposable.from(
+      vscode.workspace.registerFileSystemProvider(SCHEME, this, { isReadonly: true }),
+      vscode.window.tabGroups.onDidChangeTabs(({ closed }) => {
+        const open = vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs.flatMap(urisOf));
+        for (const uri of closed.flatMap(urisOf)) {
+          if (!open.some(({ path }) => path === uri.path)) this.release(uri);
+        }
+      }),
+    );
+  }
 
   /** Until it is released or its diff editor closes. The editor saves `name`, so keep chats out. */
   hold(name: string, text: string): vscode.Uri {

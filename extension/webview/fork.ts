@@ -49,7 +49,10 @@ export function openFork(turnId: string, sections: Section[]): void {
 
 /** A fork that was refused keeps its dialog, and so the user's edits. */
 export function forkAnswered(error?: string): void {
-  if (!current || error === undefined) return closeFork();
+  if (!current || error === undefined) {
+    closeFork();
+    return;
+  }
   current.saving = false;
   current.alert.textContent = error;
 }

@@ -12,7 +12,10 @@ export function arrive({ page, place }: Shown): void {
   const article = place.edge
     ? articles().at(place.edge === "first" ? 0 : -1)
     : articles().find(({ id }) => id === wanted);
-  if (!article) return window.scrollTo(0, 0);
+  if (!article) {
+    window.scrollTo(0, 0);
+    return;
+  }
   moveTo(article);
   if (place.snippet) reveal(article, place.snippet);
 }

@@ -11,6 +11,7 @@ class Endpoint(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.bodies = []
+        self.other_bodies = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def __exit__(self, *_):
@@ -43,6 +44,8 @@ class _Handler(BaseHTTPRequestHandler):
         # Copilot also asks for titles and the like, but offers tools only for a turn.
         if body.get("tools"):
             self.server.bodies.append(body)
+        else:
+            self.server.other_bodies.append(body)
         number, last = len(self.server.bodies), body["messages"][-1]
         if body.get("tools") and last["role"] == "user" and "DO_TOOL" in str(last["content"]):
             function = {"name": "lookup", "arguments": '{"key":"TOOL_INPUT_MARK"}'}

@@ -16,6 +16,10 @@ TURN = {"sessionId": "s", "turnId": "t", "prompt": "From an extension"}
 READS_AND_REMOVALS = {
     "list": {},
     "replay": {"id": "s"},
+    "search": {"query": "extension"},
+    "workspaces": {},
+    "page": {"id": "s"},
+    "fork": {"id": "s", "turnId": "t"},
     "import": {"paths": ["."]},
     "export": {"all": True, "format": "json"},
     "delete": {"id": "s"},

@@ -66,8 +66,7 @@ def test_another_extensions_turns_are_replayed_as_text_in_pages_and_never_logged
         extension.api("configure", {"enabled": True})
 
     extension.menu("Show History")
-    expect(extension.history).to_contain_text(MARKUP)
-    extension.history.click()
+    extension.history.filter(has_text=MARKUP).click()
     replay = editor.webview()
     expect(replay.locator("h1")).to_have_text(MARKUP)
     expect(replay.locator(".prompt dd")).to_have_text([MARKUP, "What was sent"])
@@ -148,8 +147,9 @@ def test_existing_chats_are_imported_and_a_deleted_one_stays_deleted(start_edito
     assert b"An older chat" not in extension.bytes()
     editor.clear_notifications()
 
-    expect(extension.history.first).to_have_attribute("aria-setsize", "201")
     editor.command("chatledger.history.focus")
+    expect(extension.history.first).to_contain_text("201 conversations")
+    expect(extension.history.nth(2)).to_have_attribute("aria-setsize", "200")
     editor.page.keyboard.press("End")
     extension.history.filter(has_text="Load more").click()
     expect(extension.history.filter(has_text="Load more")).to_have_count(0)

@@ -84,8 +84,10 @@ export class ReplayPanel implements vscode.Disposable {
     switch (message.kind) {
       case "ready":
         return this.refresh();
-      case "go":
-        return this.go({ turnId: this.place.turnId, ...message.to });
+      case "go": {
+        this.go({ turnId: this.place.turnId, ...message.to });
+        return;
+      }
       case "parent":
         return this.showParent(message.id, message.turnId);
       case "copy":
@@ -94,7 +96,8 @@ export class ReplayPanel implements vscode.Disposable {
         if (!(await ensureOn(this.ledger))) return;
         const { turnId } = message;
         const { sections } = await this.ledger.request("draft", { id, turnId });
-        return this.post({ kind: "draft", turnId, sections });
+        this.post({ kind: "draft", turnId, sections });
+        return;
       }
       case "fork":
         return this.fork(id, message.turnId, message.edits, message.send);
@@ -137,7 +140,8 @@ export class ReplayPanel implements vscode.Disposable {
     try {
       fork = await this.ledger.request("fork", { id, turnId, edits });
     } catch (error) {
-      return this.post({ kind: "forked", error: messageOf(error) });
+      this.post({ kind: "forked", error: messageOf(error) });
+      return;
     }
     this.post({ kind: "forked" });
     this.id = fork.conversationId;

@@ -3,13 +3,17 @@
 The view shows `response`. Copilot rebuilds the history that it sends from `toolCallRounds`.
 """
 
+import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from chatledger.export import inert
-from chatledger.model.content import ToolCall, steps
+from chatledger.model.content import Response, ToolCall, steps
 from chatledger.model.conversation import Summary, Turn
 from chatledger.model.fork import Restored
 
@@ -19,16 +23,19 @@ _NO_RESULT = "[The result of this call was not stored.]"
 _LEFT_OUT = {
     "gap": "Turns that were deleted or never stored",
     "result": "Tool results that were not stored",
+    "arguments": "Tool calls whose arguments were not stored whole",
     "attachment": "Attachments, which you can attach again",
     "edit": "Edits, which cannot be reviewed or undone from the restored chat",
     "thinking": "Runs of thinking",
-    "section": "Sections of a fork beside its prompt",
+    "section": "Sections of a fork that belong to no exchange",
 }
 
 
 def write(conversation: Summary, turns: list[Turn]) -> Restored:
     lost: Counter[str] = Counter()
-    requests = [_request(conversation, turn, lost) for turn in turns]
+    if conversation.source == "fork":
+        turns = [each for turn in turns for each in _exchanges(turn, lost)]
+    requests = [_request(conversation, turn, n, lost) for n, turn in enumerate(turns)]
     chat = {"responderUsername": "Assistant", "initialLocation": "panel", "requests": requests}
     return Restored(
         text=msgspec.json.encode(chat).decode(),
@@ -37,10 +44,30 @@ def write(conversation: Summary, turns: list[Turn]) -> Restored:
     )
 
 
-def _request(conversation: Summary, turn: Turn, lost: Counter[str]) -> dict[str, Any]:
+def _exchanges(fork: Turn, lost: Counter[str]) -> Iterator[Turn]:
+    """A fork holds the earlier turns as sections, and the Chat view needs them as turns again."""
+    bare = replace(fork, edited_prompt=None, attachments=(), tool_calls=(), follows_gap=False)
+    asked: list[str] = []
+    answers: list[Response] = []
+    for section in fork.sections:
+        text = section.original_text if section.edited_text is None else section.edited_text
+        if section.deleted or not text:
+            continue
+        if section.kind in ("system", "context"):
+            lost["section"] += 1
+        elif section.role == "assistant":
+            answers.append(Response(text=f"\n\n{text}" if answers else text))
+        elif answers:
+            yield replace(bare, prompt="\n\n".join(asked), responses=tuple(answers))
+            asked, answers = [text], []
+        else:
+            asked.append(text)
+    responses = (*answers, *fork.responses)
+    yield replace(bare, prompt="\n\n".join(asked), responses=responses)
+
+
+def _request(conversation: Summary, turn: Turn, place: int, lost: Counter[str]) -> dict[str, Any]:
     lost.update(gap=int(turn.follows_gap), attachment=len(turn.attachments))
-    if conversation.source == "fork":
-        lost["section"] += sum(not section.deleted for section in turn.sections[:-1])
     shown: list[dict[str, Any]] = []
     rounds: list[dict[str, Any]] = []
     results: dict[str, object] = {}
@@ -51,7 +78,7 @@ def _request(conversation: Summary, turn: Turn, lost: Counter[str]) -> dict[str,
         if not rounds or (rounds[-1]["toolCalls"] and not isinstance(step, ToolCall)):
             rounds.append(
                 {
-                    "id": f"{turn.id}-{len(rounds)}",
+                    "id": f"{turn.id}-{place}-{len(rounds)}",
                     "response": "",
                     "toolCalls": [],
                     "toolInputRetry": 0,
@@ -63,9 +90,8 @@ def _request(conversation: Summary, turn: Turn, lost: Counter[str]) -> dict[str,
             lost["result"] += result is None
             text = {"$mid": _TEXT_PART, "value": _NO_RESULT if result is None else result}
             results[call_id] = {"$mid": _TOOL_RESULT, "content": [text]}
-            rounds[-1]["toolCalls"].append(
-                {"id": call_id, "name": step.name, "arguments": step.arguments or "{}"}
-            )
+            lost["arguments"] += step.withheld is not None
+            rounds[-1]["toolCalls"].append(_call(step, call_id))
             shown += [] if step.hidden else [_tool_part(step, call_id)]
         else:
             rounds[-1]["response"] += step.text
@@ -87,6 +113,16 @@ def _request(conversation: Summary, turn: Turn, lost: Counter[str]) -> dict[str,
             }
         },
     }
+
+
+def _call(call: ToolCall, call_id: str) -> dict[str, str]:
+    """Providers refuse a history with an odd tool name, or arguments that are no JSON object."""
+    arguments = msgspec.json.encode({"input": call.arguments} if call.arguments else {}).decode()
+    with suppress(msgspec.DecodeError, RecursionError):
+        msgspec.json.decode(call.arguments or "", type=dict)
+        arguments = call.arguments or ""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64]
+    return {"id": call_id, "name": name, "arguments": arguments}
 
 
 def _tool_part(call: ToolCall, call_id: str) -> dict[str, Any]:
