@@ -2,7 +2,7 @@
 import type { Attachment, Response, ToolCall, Turn, Withheld } from "../src/protocol.generated";
 import { count } from "../src/wording";
 import { code } from "./code";
-import { badge, type Child, el, fields, fold } from "./dom";
+import { badge, type Child, el, fields, fold, preview } from "./dom";
 import { markdown } from "./markdown";
 
 const WHY_WITHHELD: Record<Withheld["reason"], string> = {
@@ -38,7 +38,7 @@ export function steps({ toolCalls = [], responses = [] }: Turn): HTMLElement[] {
 function response({ kind = "text", text, file, withheld: missing }: Response): HTMLElement {
   if (kind === "text") return el("div", "answer", markdown(text ?? ""), withheld(missing));
   if (kind === "thinking") {
-    return fold("step thinking", ["Thinking"], markdown(text ?? ""), withheld(missing));
+    return fold("step thinking", ["Thinking", preview(text)], markdown(text ?? ""), withheld(missing));
   }
   const summary = ["Edit", file && el("code", "", file), missing && badge("Withheld")];
   return fold("step edit", summary, textOrReason(text, missing, file?.split(".").at(-1)));
@@ -51,14 +51,15 @@ function toolCall(call: ToolCall): HTMLElement {
     [
       "Tool",
       el("code", "", call.name),
-      call.label && el("span", "muted", call.label),
       call.denied && badge("Denied", "warning"),
       result?.isError && badge("Error", "bad"),
       (call.withheld ?? result?.withheld) && badge("Withheld"),
       call.hidden && badge("Not shown in chat"),
+      preview(call.label ?? call.files?.[0] ?? call.arguments),
     ],
     fields({
       State: call.denied ? "Denied" : result?.isError ? "Failed" : result ? "Done" : "Unknown",
+      Label: call.label,
       Files: call.files?.join("\n"),
       Arguments: textOrReason(call.arguments, call.withheld, "json") || "Not recorded",
       Result: result ? textOrReason(result.text, result.withheld) || "Empty" : "Not recorded",

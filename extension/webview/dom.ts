@@ -39,3 +39,10 @@ export function fields(entries: Record<string, Child>): HTMLElement {
     ...rows.flatMap(([name, value]) => [el("dt", "", name), el("dd", "", value)]),
   );
 }
+
+/** The start of a fold's text, on one line. The style sheet draws it, so Find counts it once. */
+export function preview(text: string | null | undefined): HTMLElement {
+  const element = el("span", "preview");
+  element.dataset.text = text?.slice(0, 200) ?? "";
+  return element;
+}

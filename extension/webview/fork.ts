@@ -2,11 +2,9 @@
 import type { Edit, Section } from "../src/protocol.generated";
 import { count } from "../src/wording";
 import { withheld } from "./content";
-import { button, el, fold } from "./dom";
+import { button, el, fold, preview } from "./dom";
 import { send } from "./host";
 import { sectionName } from "./sections";
-
-const PREVIEW = 70;
 
 let current: { dialog: HTMLDialogElement; alert: HTMLElement; saving: boolean } | undefined;
 
@@ -76,12 +74,14 @@ function editor(item: Section, position: number, total: number) {
   keep.ariaLabel = `Send ${name}`;
   keep.title = "Send this section";
 
-  const preview = el("span", "muted preview", untouched.slice(0, PREVIEW));
-  const details = fold("", [...sectionName(item), preview], text, withheld(item.withheld));
+  let start = preview(untouched);
+  const details = fold("", [...sectionName(item), start], text, withheld(item.withheld));
   details.open = position === total - 1;
   text.addEventListener("input", () => {
     keep.checked = true;
-    preview.textContent = text.value.slice(0, PREVIEW);
+    const stale = start;
+ start = preview(text.value);
+ stale.replaceWith(start);
   });
 
   function edits(): Edit[] {

@@ -2,9 +2,6 @@
 import type { Shown } from "../src/views/replayMessages";
 import { send } from "./host";
 
-/** Enough of a snippet to tell where in a turn it is. */
-const CLUE = 40;
-
 const articles = () => Array.from(document.querySelectorAll("article"));
 
 export function arrive({ page, place }: Shown): void {
@@ -41,13 +38,17 @@ function moveTo(article: HTMLElement): void {
   article.scrollIntoView({ block: fits ? "nearest" : "start" });
 }
 
-/** Opens the part of the turn that holds the snippet. Markdown's marks are not on the page. */
+/** Opens the part that holds most of a snippet, which can span parts and has Markdown's marks. */
 function reveal(article: HTMLElement, snippet: string): void {
-  const letters = (text: string) => text.replace(/[^\p{L}\p{N}]/gu, "");
-  const clue = letters(snippet).slice(0, CLUE);
-  const parts = article.querySelectorAll(".prose, .markdown > *, .step, .attachment");
-  const part = clue && Array.from(parts).find((each) => letters(each.textContent).includes(clue));
-  if (!part) return;
-  if (part instanceof HTMLDetailsElement) part.open = true;
-  part.scrollIntoView({ block: "nearest" });
+  const wordsOf = (text: string) => text.match(/[\p{L}\p{N}]+/gu) ?? [];
+  const words = wordsOf(snippet);
+  let best: { part?: Element; score: number } = { score: 0 };
+  for (const part of article.querySelectorAll(".prose, .answer .markdown > *, .step, .attachment")) {
+    const text = wordsOf(part.textContent).join("");
+    const pairs = words.map((word, index) => word + (words[index + 1] ?? ""));
+    const score = pairs.filter((pair) => text.includes(pair)).join("").length;
+    if (score > best.score) best = { part, score };
+  }
+  if (best.part instanceof HTMLDetailsElement) best.part.open = true;
+  best.part?.scrollIntoView({ block: "nearest" });
 }

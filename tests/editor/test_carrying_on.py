@@ -9,7 +9,7 @@ from tests.editor.extension import Extension
 from tests.editor.replay import DIFF_SIDES, click, fact, search, violations
 from tests.editor.waiting import until
 
-LOOK_UP, EXPLAIN, CONTINUED = "Look up the timeout", "Explain retry.py", "And how do I fix it?"
+LOOK_UP, EXPLAIN, CONTINUED = "Look it up DO_TOOL", "Explain retry.py", "And how do I fix it?"
 EDITED = "Explain retry.py in French"
 
 
@@ -65,14 +65,14 @@ def it_is_found_restored_and_continued(editor, extension, endpoint, original):
     expected = [
         ("user", LOOK_UP),
         ("assistant", "Let me check."),
-        ("tool", "30 seconds"),
-        ("assistant", "three attempts can take 90"),
+        ("tool", "TOOL_RESULT_MARK"),
+        ("assistant", "Done."),
         ("user", EXPLAIN),
         ("assistant", "instead of raising"),
         ("user", CONTINUED),
     ]
-    for (role, content), (wanted_role, text) in zip(sent[-7:], expected, strict=True):
-        assert role == wanted_role
+    assert [role for role, _ in sent[-7:]] == [role for role, _ in expected]
+    for (_, content), (_, text) in zip(sent[-7:], expected, strict=True):
         assert text in content
 
     saved = editor.chat.saved(CONTINUED)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 from contextlib import contextmanager
 
 import pytest
@@ -108,10 +109,11 @@ def import_chat(editor, *requests, **more):
 
 
 def append_rich_chat(editor):
-    """One of everything that the view can show."""
+    """One of everything that the view can show. A deleted session's turns cannot come back."""
+    name = uuid.uuid4().hex
     append(
         editor,
-        "rich",
+        name,
         "r1",
         "How do I retry?",
         model="test/model",
@@ -134,9 +136,10 @@ def append_rich_chat(editor):
         ],
         responses=[{"kind": "thinking", "text": "They want *backoff*."}, {"text": RICH}],
     )
-    append(editor, "rich", "r2", "Add a wombat", response="Added")
-    append(editor, "rich", "r3", "Feed it", state="failed", error="The quota is used up")
-    append(editor, "rich", "r4", "Add a numbat", response="A wombat no more", replacesTurnId="r2")
+    append(editor, name, "r2", "Add a wombat", response="Added")
+    append(editor, name, "r3", "Feed it", state="failed", error="The quota is used up")
+    append(editor, name, "r4", "Add a numbat", response="A wombat no more", replacesTurnId="r2")
+    return name
 
 
 @contextmanager
@@ -158,7 +161,7 @@ def requests_to_the_host(editor):
 
 def assert_inert(within):
     expect(within.locator("script, style, img, iframe, object, embed, [onerror]")).to_have_count(0)
-    targets = within.locator("a").evaluate_all(
+    targets = within.locator("[href], [data-href]").evaluate_all(
         "all => all.map(a => a.dataset.href ?? a.getAttribute('href'))"
     )
     assert [target for target in targets if not re.match("https?://", target)] == []
@@ -243,8 +246,7 @@ def test_a_hostile_chat_runs_and_requests_nothing(editor):
 
 
 def test_the_view_renders_copies_switches_branches_and_compares(editor):
-    append_rich_chat(editor)
-    replay = show(editor, "rich")
+    replay = show(editor, append_rich_chat(editor))
     first, prompts = replay.locator("article").first, replay.locator(".prompt > .prose")
     expect(first.locator(".answer").locator("h3, strong, li, th")).to_have_text(
         ["Retrying", "backoff", "Wait", "Try again", "Attempt", "Wait"]
@@ -374,8 +376,7 @@ def check_every_theme(editor, replay, name):
 
 
 def test_the_view_passes_axe_in_every_theme(editor):
-    append_rich_chat(editor)
-    replay = show(editor, "rich")
+    replay = show(editor, append_rich_chat(editor))
     expect(replay.locator(".hljs-keyword").first).to_be_visible()
     assert violations(replay) == {}
     open_folds(replay)

@@ -20,6 +20,18 @@ from chatledger.model.fork import Restored
 _TOOL_RESULT, _TEXT_PART = 20, 21
 """The editor revives an object by its `$mid`."""
 _NO_RESULT = "[The result of this call was not stored.]"
+_AGENT = {
+    "id": "github.copilot.editsAgent",
+    "name": "agent",
+    "fullName": "GitHub Copilot",
+    "extensionId": {"value": "GitHub.copilot-chat", "_lower": "github.copilot-chat"},
+    "isDefault": True,
+    "locations": ["panel"],
+    "modes": ["agent"],
+    "slashCommands": [],
+    "metadata": {},
+}
+"""The editor shows Copilot a turn's tool calls only if one of Copilot's own agents answered it."""
 _LEFT_OUT = {
     "gap": "Turns that were deleted or never stored",
     "result": "Tool results that were not stored",
@@ -103,6 +115,7 @@ def _request(conversation: Summary, turn: Turn, place: int, lost: Counter[str]) 
     return {
         "message": turn.prompt if turn.edited_prompt is None else turn.edited_prompt,
         "variableData": {"variables": []},
+        "agent": _AGENT,
         "response": shown,
         "modelId": turn.model,
         "result": {
