@@ -81,6 +81,9 @@ def typescript(types: dict[str, Schema]) -> str:
     for name, schema in types.items():
         if "description" in schema:
             lines.append(f"/** {schema['description']} */")
+        if not schema["properties"]:
+            lines += [f"export type {name} = Record<string, never>;", ""]
+            continue
         lines.append(f"export interface {name} {{")
         for key, field in schema["properties"].items():
             if "description" in field:

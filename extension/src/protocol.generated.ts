@@ -370,8 +370,7 @@ export interface Page {
 }
 
 /** An empty object. */
-export interface NoParams {
-}
+export type NoParams = Record<string, never>;
 
 export interface WorkspacesResult {
   workspaces: Workspace[];

@@ -38,7 +38,12 @@ export function steps({ toolCalls = [], responses = [] }: Turn): HTMLElement[] {
 function response({ kind = "text", text, file, withheld: missing }: Response): HTMLElement {
   if (kind === "text") return el("div", "answer", markdown(text ?? ""), withheld(missing));
   if (kind === "thinking") {
-    return fold("step thinking", ["Thinking", preview(text)], markdown(text ?? ""), withheld(missing));
+    return fold(
+      "step thinking",
+      ["Thinking", preview(text)],
+      markdown(text ?? ""),
+      withheld(missing),
+    );
   }
   const summary = ["Edit", file && el("code", "", file), missing && badge("Withheld")];
   return fold("step edit", summary, textOrReason(text, missing, file?.split(".").at(-1)));

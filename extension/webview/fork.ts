@@ -80,8 +80,8 @@ function editor(item: Section, position: number, total: number) {
   text.addEventListener("input", () => {
     keep.checked = true;
     const stale = start;
- start = preview(text.value);
- stale.replaceWith(start);
+    start = preview(text.value);
+    stale.replaceWith(start);
   });
 
   function edits(): Edit[] {

@@ -43,7 +43,9 @@ function reveal(article: HTMLElement, snippet: string): void {
   const wordsOf = (text: string) => text.match(/[\p{L}\p{N}]+/gu) ?? [];
   const words = wordsOf(snippet);
   let best: { part?: Element; score: number } = { score: 0 };
-  for (const part of article.querySelectorAll(".prose, .answer .markdown > *, .step, .attachment")) {
+  for (const part of article.querySelectorAll(
+    ".prose, .answer .markdown > *, .step, .attachment",
+  )) {
     const text = wordsOf(part.textContent).join("");
     const pairs = words.map((word, index) => word + (words[index + 1] ?? ""));
     const score = pairs.filter((pair) => text.includes(pair)).join("").length;

@@ -83,6 +83,24 @@ def test_a_programs_own_sections_are_the_draft(ledger):
     assert [s.original_text for s in ledger.forks.draft("s", "a").sections] == ["Be brief", "Hi"]
 
 
+@pytest.mark.parametrize(
+    ("around", "sent"),
+    [
+        ("The current date is 2026-01-31.", ["The current date is 2026-01-31.", "Hello"]),
+        ("A line of a file", ["Hello"]),
+    ],
+)
+def test_copilots_wrapping_is_apart_from_the_prompt_and_unsent_if_withheld(ledger, around, sent):
+    text = f"{around}\n<userRequest>\nHi\n</userRequest>\n"
+    wrapped = Section(kind="user", original_text=text, holds="rendered")
+    ledger.append(turn("a", "Hi", sections=(wrapped,)))
+    fork = ledger.forks.fork("s", "a", [Edit(position=1, text="Hello")], Origin())
+    assert [m.content for m in fork.messages] == sent
+    assert ledger.messages(fork.conversation_id, fork.turn_id) == fork.messages
+    (stored,) = turns(ledger, fork.conversation_id)
+    assert (stored.prompt, stored.edited_prompt) == ("Hi", "Hello")
+
+
 def test_bad_edits_and_answers_are_refused(ledger, forks):
     with pytest.raises(InvalidInputError, match="past the draft"):
         forks.fork("s", "a", [Edit(position=1)], Origin())

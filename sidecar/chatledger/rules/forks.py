@@ -17,9 +17,9 @@ _ANSWERING = ("assistant", "prediction")
 def draft(line: Sequence[Turn]) -> list[Section]:
     """For the last of these turns. The editor's model API has only user and assistant messages."""
     *earlier, turn = line
-    own = [section for section in turn.sections if section.kind != "metadata"]
+    own = [part for s in turn.sections if s.kind != "metadata" for part in _apart(s, turn)]
     if not any(section.kind == "user" for section in own):
-        own.append(Section(kind="user", label="Prompt", original_text=_asked(turn)))
+        own.append(_prompt(turn))
     # A program that gives its whole prompt has put in the history that it wanted.
     if not any(
         section.earlier_turns or section.kind in ("history", *_ANSWERING) for section in own
@@ -28,11 +28,33 @@ def draft(line: Sequence[Turn]) -> list[Section]:
         own.insert(first, Section(kind="history", earlier_turns=True))
     history = [section for each in earlier for section in _history(each)]
     spelt_out = (s for section in own for s in (history if section.earlier_turns else [section]))
-    return [_sendable(section, turn) for section in spelt_out]
+    return [_sendable(section) for section in spelt_out]
 
 
 def _asked(turn: Turn) -> str:
     return turn.prompt if turn.edited_prompt is None else turn.edited_prompt
+
+
+def _prompt(turn: Turn) -> Section:
+    return Section(kind="user", label="Prompt", original_text=_asked(turn))
+
+
+def _apart(section: Section, turn: Turn) -> Iterator[Section]:
+    """Copilot wraps the prompt in context and instructions. The user edits each on its own."""
+    if section.kind != "user" or section.holds != "rendered":
+        yield section
+        return
+    text = section.original_text or ""
+    before, tag, rest = text.rpartition("<userRequest>")
+    if tag:
+        around = before + rest.partition("</userRequest>")[2]
+    else:
+        around = "".join(text.rsplit(turn.prompt, 1)) if turn.prompt else text
+    around = around.strip()
+    if around:
+        label = "Around the prompt"
+        yield replace(section, kind="context", label=label, original_text=around, token_count=None)
+    yield _prompt(turn)
 
 
 def _history(turn: Turn) -> Iterator[Section]:
@@ -49,10 +71,8 @@ def _history(turn: Turn) -> Iterator[Section]:
             )
 
 
-def _sendable(section: Section, turn: Turn) -> Section:
+def _sendable(section: Section) -> Section:
     answers = section.role == "assistant" or (not section.role and section.kind in _ANSWERING)
-    if section.withheld and section.kind == "user" and section.holds == "rendered":
-        section = Section(kind="user", label="Prompt", original_text=_asked(turn))
     # What is left of a rendered section is mostly markers, so it is sent only if the user asks.
     lacking = section.original_text is None or (section.withheld and section.holds == "rendered")
     return replace(
