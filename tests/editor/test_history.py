@@ -153,7 +153,9 @@ def test_existing_chats_are_imported_and_a_deleted_one_stays_deleted(start_edito
     editor.page.keyboard.press("End")
     extension.history.filter(has_text="Load more").click()
     expect(extension.history.filter(has_text="Load more")).to_have_count(0)
-    expect(extension.history.last).to_have_attribute("aria-setsize", "201")
+    expect(extension.history.filter(has_text="1 turn").last).to_have_attribute(
+        "aria-setsize", "201"
+    )
 
     picked = editor.profile.home / "picked.jsonl"
     picked.write_text(chat_log("picked", "From a picked file"))

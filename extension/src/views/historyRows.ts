@@ -29,6 +29,7 @@ export function workspaceRow(workspace: Workspace, here: boolean, expanded: bool
     size,
     gone && "The folder was moved, renamed or deleted. Continue in Chat brings a chat here.",
   );
+  item.accessibilityInformation = { label: `${name}, ${item.description}` };
   item.iconPath = new vscode.ThemeIcon(gone ? "warning" : path === null ? "window" : "folder");
   return { item, workspace };
 }
