@@ -2,6 +2,8 @@
 
 import json
 import re
+import select
+import socket
 import uuid
 from contextlib import contextmanager
 
@@ -15,8 +17,8 @@ from tests.editor.launch import new_editor
 from tests.editor.replay import DIFF_SIDES, click, open_folds, search, violations
 from tests.editor.waiting import until
 
-HOST = "beacon.invalid"
-"""The browser resolves no name, but it reports every request that it tries."""
+HOST = "BEACON"
+"""Stands for the address of a socket on loopback that the test listens on."""
 TRAP = "command:workbench.action.files.newUntitledFile"
 HOSTILE_LINE = (
     f"$(bug) [run]({TRAP}) ![pixel](https://{HOST}/a.png) <img src=https://{HOST}/b.png> \x1b[31m"
@@ -143,20 +145,21 @@ def append_rich_chat(editor):
 
 
 @contextmanager
-def requests_to_the_host(editor):
-    """Those that the page tries, and those that a content security policy stops."""
-    found = []
+def beacon(editor):
+    """An address, and a list of the requests to it: made, tried, or stopped by a content policy."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address, tried = f"127.0.0.1:{listener.getsockname()[1]}", []
 
-    def note(event):
-        text = event.text if hasattr(event, "text") else event.url
-        if HOST in text:
-            found.append(text)
+        def note(event):
+            text = event.text if hasattr(event, "text") else event.url
+            if address in text:
+                tried.append(text)
 
-    for name in ("request", "console"):
-        editor.page.context.on(name, note)
-    yield found
-    for name in ("request", "console"):
-        editor.page.context.remove_listener(name, note)
+        for name in ("request", "console"):
+            editor.page.context.on(name, note)
+        yield address, lambda: [*tried, *select.select([listener], [], [], 0)[0]]
+        for name in ("request", "console"):
+            editor.page.context.remove_listener(name, note)
 
 
 def assert_inert(within):
@@ -169,22 +172,23 @@ def assert_inert(within):
 
 def test_a_hostile_chat_runs_and_requests_nothing(editor):
     extension, page = Extension(editor), editor.page
-    with requests_to_the_host(editor) as requested:
+    with beacon(editor) as (address, requests):
+        text, line = HOSTILE.replace(HOST, address), HOSTILE_LINE.replace(HOST, address)
         append(
             editor,
             "hostile",
             "h1",
-            HOSTILE,
-            title=HOSTILE_LINE,
-            editedPrompt=f"Edited {HOSTILE}",
-            model=HOSTILE_LINE,
+            text,
+            title=line,
+            editedPrompt=f"Edited {text}",
+            model=line,
             state="failed",
-            error=HOSTILE,
-            sections=[{"kind": "user", "label": HOSTILE_LINE, "originalText": HOSTILE}],
-            attachments=[{"name": HOSTILE_LINE, "kind": "text", "content": HOSTILE}],
-            toolCalls=[{"name": HOSTILE_LINE, "arguments": HOSTILE, "result": {"text": HOSTILE}}],
-            responses=[{"kind": "thinking", "text": HOSTILE}, {"text": HOSTILE}],
-            replayParentSessionId=HOSTILE_LINE,
+            error=text,
+            sections=[{"kind": "user", "label": line, "originalText": text}],
+            attachments=[{"name": line, "kind": "text", "content": text}],
+            toolCalls=[{"name": line, "arguments": text, "result": {"text": text}}],
+            responses=[{"kind": "thinking", "text": text}, {"text": text}],
+            replayParentSessionId=line,
         )
         replay = show(editor, "hostile")
         open_folds(replay)
@@ -197,7 +201,7 @@ def test_a_hostile_chat_runs_and_requests_nothing(editor):
         answer.get_by_text("run", exact=True).click()
         editor.screenshot("hostile-view")
         click(replay, "Fork")
-        expect(replay.get_by_role("textbox")).to_have_value(HOSTILE)
+        expect(replay.get_by_role("textbox")).to_have_value(text)
         assert_inert(replay.get_by_role("dialog"))
         click(replay, "Cancel")
         assert replay.locator("body").get_attribute("data-ran") is None
@@ -213,7 +217,7 @@ def test_a_hostile_chat_runs_and_requests_nothing(editor):
             page.mouse.move(700, 500)
             expect(hover).to_have_count(0)
             owner.hover()
-            expect(hover).to_contain_text(f"$(bug) [run]({TRAP})")
+            expect(hover).to_contain_text("$(bug) [run](command:")
             assert_inert(hover)
         hit = search(editor, "pixel").filter(has_text="[run]")
         expect(hit).to_contain_text("$(bug)")
@@ -236,13 +240,17 @@ def test_a_hostile_chat_runs_and_requests_nothing(editor):
         assert_inert(preview)
         editor.screenshot("hostile-preview")
         expect(page.get_by_role("tab", name="Untitled")).to_have_count(0)
-        assert requested == []
+        assert requests() == []
+        for arguments in (["list"], ["show", "hostile"], ["search", "pixel"]):
+            printed = extension.cli(*arguments)
+            assert "[run]" in printed
+            assert not re.search("[\x07\x1b]", printed)
 
         # The same text as it stands does make a request, so the silence above means something.
         raw = editor.profile.home / "raw.md"
-        raw.write_text(HOSTILE_LINE)
+        raw.write_text(line)
         editor.command("markdown.showPreview", raw)
-        until(lambda: page.wait_for_timeout(50) or requested, "the raw text's request")
+        until(lambda: page.wait_for_timeout(50) or requests(), "the raw text's request")
 
 
 def test_the_view_renders_copies_switches_branches_and_compares(editor):

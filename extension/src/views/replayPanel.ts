@@ -14,6 +14,7 @@ import {
 } from "./replayMessages";
 
 const TURNS_PER_PAGE = 50;
+const TAB_LENGTH = 40;
 
 /** The editor tab that shows one page of one conversation. webview/ draws it. */
 export class ReplayPanel implements vscode.Disposable {
@@ -183,13 +184,18 @@ export class ReplayPanel implements vscode.Disposable {
   private draw(message: ToWebview): void {
     if (!this.panel) return;
     this.shown = message.kind === "page" ? message : undefined;
-    this.panel.title = this.shown ? `Replay: ${title(this.shown.page.summary)}` : "Replay";
+    this.panel.title = this.shown ? `Replay: ${clipped(title(this.shown.page.summary))}` : "Replay";
     this.post(message);
   }
 
   private post(message: ToWebview): void {
     void this.panel?.webview.postMessage(message);
   }
+}
+
+function clipped(text: string): string {
+  const letters = Array.from(text);
+  return letters.length > TAB_LENGTH ? `${letters.slice(0, TAB_LENGTH).join("")}…` : text;
 }
 
 function isGone(error: unknown): boolean {
