@@ -84,6 +84,18 @@ def test_the_size_limit_covers_every_file_and_keeps_the_newest(ledger):
     assert [c.session_id for c in ledger.conversations()] == ["s9-", "s8-", "s7-"]
 
 
+def test_a_prune_ends_though_turns_keep_arriving(ledger):
+    fill(ledger, "old", 150, size=20_000)
+    ledger.upkeep.set_limits(LimitChange(max_size_mb=2, approved=True))
+    arrived = []
+
+    def append_between_steps():
+        assert len(arrived) < 500
+        arrived.append(fill(ledger, f"new {len(arrived)}-", 1, size=20_000, days_ago=0))
+
+    assert ledger.upkeep.prune(carry_on=append_between_steps).turns
+
+
 def test_pins_alone_can_pass_the_limit(ledger):
     fill(ledger, "pinned", 60, size=20_000)
     fill(ledger, "old", 2)

@@ -24,12 +24,15 @@ def search(database: Database, wanted: Search) -> list[Hit]:
 
 
 def catch_up(pace: Pace) -> None:
-    steps = 0
+    """With what was stored when it began, so that a steady writer cannot keep it going."""
+    steps, newest = 0, pace.database.read(search_index.newest_id)
     read = pace.database.read if pace.rest == BACKGROUND else pace.database.read_apart
     while batch := read(search_index.prepare, _CHARACTERS[pace.rest]):
         pace.step(partial(search_index.add, batch=batch))
         if (steps := steps + 1) % 64 == 0:
             _merge(pace)
+        if pace.database.read(search_index.indexed_id) >= newest:
+            break
     if steps:
         _merge(pace)
 

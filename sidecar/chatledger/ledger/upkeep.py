@@ -15,7 +15,7 @@ from chatledger.model.record import now
 from chatledger.model.reports import Removal
 from chatledger.model.upkeep import Event, Health, LimitChange, LimitResult, Limits, Notice
 from chatledger.rules import retention
-from chatledger.store import events, faults, limits, periods, removal, space
+from chatledger.store import events, faults, limits, periods, queries, removal, space
 from chatledger.store.database import Connection, Database
 
 _WORTH_VACUUMING = 1 << 20
@@ -154,7 +154,7 @@ class Upkeep:
                 # The estimate for size is made again once the rest is gone.
                 going, for_size = (plan.beyond, False) if plan.beyond else (plan.for_size, True)
                 if not going:
-                    return Removal(conversations=len(conversations), turns=turns)
+                    break
                 for batch in retention.steps(going):
                     removed = pace.step(partial(_prune_some, batch, current, for_size))
                     if not removed:
@@ -163,6 +163,10 @@ class Upkeep:
                     conversations.update(candidate.conversation for candidate in batch[:removed])
                 if for_size:
                     indexing.scrub(pace)  # Only that frees their share of the index.
+                    # Chasing a steady writer would rewrite the index for ever. The next run goes on.
+                    if (self._database.read(queries.last_stored_at) or 0) > began:
+                        break
+            return Removal(conversations=len(conversations), turns=turns)
         finally:
             if turns:
                 self._telemetry.emit(

@@ -36,6 +36,10 @@ def indexed_id(db: Connection) -> int:
     return int(sql.value(db, "SELECT indexed_id FROM search_state"))
 
 
+def newest_id(db: Connection) -> int:
+    return int(sql.value(db, "SELECT max(id) FROM observations") or 0)
+
+
 def waiting(db: Connection, limit: int) -> list[int]:
     """The observations that are not indexed yet, oldest first."""
     found = "SELECT id FROM observations WHERE id > ? ORDER BY id LIMIT ?"
