@@ -10,6 +10,7 @@ BENCHMARKS = [
     "upkeep",
     "search",
     "ingestion",
+    "mirror",
 ]
 """Modules of this package. Each has `run(rounds)`, which says whether its targets were met."""
 

@@ -279,6 +279,23 @@ CREATE TABLE search_state (
 ) STRICT;
 INSERT INTO search_state VALUES (0, 0, 0, 0);
 
+-- FACT. The user's consent to a mirror, or its end. The latest row holds.
+CREATE TABLE mirror_consents (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  granted INTEGER NOT NULL,
+  details TEXT NOT NULL,
+  at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+
+-- DERIVED. How far each target has been told. Without it, everything is sent again.
+CREATE TABLE mirror_cursors (
+  target TEXT PRIMARY KEY,
+  cursor TEXT NOT NULL,
+  pushed_at INTEGER,
+  fault TEXT
+) STRICT, WITHOUT ROWID;
+
 -- VIEWS give the current state to any SQLite client. They are made anew after each migration.
 
 CREATE VIEW whole_texts AS
@@ -535,3 +552,11 @@ BEGIN SELECT RAISE(ABORT, 'text_tombstones is append-only: use chatledger delete
 CREATE TRIGGER text_tombstones_no_replace BEFORE INSERT ON text_tombstones
 WHEN EXISTS (SELECT 1 FROM text_tombstones WHERE id = NEW.id)
 BEGIN SELECT RAISE(ABORT, 'text_tombstones is append-only: use chatledger delete'); END;
+
+CREATE TRIGGER mirror_consents_no_update BEFORE UPDATE ON mirror_consents
+BEGIN SELECT RAISE(ABORT, 'mirror_consents is append-only: use chatledger delete'); END;
+CREATE TRIGGER mirror_consents_no_delete BEFORE DELETE ON mirror_consents
+BEGIN SELECT RAISE(ABORT, 'mirror_consents is append-only: use chatledger delete'); END;
+CREATE TRIGGER mirror_consents_no_replace BEFORE INSERT ON mirror_consents
+WHEN EXISTS (SELECT 1 FROM mirror_consents WHERE id = NEW.id)
+BEGIN SELECT RAISE(ABORT, 'mirror_consents is append-only: use chatledger delete'); END;

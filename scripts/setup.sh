@@ -114,6 +114,13 @@ apt_install() {
 
 need_chromium() { have chromium || apt_install chromium fonts-dejavu-core; }
 
+need_strace() { have strace || apt_install strace; }
+
+# Debian keeps the server's programs off PATH. bench/postgres.py looks there too.
+need_postgres() {
+  have initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || apt_install postgresql
+}
+
 need_compiler() {
   [[ $OSTYPE == linux* ]] || return 0
   { have g++ && have make && have pkg-config && pkg-config --exists krb5; } ||

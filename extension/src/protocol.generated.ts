@@ -70,7 +70,7 @@ export interface Totals {
 
 /** Why a call or the ledger failed. It is also the `data` of every error response. */
 export interface Fault {
-  code: "busy" | "cannot-open" | "cannot-write" | "corrupt" | "disk-full" | "file-exists" | "foreign-database" | "internal" | "invalid-input" | "migration-failed" | "newer-format" | "not-found" | "not-permitted";
+  code: "busy" | "cannot-open" | "cannot-write" | "corrupt" | "disk-full" | "file-exists" | "foreign-database" | "internal" | "invalid-input" | "migration-failed" | "newer-format" | "not-found" | "not-permitted" | "remote";
   message: string;
 }
 
@@ -86,6 +86,8 @@ export interface Health {
   notices: Notice[];
   /** What capture could not read, in any workspace. */
   unreadable?: Problem[];
+  /** Set while data may leave this machine. */
+  mirror?: MirrorStatus | null;
   /** Files that were set aside by a reset, or saved before a migration. */
   copies: string[];
 }
@@ -104,12 +106,42 @@ export interface Notice {
   message: string;
 }
 
+export interface MirrorStatus {
+  target: Target;
+  choices: Choices;
+  /** The sentence to show wherever the user looks, with the host and the backlog. */
+  notice: string;
+  waitingTurns: number;
+  waitingDeletions: number;
+  pushedAt: number | null;
+  fault: string | null;
+}
+
+/** It has no field for a password. */
+export interface Target {
+  host: string;
+  port: number;
+  user: string;
+  database: string;
+  /** The certificate that the server's must be signed by. Left out, the system's. */
+  caFile?: string | null;
+}
+
+/** Each needs its own yes. */
+export interface Choices {
+  /** Turns that were asked before the consent go too. */
+  earlier?: boolean;
+  attachments?: boolean;
+  /** Imports, and what programs store, go too. */
+  unknownTrust?: boolean;
+}
+
 /** Telemetry. It has no field for free text, and goes to the log and the ledger alone. */
 export interface Event {
   name: "fault" | "limit-warning" | "prune-approved" | "pruned" | "recovered" | "reset" | "vacuumed";
   /** Milliseconds since 1970. */
   at: number;
-  code?: "busy" | "cannot-open" | "cannot-write" | "corrupt" | "disk-full" | "file-exists" | "foreign-database" | "internal" | "invalid-input" | "migration-failed" | "newer-format" | "not-found" | "not-permitted" | null;
+  code?: "busy" | "cannot-open" | "cannot-write" | "corrupt" | "disk-full" | "file-exists" | "foreign-database" | "internal" | "invalid-input" | "migration-failed" | "newer-format" | "not-found" | "not-permitted" | "remote" | null;
   turns?: number | null;
   bytes?: number | null;
   milliseconds?: number | null;
@@ -535,6 +567,8 @@ export interface Removal {
   copies?: number;
   /** Another program is reading the ledger, so old bytes stay in its log until it stops. */
   pending?: boolean;
+  /** The mirror's server has yet to hear of it. */
+  mirrorPending?: boolean;
   /** Copies that chatledger cannot reach, as sentences for the user. */
   remains?: string[];
 }
@@ -636,6 +670,45 @@ export interface Salvage {
   setAside: string;
 }
 
+export interface ConnectParams {
+  /** postgresql://USER@HOST:PORT/DATABASE */
+  url: string;
+  caFile?: string | null;
+  /** The sidecar keeps it in memory alone. Left out, libpq looks in its own files. */
+  password?: string | null;
+  choices?: Choices;
+  /** The user has read `warning` and agreed. Otherwise nothing is stored, and no socket opened. */
+  approved?: boolean;
+}
+
+export interface ConnectResult {
+  target: Target;
+  warning: string;
+  connected: boolean;
+}
+
+export interface PasswordParams {
+  target: Target;
+  password: string | null;
+}
+
+export interface RemoteResult {
+  /** The mirror last connected, if there was one. */
+  target: Target | null;
+  /** Pushed or erased. */
+  turns?: number;
+}
+
+export interface RemoteRestoreParams {
+  /** postgresql://USER@HOST:PORT/DATABASE */
+  url: string;
+  caFile?: string | null;
+  /** The sidecar keeps it in memory alone. Left out, libpq looks in its own files. */
+  password?: string | null;
+  restoreDeleted?: boolean;
+  workDoneToken?: string | number | null;
+}
+
 export interface Requests {
   /** Reports the window's settings and trust. */
   configure: { params: ConfigureParams; result: Status };
@@ -691,6 +764,18 @@ export interface Requests {
   backup: { params: BackupParams; result: Totals };
   /** Sets the file aside and rebuilds it from what can be read. */
   reset: { params: ResetParams; result: Salvage };
+  /** Says what a mirror means, or turns it on. */
+  remoteConnect: { params: ConnectParams; result: ConnectResult };
+  /** Gives this sidecar the mirror's password. */
+  remotePassword: { params: PasswordParams; result: NoParams };
+  /** Sends what is waiting now. */
+  remotePush: { params: NoParams; result: RemoteResult };
+  /** Imports from a mirror. Can be cancelled. */
+  remoteRestore: { params: RemoteRestoreParams; result: ImportReport };
+  /** Turns the mirror off at once. */
+  remoteDisconnect: { params: NoParams; result: RemoteResult };
+  /** Erases the user's rows from a mirror that is off. */
+  remoteErase: { params: NoParams; result: RemoteResult };
 }
 
 export const PREFIX = "chatledger/";

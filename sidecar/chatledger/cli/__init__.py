@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from chatledger import __version__
-from chatledger.cli import reading, removing, searching, storing, upkeep
+from chatledger.cli import reading, remote, removing, searching, storing, upkeep
 from chatledger.export import inert
 from chatledger.model.errors import LedgerError, needing
 
@@ -64,6 +64,7 @@ for _command in (
     *searching.COMMANDS,
     *removing.COMMANDS,
     *upkeep.COMMANDS,
+    *remote.COMMANDS,
 ):
     cli.add_command(_command)
 

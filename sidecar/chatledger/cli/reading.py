@@ -9,6 +9,7 @@ import msgspec
 from chatledger.cli.terminal import (
     count,
     describe_limits,
+    describe_mirror,
     json_option,
     local_time,
     megabytes,
@@ -99,6 +100,8 @@ def status(as_data: bool) -> None:
     if totals.last_stored_at:
         click.echo(f"Last:    {local_time(totals.last_stored_at)}")
     click.echo(f"Limits:  {describe_limits(health.limits)}")
+    if health.mirror:
+        click.echo(describe_mirror(health.mirror))
     for notice in health.notices:
         click.echo(f"Notice:  {notice.message}")
     for problem in health.unreadable:

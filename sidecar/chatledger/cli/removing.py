@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from chatledger.cli.terminal import (
     amount,
@@ -16,8 +18,10 @@ from chatledger.cli.terminal import (
     yes_option,
 )
 from chatledger.ledger import Ledger
+from chatledger.model.errors import LedgerError
 from chatledger.model.record import now
 from chatledger.model.reports import Purge, Removal
+from chatledger.remote import actions
 from chatledger.rules.retention import DAY_MS
 
 
@@ -28,6 +32,10 @@ def remove(
     if not (yes or dry_run):
         confirm(f"{verb} {amount(run(True))}?", yes)
     removal = run(dry_run)
+    if removal.mirror_pending and not dry_run:
+        with suppress(LedgerError), Ledger() as ledger:
+            actions.push(ledger, wait=5)
+            removal = replace(removal, mirror_pending=False)
     if as_data:
         print_json(removal)
         return
@@ -39,6 +47,8 @@ def remove(
             "Pending: another program is reading the ledger, so old bytes stay in its log. "
             "Once it stops, an open editor or any chatledger command finishes the purge."
         )
+    if removal.mirror_pending and not dry_run:
+        click.echo("Pending: the mirror has yet to hear of it. See: chatledger remote status")
     for sentence in removal.remains:
         click.echo(sentence)
 

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,43 +12,46 @@ from pathlib import Path
 import click
 
 from chatledger.capture.follower import Follower
-from chatledger.cli.terminal import amount, confirm, count, json_option, print_json, yes_option
+from chatledger.cli.terminal import (
+    amount,
+    confirm,
+    count,
+    json_option,
+    print_json,
+    progress_bar,
+    yes_option,
+)
 from chatledger.export import inert
 from chatledger.ledger import Ledger
-from chatledger.model.errors import DelayedError
+from chatledger.model.errors import DelayedError, LedgerError
 from chatledger.model.observation import Privacy
 from chatledger.model.reports import ImportReport
+from chatledger.remote.actions import Pusher
 from chatledger.sources import places
 
 _PATHS = click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
+_EXCLUDE = click.option(
+    "--exclude",
+    "excluded",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    callback=lambda _, __, folders: [folder.absolute().as_posix() for folder in folders],
+    help="Leave out the chats of this folder.",
+)
 
 
-def _with_privacy(command: Callable[..., None]) -> Callable[..., None]:
+def with_privacy(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--attachments", is_flag=True, help="Store file content too.")
     @click.option("--no-tool-output", is_flag=True, help="Store no tool's arguments or results.")
     @click.option("--keep-secrets", is_flag=True, help="Do not mask keys and tokens.")
-    @click.option(
-        "--exclude",
-        multiple=True,
-        type=click.Path(path_type=Path),
-        help="Leave out the chats of this folder.",
-    )
     @wraps(command)
-    def run(
-        attachments: bool,
-        no_tool_output: bool,
-        keep_secrets: bool,
-        exclude: tuple[Path, ...],
-        **rest: object,
-    ) -> None:
+    def run(attachments: bool, no_tool_output: bool, keep_secrets: bool, **rest: object) -> None:
         privacy = Privacy(
             store_attachments=attachments,
             store_tool_output=not no_tool_output,
             mask_secrets=not keep_secrets,
         )
-        command(
-            privacy=privacy, excluded=[folder.absolute().as_posix() for folder in exclude], **rest
-        )
+        command(privacy=privacy, **rest)
 
     return run
 
@@ -76,7 +80,8 @@ def _keep_limits(ledger: Ledger) -> list[str]:
 
 @click.command("import", epilog="Example: chatledger import ~/.config/Code/User/workspaceStorage")
 @_PATHS
-@_with_privacy
+@_EXCLUDE
+@with_privacy
 @click.option(
     "--restore-deleted", is_flag=True, help="Bring back turns that were deleted or pruned."
 )
@@ -97,28 +102,29 @@ def import_files(
     """
     if not paths and (paths := _discovered()) and sys.stdin.isatty():
         confirm("Import them?", yes)
-    hidden = not sys.stderr.isatty()
     with Ledger(create=bool(paths)) as ledger:
-        with click.progressbar(length=1, file=sys.stderr, hidden=hidden) as bar:
-
-            def progress(done: int, total: int) -> None:
-                bar.length = total
-                bar.update(done + 1 - bar.pos)
-
+        with progress_bar() as progress:
             report = ledger.import_files(paths, privacy, restore_deleted, progress, excluded)
-        _tell_problems(report)
-        if as_data:
-            print_json(report)
-        else:
-            click.echo(_describe(report))
-        for message in _keep_limits(ledger) if paths else ():
-            click.echo(message, err=True)
+        finish_import(ledger, report, as_data)
+
+
+def finish_import(
+    ledger: Ledger, report: ImportReport, as_data: bool, unit: str = "chat file"
+) -> None:
+    _tell_problems(report)
+    if as_data:
+        print_json(report)
+    else:
+        click.echo(_describe(report, unit))
+    for message in _keep_limits(ledger) if report.new_turns or report.updated_turns else ():
+        click.echo(message, err=True)
     sys.exit(1 if report.problems else 0)
 
 
 @click.command()
 @_PATHS
-@_with_privacy
+@_EXCLUDE
+@with_privacy
 def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str]) -> None:
     """Import, then go on storing new turns until stopped. It needs no editor.
 
@@ -130,6 +136,9 @@ def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str]) -> None:
     told: list[str] = []
     with Ledger() as ledger, suppress(KeyboardInterrupt):
         follower = Follower(ledger, privacy, excluded)
+        if mirror := ledger.mirror.status():
+            click.echo(mirror.notice, err=True)
+            threading.Thread(target=_push_for_ever, args=[ledger], daemon=True).start()
         while True:
             began = time.thread_time()
             try:
@@ -147,9 +156,17 @@ def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str]) -> None:
             time.sleep(min(10, max(1, 50 * (time.thread_time() - began))))
 
 
-def _describe(report: ImportReport) -> str:
+def _push_for_ever(ledger: Ledger) -> None:
+    pusher = Pusher()
+    while True:
+        with suppress(LedgerError):
+            pusher.step(ledger)
+        time.sleep(1)
+
+
+def _describe(report: ImportReport, unit: str = "chat file") -> str:
     lines = [
-        f"Read {count(report.files, 'chat file')}: {count(report.new_turns, 'new turn')}, "
+        f"Read {count(report.files, unit)}: {count(report.new_turns, 'new turn')}, "
         f"{report.updated_turns:,} updated, {report.duplicate_turns:,} already stored."
     ]
     if report.deleted_turns:

@@ -1,11 +1,14 @@
 """What the commands share: printing, and asking before destruction."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 import click
 
 from chatledger.export import as_json
+from chatledger.model.mirror import MirrorStatus
 from chatledger.model.reports import Removal
 from chatledger.model.upkeep import Limits
 
@@ -32,6 +35,37 @@ def amount(removal: Removal) -> str:
 def describe_limits(limits: Limits) -> str:
     age = count(limits.max_age_days, "day") if limits.max_age_days else "any age"
     return f"{limits.max_size_mb:,} MB, {count(limits.max_turns, 'turn')} per conversation, {age}"
+
+
+def describe_mirror(mirror: MirrorStatus | None) -> str:
+    if mirror is None:
+        return ""
+    also = {
+        "earlier chats": mirror.choices.earlier,
+        "imports": mirror.choices.unknown_trust,
+        "file content": mirror.choices.attachments,
+    }
+    lines = {
+        "Mirror:": mirror.notice,
+        "Server:": str(mirror.target),
+        "Sends:": ", ".join(["new chats from trusted workspaces", *filter(also.get, also)]),
+        "Pushed:": local_time(mirror.pushed_at) if mirror.pushed_at else "never",
+        "Fault:": mirror.fault,
+    }
+    return "\n".join(f"{name:8} {text}" for name, text in lines.items() if text)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
+    """Gives a function that takes what is done and the total. It shows only on a terminal."""
+    with click.progressbar(length=1, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+
+        def progress(done: int, total: int) -> None:
+            bar.length = max(1, total)
+            bar.update(done - bar.pos)
+
+        yield progress
+        progress(1, 1)
 
 
 def megabytes(size: int) -> str:

@@ -16,6 +16,7 @@ from chatledger.ledger.consent import Consent
 from chatledger.ledger.drafts import Drafts
 from chatledger.ledger.forking import Forking
 from chatledger.ledger.memory import Memory
+from chatledger.ledger.mirroring import Mirroring
 from chatledger.ledger.telemetry import Telemetry
 from chatledger.ledger.upkeep import Upkeep
 from chatledger.model.content import Message
@@ -69,6 +70,7 @@ class Ledger:
         self.forks = Forking(self._database)
         self.drafts = Drafts(self._database)
         self.memory = Memory(self._database)
+        self.mirror = Mirroring(self._database)
         self.finish_purge()
 
     def __enter__(self) -> Self:

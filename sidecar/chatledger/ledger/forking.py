@@ -28,6 +28,8 @@ class Forking:
         about = self._database.read(queries.summary, name)
         line = self._database.read(branches.up_to, about.id, turn)
         parent, sections = line[-1], forks.edited(forks.draft(line), edits)
+        if any(each.trust == "untrusted" for each in line):
+            origin = replace(origin, trust="untrusted")  # Or a mirror would take the copy.
         prompt, edited_prompt = forks.prompts(sections, parent)
         new = NewTurn(
             session_id=str(uuid.uuid4()),

@@ -9,7 +9,7 @@ from chatledger.ledger.pacing import WAITED_FOR, Pace
 from chatledger.model.errors import DelayedError
 from chatledger.model.record import now
 from chatledger.model.reports import Removal
-from chatledger.store import faults, removal, selection, space, tombstones
+from chatledger.store import faults, mirror, removal, selection, space, tombstones
 from chatledger.store.database import Connection, Database
 
 _BATCH = 100
@@ -23,7 +23,17 @@ def _preview(db: Connection, choose: selection.Chooser) -> tuple[selection.Selec
     chosen = choose(db)
     forks = selection.forks(db, chosen)
     copies = [f"These forks may keep their own copy: {', '.join(forks)}."] if forks else []
+    grant, is_on = mirror.latest(db)
+    if grant and is_on:
+        copies.append(
+            f"The mirror on {grant.target.host} is told too, but its own WAL and backups keep old rows."
+        )
+    elif grant:
+        copies.append(
+            f"The mirror on {grant.target.host} is off, so it keeps what it has, unless you erased it."
+        )
     return chosen, Removal(
+        mirror_pending=is_on,
         conversations=len(selection.conversations(db, chosen)),
         turns=len(chosen.turns),
         remains=[*copies, *_OUT_OF_REACH],

@@ -15,7 +15,7 @@ from chatledger.model.record import now
 from chatledger.model.reports import Removal
 from chatledger.model.upkeep import Event, Health, LimitChange, LimitResult, Limits, Notice
 from chatledger.rules import retention
-from chatledger.store import events, faults, limits, periods, queries, removal, space
+from chatledger.store import events, faults, limits, mirror, periods, queries, removal, space
 from chatledger.store.database import Connection, Database
 
 _WORTH_VACUUMING = 1 << 20
@@ -63,6 +63,7 @@ class Upkeep:
             limits=current,
             notices=[n for n, holds in notices.items() if holds],
             copies=copies,
+            mirror=database.read(mirror.status),
             unreadable=database.read(periods.problems),
         )
 

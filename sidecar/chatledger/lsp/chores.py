@@ -3,8 +3,9 @@
 import time
 from typing import NoReturn
 
+from chatledger.lsp import log
 from chatledger.lsp.window import Window
-from chatledger.model.errors import NotPermittedError
+from chatledger.model.errors import LedgerError, NotPermittedError
 
 _TICK = 1.0
 _UPKEEP_AFTER_WRITE = 3.0
@@ -35,3 +36,16 @@ def run(window: Window) -> NoReturn:
             pass  # Persistence was turned off during the upkeep.
         except Exception as error:
             window.background_ended(error)
+
+
+def push(window: Window) -> NoReturn:
+    """On a thread of its own, so that a slow server holds nothing else up."""
+    while True:
+        time.sleep(_TICK)
+        try:
+            if window.state == "on" and (ledger := window.open_ledger):
+                window.pusher.step(ledger, lambda _: window.permitted_ledger())
+        except LedgerError:
+            pass  # The other chores meet the same fault, and report it.
+        except Exception as error:
+            log.unexpected(error)

@@ -23,6 +23,8 @@ from chatledger.model.record import Record
 from chatledger.model.reports import Appended, ImportReport, Removal, Totals
 from chatledger.model.search import Search
 from chatledger.model.upkeep import LimitChange, LimitResult, Salvage, Verdict
+from chatledger.remote import actions
+from chatledger.rules import mirroring
 from chatledger.sources import places
 
 
@@ -213,6 +215,55 @@ def reset(call: Call, params: p.ResetParams) -> Salvage:
     return call.window.reset()
 
 
+def remote_connect(call: Call, params: p.ConnectParams) -> p.ConnectResult:
+    ledger, target = call.window.permitted_ledger(), mirroring.target(params.url, params.ca_file)
+    if params.approved:
+        actions.connect(ledger, target, params.choices, params.password)
+        call.window.pusher.remember(target, params.password)
+    return p.ConnectResult(
+        target=target, warning=mirroring.warning(target), connected=params.approved
+    )
+
+
+def remote_password(call: Call, params: p.PasswordParams) -> p.NoParams:
+    call.window.pusher.remember(params.target, params.password)
+    return p.NoParams()
+
+
+def remote_push(call: Call, params: p.NoParams) -> p.RemoteResult:
+    ledger = call.window.ledger()
+    turns = actions.push(ledger, call.window.pusher.password, pushed=lambda _: call.progress(0, 1))
+    return p.RemoteResult(target=ledger.mirror.last_target(), turns=turns)
+
+
+def remote_restore(call: Call, params: p.RemoteRestoreParams) -> ImportReport:
+    window, target = call.window, mirroring.target(params.url, params.ca_file)
+    password = params.password or window.pusher.password(target)
+    return actions.restore(
+        window.permitted_ledger(),
+        target,
+        password,
+        window.privacy,
+        params.restore_deleted,
+        call.progress,
+    )
+
+
+def remote_disconnect(call: Call, params: p.NoParams) -> p.RemoteResult:
+    mirror = call.window.ledger().mirror
+    mirror.revoke()
+    return p.RemoteResult(target=mirror.last_target())
+
+
+def remote_erase(call: Call, params: p.NoParams) -> p.RemoteResult:
+    mirror = call.window.ledger().mirror
+    if mirror.current() or not (target := mirror.last_target()):
+        raise NotPermittedError("Only a mirror that has been turned off can be erased")
+    return p.RemoteResult(
+        target=target, turns=actions.erase(target, call.window.pusher.password(target))
+    )
+
+
 HANDLERS: dict[str, Callable[[Call, Any], Record]] = {
     "configure": configure,
     "status": status,
@@ -241,7 +292,18 @@ HANDLERS: dict[str, Callable[[Call, Any], Record]] = {
     "verify": verify,
     "backup": backup,
     "reset": reset,
+    "remoteConnect": remote_connect,
+    "remotePassword": remote_password,
+    "remotePush": remote_push,
+    "remoteRestore": remote_restore,
+    "remoteDisconnect": remote_disconnect,
+    "remoteErase": remote_erase,
 }
 
-SLOW = frozenset({"import", "export", "search", "prune", "verify", "backup"})
+SLOW = frozenset({"import", "export", "search", "prune", "verify", "backup"}) | {
+    "remoteConnect",
+    "remotePush",
+    "remoteRestore",
+    "remoteErase",
+}
 """These start in their turn, but later requests do not wait for them."""

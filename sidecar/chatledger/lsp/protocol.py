@@ -8,6 +8,7 @@ from chatledger.model.content import Message
 from chatledger.model.conversation import Conversation, Page, Summary, Workspace
 from chatledger.model.errors import Code
 from chatledger.model.fork import Answer, Draft, Edit, Fork, Restored
+from chatledger.model.mirror import Choices, Target
 from chatledger.model.observation import NewTurn, Privacy
 from chatledger.model.record import Count, Name, Record, Time
 from chatledger.model.reports import (
@@ -235,6 +236,43 @@ class ResetParams(Record, kw_only=True, frozen=True):
     """The user has agreed. Nothing happens otherwise."""
 
 
+class RemoteParams(Record, kw_only=True, frozen=True):
+    url: Name
+    """postgresql://USER@HOST:PORT/DATABASE"""
+    ca_file: FilePath | None = None
+    password: str | None = None
+    """The sidecar keeps it in memory alone. Left out, libpq looks in its own files."""
+
+
+class ConnectParams(RemoteParams, kw_only=True, frozen=True):
+    choices: Choices = Choices()
+    approved: bool = False
+    """The user has read `warning` and agreed. Otherwise nothing is stored, and no socket opened."""
+
+
+class ConnectResult(Record, kw_only=True, frozen=True):
+    target: Target
+    warning: str
+    connected: bool
+
+
+class PasswordParams(Record, kw_only=True, frozen=True):
+    target: Target
+    password: str | None
+
+
+class RemoteRestoreParams(RemoteParams, kw_only=True, frozen=True):
+    restore_deleted: bool = False
+    work_done_token: str | int | None = None
+
+
+class RemoteResult(Record, kw_only=True, frozen=True):
+    target: Target | None
+    """The mirror last connected, if there was one."""
+    turns: Count = 0
+    """Pushed or erased."""
+
+
 class Request(NamedTuple):
     params: type[Record]
     result: type[Record]
@@ -278,6 +316,20 @@ REQUESTS = {
     "backup": Request(BackupParams, Totals, "Copies the ledger to a file."),
     "reset": Request(
         ResetParams, Salvage, "Sets the file aside and rebuilds it from what can be read."
+    ),
+    "remoteConnect": Request(
+        ConnectParams, ConnectResult, "Says what a mirror means, or turns it on."
+    ),
+    "remotePassword": Request(
+        PasswordParams, NoParams, "Gives this sidecar the mirror's password."
+    ),
+    "remotePush": Request(NoParams, RemoteResult, "Sends what is waiting now."),
+    "remoteRestore": Request(
+        RemoteRestoreParams, ImportReport, "Imports from a mirror. Can be cancelled."
+    ),
+    "remoteDisconnect": Request(NoParams, RemoteResult, "Turns the mirror off at once."),
+    "remoteErase": Request(
+        NoParams, RemoteResult, "Erases the user's rows from a mirror that is off."
     ),
 }
 

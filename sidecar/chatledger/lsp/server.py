@@ -38,7 +38,8 @@ class Sidecar(LanguageServer):
         self._published: protocol.Status | None = None
         self._publishing = threading.Lock()
         self.window = Window(self._publish, lambda: self._notify(protocol.SNAPSHOT_WANTED, {}))
-        threading.Thread(target=chores.run, args=[self.window], daemon=True).start()
+        for chore in (chores.run, chores.push):
+            threading.Thread(target=chore, args=[self.window], daemon=True).start()
         for verb in protocol.REQUESTS:
             self.feature(protocol.PREFIX + verb)(self._handler(verb))
 
@@ -96,7 +97,7 @@ class Sidecar(LanguageServer):
                     {
                         "kind": "report",
                         "percentage": percentage,
-                        "message": f"{done} of {total} files",
+                        "message": f"{done} of {total}",
                     }
                 )
 
@@ -122,7 +123,7 @@ class Sidecar(LanguageServer):
             self.window.fault,
         )
         if state_changed or (
-            verb in ("delete", "purge", "prune", "pin", "rename", "reset")
+            verb in ("delete", "purge", "prune", "pin", "rename", "reset", "remoteDisconnect")
             and self.window.state != "on"
         ):
             self._publish()

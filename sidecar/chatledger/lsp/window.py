@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from chatledger.model.errors import DelayedError, LedgerError, NotPermittedError
 from chatledger.model.observation import Origin, Period, Privacy, Trust
 from chatledger.model.record import now
 from chatledger.model.upkeep import Event, Salvage
+from chatledger.remote.actions import Pusher
 from chatledger.rules import consent
 from chatledger.sources.fields import path_of
 
@@ -33,6 +35,7 @@ class Window:
     def __init__(self, changed: Callable[[], None], want_snapshot: Callable[[], None]) -> None:
         self.facts = ConfigureParams(enabled=False)
         self.changed, self._want_snapshot = changed, want_snapshot
+        self.pusher = Pusher()
         self._telemetry = Telemetry(log.event)
         self._since: int | None = None
         self._switching, self._opening = threading.RLock(), threading.Lock()
@@ -202,6 +205,9 @@ class Window:
         conversation = totals = health = None
         live = self.live
         events = list(self._telemetry.unsaved.copy())
+        if self.state in ("untrusted", "excluded") and self.open_ledger:
+            with suppress(StoreError):  # Its replay view shows the mirror too.
+                health = self.ledger().upkeep.health()
         if self.state == "on" or session_id:
             try:
                 ledger = self.ledger()

@@ -19,6 +19,7 @@ Code = Literal[
     "newer-format",
     "migration-failed",
     "corrupt",
+    "remote",
     "internal",
 ]
 
@@ -45,6 +46,12 @@ class WouldOverwriteError(LedgerError):
 
 class CannotWriteError(LedgerError):
     code = "cannot-write"
+
+
+class RemoteError(LedgerError):
+    """The mirror's server cannot be used. The ledger is not affected."""
+
+    code = "remote"
 
 
 class MissingExtraError(LedgerError, ImportError):

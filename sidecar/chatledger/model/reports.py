@@ -64,6 +64,8 @@ class Removal(Record, kw_only=True, frozen=True):
     """Set-aside and pre-migration copies of the ledger, which go whole."""
     pending: bool = False
     """Another program is reading the ledger, so old bytes stay in its log until it stops."""
+    mirror_pending: bool = False
+    """The mirror's server has yet to hear of it."""
     remains: list[str] = []
     """Copies that chatledger cannot reach, as sentences for the user."""
 

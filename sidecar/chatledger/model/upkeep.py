@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import UNSET, Meta, UnsetType, field
 
 from chatledger.model.errors import Code
+from chatledger.model.mirror import MirrorStatus
 from chatledger.model.record import Count, Record, Time
 from chatledger.model.reports import Problem, Removal
 
@@ -69,6 +70,8 @@ class Health(Record, kw_only=True, frozen=True):
     notices: list[Notice]
     unreadable: list[Problem] = []
     """What capture could not read, in any workspace."""
+    mirror: MirrorStatus | None = None
+    """Set while data may leave this machine."""
     copies: list[str]
     """Files that were set aside by a reset, or saved before a migration."""
 

@@ -1,6 +1,7 @@
 """Recognises a purged text in turns that arrive later, without keeping the text."""
 
 import hashlib
+from collections.abc import Iterator
 from itertools import accumulate, compress, count
 from operator import sub
 from typing import NamedTuple
@@ -30,3 +31,17 @@ def occurs_in(wanted: Fingerprint, text: str) -> bool:
         hashlib.sha256(wanted.salt + data[start : start + wanted.length]).digest() == wanted.hash
         for start in compress(count(), map(wanted.total.__eq__, sums))
     )
+
+
+def strings(content: object) -> Iterator[str]:
+    """The user's texts in a turn's JSON, without our field names and fixed values."""
+    waiting = [content]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            fixed = ("kind", "role", "holds", "state", "withheld")
+            waiting += (item for name, item in value.items() if name not in fixed)
+        elif isinstance(value, list):
+            waiting += value
+        elif isinstance(value, str):
+            yield value

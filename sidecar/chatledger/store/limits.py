@@ -8,7 +8,7 @@ from apsw import Connection
 from chatledger.model.upkeep import DEFAULT_LIMITS, Limits
 from chatledger.rules import retention, verbatim
 from chatledger.rules.retention import Candidate
-from chatledger.store import facts, space, sql
+from chatledger.store import facts, mirror, space, sql
 
 _TURN_BYTES = 600
 """What a turn's rows and index entries take beside its text."""
@@ -41,8 +41,12 @@ def change(db: Connection, limits: Limits, now: int) -> None:
 
 
 def _candidates(db: Connection, condition: str, **values: str | int) -> Iterator[Candidate]:
-    """Oldest first. A session that goes whole is as old as its last turn."""
-    query = f"{_TURNS} WHERE {_PRUNABLE} AND {condition} ORDER BY age, c.key, t.sequence"
+    """What a mirror has comes first, and then the oldest. A whole session is as old as its last turn."""
+    order = "age, c.key, t.sequence"
+    if pushed := mirror.pushed(db):
+        all_pushed = f"(SELECT min({pushed}) FROM observations o WHERE o.session_key = c.key)"
+        order = f"iif({_WHOLE}, {all_pushed}, {pushed}) DESC, {order}"
+    query = f"{_TURNS} WHERE {_PRUNABLE} AND {condition} ORDER BY {order}"
     return map(Candidate._make, db.execute(query, values))
 
 

@@ -18,11 +18,10 @@ from chatledger.model.content import (
     Withheld,
     steps,
 )
+from chatledger.rules import fingerprint
 from chatledger.store import facts, sql, texts
 
 AnyPart = Section | Attachment | Response | ToolCall | Round
-
-_FIXED_VALUES = ("kind", "role", "holds", "state", "withheld")
 
 
 class Part(NamedTuple):
@@ -110,15 +109,7 @@ def pack(content: Content) -> Packed:
 
 def strings(details: str) -> Iterator[str]:
     """The user's texts in a row's details."""
-    waiting = [msgspec.json.decode(details)]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, dict):
-            waiting += (item for name, item in value.items() if name not in _FIXED_VALUES)
-        elif isinstance(value, list):
-            waiting += value
-        elif isinstance(value, str):
-            yield value
+    return fingerprint.strings(msgspec.json.decode(details))
 
 
 def all_text(packed: Packed) -> Iterator[str | None]:
@@ -206,6 +197,15 @@ def unpack(db: Connection, details: str, prompt_id: int, last_part_id: int | Non
         responses=tuple(part for part in parts if isinstance(part, Response)),
         rounds=tuple(part for part in parts if isinstance(part, Round)),
     )
+
+
+def borrowing(db: Connection, observation_id: int) -> list[int]:
+    """The positions of the sections that borrow their text from a turn."""
+    query = """WITH RECURSIVE chain (id) AS (
+                 SELECT last_part_id FROM observations WHERE id = ?
+                 UNION ALL SELECT previous_id FROM chain JOIN parts USING (id))
+               SELECT borrowed_text_id FROM chain JOIN parts USING (id) WHERE kind = 'section' ORDER BY id"""
+    return [position for position, text in enumerate(sql.column(db, query, observation_id)) if text]
 
 
 def release(db: Connection, part_id: int | None) -> None:

@@ -195,6 +195,11 @@ def holding(db: Connection, turn_keys: list[str]) -> Summary | None:
     return summary(db, key) if key else None
 
 
+def absent(db: Connection, turn_keys: list[str]) -> list[str]:
+    query = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT key FROM turn_index)"
+    return sql.column(db, query, sql.listed(turn_keys))
+
+
 def last_stored_at(db: Connection) -> int | None:
     found: int | None = sql.value(db, "SELECT stored_at FROM observations ORDER BY id DESC LIMIT 1")
     return found

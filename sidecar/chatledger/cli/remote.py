@@ -1,0 +1,161 @@
+"""`chatledger remote`: the PostgreSQL mirror."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from chatledger.cli.storing import finish_import, with_privacy
+from chatledger.cli.terminal import (
+    confirm,
+    count,
+    describe_mirror,
+    json_option,
+    print_json,
+    progress_bar,
+    yes_option,
+)
+from chatledger.ledger import Ledger
+from chatledger.model.errors import NotFoundError
+from chatledger.model.mirror import Choices
+from chatledger.model.observation import Privacy
+from chatledger.remote import actions
+from chatledger.rules import mirroring
+
+_NONE = "No mirror is connected. Nothing leaves this machine."
+_ca_option: Callable[[Any], Any] = click.option(
+    "--ca-file",
+    type=click.Path(exists=True, dir_okay=False),
+    help="The certificate that signed the server's. By default, the system's.",
+)
+
+
+@click.group(epilog="The password comes from ~/.pgpass, and is never stored by chatledger.")
+def remote() -> None:
+    """Keep a copy on a PostgreSQL server. It is off until you connect it."""
+
+
+@remote.command(epilog="Example: chatledger remote connect postgresql://ada@db.example.com/chats")
+@click.argument("url")
+@_ca_option
+@click.option("--earlier/--no-earlier", default=None, help="Send the turns from before now too.")
+@click.option("--attachments", is_flag=True, help="Send stored file content too.")
+@click.option("--unknown-trust", is_flag=True, help="Send imports, and what programs store, too.")
+@yes_option
+def connect(
+    url: str,
+    ca_file: str | None,
+    earlier: bool | None,
+    attachments: bool,
+    unknown_trust: bool,
+    yes: bool,
+) -> None:
+    """Agree to a mirror. --yes agrees to new chats from trusted workspaces, and to nothing more."""
+    target = mirroring.target(url, ca_file)
+    click.echo(mirroring.warning(target), err=True)
+    confirm("Connect?", yes)
+    if not yes:
+        earlier = click.confirm("Send earlier chats too?", err=True) if earlier is None else earlier
+        unknown_trust = unknown_trust or click.confirm(
+            "Send imports, whose trust is unknown, too?", err=True
+        )
+        attachments = attachments or click.confirm("Send stored file content too?", err=True)
+    choices = Choices(earlier=bool(earlier), attachments=attachments, unknown_trust=unknown_trust)
+    with Ledger() as ledger:
+        actions.connect(ledger, target, choices)
+        click.echo(describe_mirror(ledger.mirror.status()))
+    click.echo(
+        "An open editor and `chatledger watch` push as they go. To push now: chatledger remote push"
+    )
+
+
+@remote.command()
+@json_option
+def status(as_data: bool) -> None:
+    """Say where data goes, and what is still waiting. It does not contact the server."""
+    with Ledger(create=False) as ledger:
+        found = ledger.mirror.status()
+    if as_data:
+        print_json(found)
+    else:
+        click.echo(describe_mirror(found) or _NONE)
+
+
+@remote.command()
+def push() -> None:
+    """Send the turns and deletions that are waiting."""
+    with Ledger(create=False) as ledger, progress_bar() as progress:
+        if (waiting := ledger.mirror.status()) is None:
+            raise NotFoundError(_NONE)
+        done = 0
+
+        def pushed(turns: int) -> None:
+            nonlocal done
+            done += turns
+            progress(done, max(done, waiting.waiting_turns))
+
+        sent = actions.push(ledger, pushed=pushed)
+    click.echo(f"Pushed {count(sent, 'turn')} to {waiting.target.host}.")
+
+
+@remote.command()
+@click.argument("url", required=False)
+@_ca_option
+@with_privacy
+@click.option(
+    "--restore-deleted", is_flag=True, help="Also turns that this ledger deleted or pruned."
+)
+@json_option
+def restore(
+    url: str | None, ca_file: str | None, privacy: Privacy, restore_deleted: bool, as_data: bool
+) -> None:
+    """Import your conversations from a mirror: the one at URL, or else the one last connected.
+
+    It sends nothing, and does not connect the mirror.
+    """
+    target = mirroring.target(url, ca_file) if url else None
+    with Ledger(create=bool(url)) as ledger:
+        if not (target := target or ledger.mirror.last_target()):
+            raise click.UsageError("Give the mirror's URL.")
+        with progress_bar() as progress:
+            report = actions.restore(ledger, target, None, privacy, restore_deleted, progress)
+        finish_import(ledger, report, as_data, "conversation")
+
+
+@remote.command()
+@click.option("--erase/--keep", default=None, help="Erase the copy on the server, or keep it.")
+def disconnect(erase: bool | None) -> None:
+    """Stop at once, and offer to erase the copy on the server."""
+    with Ledger(create=False) as ledger:
+        before, target = ledger.mirror.status(), ledger.mirror.last_target()
+        ledger.mirror.revoke()
+    click.echo(_NONE)
+    if target is None:
+        return
+    if erase is None and sys.stdin.isatty():
+        erase = click.confirm(
+            f"Erase all that {target} holds, also from your other machines?", err=True
+        )
+    if erase:
+        click.echo(
+            f"Erased {count(actions.erase(target), 'turn')}. The server's WAL and backups may keep them."
+        )
+    else:
+        unheard = (
+            ", with turns that you have since deleted"
+            if before and before.waiting_deletions
+            else ""
+        )
+        click.echo(
+            f"{target.host} keeps its copy{unheard}. To erase it: chatledger remote disconnect --erase"
+        )
+
+
+@remote.command(epilog="Example: chatledger remote schema | psql --single-transaction chats")
+def schema() -> None:
+    """Print the SQL that sets the tables up, for an administrator to run."""
+    click.echo(actions.schema(), nl=False)
+
+
+COMMANDS = (remote,)

@@ -1,0 +1,146 @@
+"""The ledger's side of a mirror: consent, batches going out, and conversations coming back."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from chatledger.ledger import importing
+from chatledger.model.errors import BusyError
+from chatledger.model.mirror import (
+    Batch,
+    Choices,
+    Cursor,
+    Grant,
+    Mirrored,
+    MirrorStatus,
+    Target,
+    TurnRecord,
+)
+from chatledger.model.observation import Chat, Note, Observation, Privacy, Session
+from chatledger.model.record import now
+from chatledger.model.reports import ImportReport
+from chatledger.rules import mirroring
+from chatledger.sources.reading import Reading
+from chatledger.store import faults, mirror, queries, tombstones
+from chatledger.store.database import Connection, Database
+from chatledger.store.outbox import Outbox
+
+workspace_key = tombstones.workspace_key
+
+
+class Mirroring:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def status(self) -> MirrorStatus | None:
+        return self._database.read(mirror.status)
+
+    def current(self) -> Grant | None:
+        return self._database.read(mirror.current)
+
+    def last_target(self) -> Target | None:
+        """Also of a mirror that has been turned off."""
+        grant, _ = self._database.read(mirror.latest)
+        return grant.target if grant else None
+
+    def grant(self, target: Target, choices: Choices) -> None:
+        """It replaces any other. Every turn is looked at again, since the choices may differ."""
+
+        def work(db: Connection) -> None:
+            before, holds = mirror.latest(db)
+            goes_on = before and holds and str(before.target) == str(target) and before.since
+            grant = Grant(
+                target=target,
+                choices=choices,
+                since=0 if choices.earlier else goes_on or now(),
+                ledger_id=before.ledger_id if before else os.urandom(8).hex(),
+            )
+            mirror.record(db, grant, True, now())
+            told = mirror.progress(db, target)
+            cursor = told.cursor._replace(observations=0, logged_payloads=0, notes=0)
+            mirror.save(db, target, mirror.Progress(cursor, told.pushed_at, None))
+
+        self._database.write(work)
+
+    def revoke(self) -> None:
+        if grant := self.current():
+            self._database.write(mirror.record, grant, False, now())
+
+    @contextmanager
+    def alone(self, wait: float) -> Iterator[None]:
+        with faults.explained(self._database.path):
+            lock = self._database.beside.lock("mirror")
+            try:
+                lock.acquire(timeout=wait, blocking=bool(wait))
+            except TimeoutError:
+                raise BusyError(
+                    "Another process is pushing to the mirror. Try again later."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def cursor(self, grant: Grant) -> Cursor:
+        return self._database.read(mirror.progress, grant.target).cursor
+
+    def is_due(self, grant: Grant) -> bool:
+        cursor, _, fault = self._database.read(mirror.progress, grant.target)
+        return bool(fault) or any(map(int.__gt__, self._database.read(mirror.end), cursor))
+
+    def batch(self, grant: Grant, after: Cursor) -> Batch | None:
+        return self._database.read_apart(lambda db: Outbox(db, grant).after(after))
+
+    def absent(self, turn_keys: list[str]) -> list[str]:
+        return self._database.read_apart(queries.absent, turn_keys)
+
+    def report(self, grant: Grant, cursor: Cursor | None = None, fault: str | None = None) -> None:
+        """Saves how a push went, unless the consent has changed meanwhile."""
+
+        def work(db: Connection) -> None:
+            old = mirror.progress(db, grant.target)
+            if mirror.current(db) == grant and (cursor or old.fault != fault):
+                new = mirror.Progress(
+                    cursor or old.cursor, now() if cursor else old.pushed_at, fault
+                )
+                mirror.save(db, grant.target, new)
+
+        self._database.write(work)
+
+    def restore(
+        self, found: Iterable[Mirrored], privacy: Privacy, restore_deleted: bool
+    ) -> ImportReport:
+        return importing.store(self._database, map(_reading, found), privacy, restore_deleted)
+
+
+def _reading(found: Mirrored) -> Reading:
+    reading, records = Reading(f"conversation {found.id} of the mirror"), []
+    for text in found.records:
+        try:
+            records.append(msgspec.json.decode(text, type=TurnRecord))
+        except msgspec.DecodeError:
+            reading.report("a turn's record has been altered, or was written by a newer chatledger")
+    sessions: dict[Session, list[Observation]] = defaultdict(list)
+    for account in mirroring.filled(account for record in records for account in record.accounts):
+        sessions[account.session].append(account)
+    for session, seen in sorted(sessions.items(), key=lambda each: each[0].key):
+        asked = max(each.content.asked_at or 0 for each in seen)
+        reading.chats.append(
+            Chat(
+                session=session,
+                observations=seen,
+                title=Note(kind="title", value=found.title, at=asked) if found.title else None,
+                title_from_first_turn=False,
+                workspace=Note(kind="workspace", value=found.workspace, at=asked)
+                if found.workspace
+                else None,
+                pin=Note(kind="pin", value="pinned", at=asked) if found.pinned else None,
+                logged=[logged for record in records for logged in record.logged],
+                gaps=tuple(found.gaps),
+                stored_at=None if asked else records[0].stored_at,
+            )
+        )
+    return reading

@@ -1,0 +1,137 @@
+"""A connection to the server: TLS, deadlines, and errors that name their cause and quote nothing."""
+
+import os
+import socket
+import ssl
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.resources import files
+from typing import Any
+
+import psycopg
+from psycopg import errors
+
+from chatledger.model.errors import RemoteError
+from chatledger.model.mirror import Target
+from chatledger.rules import mirroring
+
+Link = psycopg.Connection[Any]
+FORMAT = 1
+CONNECT_SECONDS, STEP_SECONDS = 10, 120
+_SYSTEM_AUTHORITIES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/cert.pem",
+)
+_TOO_SLOW = "is too slow to answer"
+_REFUSALS = {
+    "password": "refused the password. In the editor, connect again; for the CLI, put it in ~/.pgpass",
+    "certificate": "has a certificate that could not be verified. Check the host and the CA file",
+    "support SSL": "offers no TLS, which is required",
+    "timeout": _TOO_SLOW,
+    "does not exist": "has no such user or database",
+    "pg_hba": "does not let this user in from here",
+    "permission denied": "does not let this user into the database",
+}
+
+
+def _options(target: Target, password: str | None) -> dict[str, Any]:
+    """Whatever is left out, libpq takes from the environment. So all that picks the peer is given."""
+    candidates = (ssl.get_default_verify_paths().cafile, *_SYSTEM_AUTHORITIES)
+    system = next((path for path in candidates if path and os.path.isfile(path)), "system")  # noqa: PTH113
+    verified = {"sslmode": "verify-full", "sslrootcert": target.ca_file or system}
+    return {
+        "host": target.host,
+        "hostaddr": "",
+        "port": target.port,
+        "user": target.user,
+        "dbname": target.database,
+        "password": password,
+        "options": "-c idle_in_transaction_session_timeout=300s",
+        "gssencmode": "disable",
+        "client_encoding": "utf8",
+        "connect_timeout": CONNECT_SECONDS,
+        "application_name": "chatledger",
+    } | (verified if mirroring.needs_tls(target) else {"sslmode": "prefer"})
+
+
+@contextmanager
+def opened(target: Target, password: str | None) -> Iterator[Link]:
+    try:
+        link = psycopg.connect(autocommit=True, **_options(target, password))
+    except psycopg.Error as error:
+        causes = (cause for hint, cause in _REFUSALS.items() if hint in str(error))
+        raise _fault(target, next(causes, "cannot be reached")) from None
+    try:
+        yield link
+    except TimeoutError:
+        raise _fault(target, _TOO_SLOW) from None
+    except errors.InsufficientPrivilege:
+        cause = "denies this user a right. Its owner can run the SQL that `chatledger remote schema` prints"
+        raise _fault(target, cause) from None
+    except psycopg.Error as error:
+        # The server's own message may quote a row.
+        lost = link.closed or not error.sqlstate
+        cause = (
+            "closed the connection"
+            if lost
+            else f"failed ({type(error).__name__}, {error.sqlstate})"
+        )
+        raise _fault(target, cause) from None
+    finally:
+        link.close()
+
+
+def _fault(target: Target, cause: str) -> RemoteError:
+    return RemoteError(f"The server at {target.host}:{target.port} {cause}.")
+
+
+@contextmanager
+def in_time(link: Link) -> Iterator[None]:
+    """libpq would wait for ever for a server that has stopped answering."""
+    late = threading.Event()
+
+    def give_up() -> None:
+        late.set()
+        with (
+            suppress(OSError, psycopg.Error),
+            socket.socket(fileno=socket.dup(link.fileno())) as same,
+        ):
+            same.shutdown(socket.SHUT_RDWR)
+
+    timer = threading.Timer(STEP_SECONDS, give_up)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    except psycopg.Error:
+        if late.is_set():
+            raise TimeoutError from None
+        raise
+    finally:
+        timer.cancel()
+
+
+@contextmanager
+def writing(link: Link) -> Iterator[None]:
+    """One transaction, while no other ledger of this role writes."""
+    with in_time(link), link.transaction():
+        link.execute("SELECT pg_advisory_xact_lock(hashtext('chatledger'), hashtext(current_user))")
+        yield
+
+
+def has_tables(link: Link) -> bool:
+    with in_time(link):
+        if not link.execute("SELECT to_regnamespace('chatledger')").fetchall()[0][0]:
+            return False
+        if link.execute("SELECT max(version) FROM chatledger.format").fetchall()[0][0] != FORMAT:
+            raise RemoteError("The mirror's tables have a newer format. Update chatledger.")
+    return True
+
+
+def prepare(link: Link) -> None:
+    if not has_tables(link):
+        # Another ledger may be at it too.
+        with in_time(link), suppress(errors.DuplicateSchema, errors.UniqueViolation):
+            link.execute((files(__package__) / "schema.sql").read_bytes())

@@ -1,0 +1,121 @@
+"""Where a mirror may be, what the user is told of it, and what of a turn may leave."""
+
+import ipaddress
+import os
+from collections.abc import Collection, Iterable, Iterator
+from urllib.parse import unquote, urlsplit
+
+from msgspec.structs import replace
+
+from chatledger.model.content import Content, Withheld
+from chatledger.model.errors import InvalidInputError
+from chatledger.model.mirror import Account, Grant, Target
+from chatledger.model.observation import Privacy, Trust
+from chatledger.rules import identity, privacy, verbatim
+
+_FORM = "postgresql://USER@HOST:PORT/DATABASE"
+_NO_FILES = Privacy(mask_secrets=False)
+
+
+def target(url: str, ca_file: str | None = None) -> Target:
+    """The URL must name all that consent is given for, so that no environment variable can."""
+    try:
+        parts = urlsplit(url.strip())
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        raise InvalidInputError(f"That is no URL of the form {_FORM}") from None
+    if parts.password is not None or "password" in parts.query:
+        raise InvalidInputError(
+            "Leave the password out of the URL. The editor asks for it, and the CLI reads ~/.pgpass."
+        )
+    user, database = unquote(parts.username or ""), unquote(parts.path[1:])
+    named = (host or "", user, database)
+    if (
+        parts.scheme not in ("postgresql", "postgres")
+        or not all(map(str.isprintable, named))
+        or "" in named
+    ):
+        raise InvalidInputError(f"The URL must have the form {_FORM}")
+    if parts.query or parts.fragment or not set(named[0]).isdisjoint(", %@"):
+        raise InvalidInputError(f"The URL takes one host and no options: {_FORM}")
+    ca_file = os.path.abspath(os.path.expanduser(ca_file)) if ca_file else None  # noqa: PTH100, PTH111
+    return Target(host=named[0], port=port or 5432, user=user, database=database, ca_file=ca_file)
+
+
+def needs_tls(where: Target) -> bool:
+    try:
+        loopback = ipaddress.ip_address(where.host).is_loopback
+    except ValueError:
+        loopback = where.host == "localhost"
+    return bool(where.ca_file) or not loopback
+
+
+def warning(where: Target) -> str:
+    return (
+        f"Data will leave this machine. Your chats will be copied to the database {where.database} on "
+        f"{where.host} (port {where.port}), as {where.user}. Whoever runs that server can read them. "
+        "Chats from untrusted workspaces never leave."
+    )
+
+
+def notice(where: Target, turns: int, deletions: int) -> str:
+    counts = {"turn": turns, "deletion": deletions}
+    waiting = " and ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items() if n)
+    return f"Data may leave this machine, to {where.host}. Pending: {waiting or 'nothing'}."
+
+
+def trusts(grant: Grant) -> tuple[Trust, ...]:
+    return ("trusted", "unknown") if grant.choices.unknown_trust else ("trusted",)
+
+
+def may_leave(grant: Grant, source: str, seen_as: Collection[Trust], asked_at: int) -> bool:
+    """Chat memory is verbatim, so file content cannot be taken out of it."""
+    return (
+        "untrusted" not in seen_as
+        and any(trust in seen_as for trust in trusts(grant))
+        and asked_at >= grant.since
+        and (grant.choices.attachments or source != verbatim.MEMORY)
+    )
+
+
+def leaving(content: Content, grant: Grant, source: str) -> Content:
+    has_files = content.sections or content.attachments or content.tool_calls
+    if grant.choices.attachments or source == verbatim.DRAFTS:
+        return content
+    if has_files or any(response.kind == "edit" for response in content.responses):
+        return privacy.apply(content, _NO_FILES)
+    return content
+
+
+def digest(text: str) -> str:
+    return identity.key("text", text)
+
+
+def _texts(content: Content) -> Iterator[str | None]:
+    yield content.prompt
+    for section in content.sections:
+        yield from (section.original_text, section.edited_text)
+    for call in content.tool_calls:
+        yield from (call.arguments, call.result.text if call.result else None)
+    yield from (attachment.content for attachment in content.attachments)
+    yield from (response.text for response in content.responses)
+    yield from (each.text for each in content.rounds)
+
+
+def filled(accounts: Iterable[Account]) -> list[Account]:
+    """Gives each section that repeats a turn its text back, if one of these accounts has it."""
+    accounts = list(accounts)
+    if not any(account.borrowed for account in accounts):
+        return accounts
+    known = {digest(t): t for account in accounts for t in _texts(account.content) if t is not None}
+
+    def fill(account: Account) -> Account:
+        sections = list(account.content.sections)
+        for position, section in enumerate(sections):
+            if position in account.borrowed:
+                text = known.get(account.borrowed[position])
+                lost = Withheld(reason="deleted") if text is None else section.withheld
+                sections[position] = replace(section, original_text=text, withheld=lost)
+        return replace(account, content=replace(account.content, sections=tuple(sections)))
+
+    return list(map(fill, accounts))
