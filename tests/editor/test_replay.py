@@ -324,8 +324,15 @@ def test_the_tree_groups_renames_and_acts_on_several_rows(editor):
     rows = extension.history
     elsewhere = rows.filter(has_text="No workspace")
     expect(rows).to_contain_text(["project", "Today", "Gamma", "Beta", "Alpha", "No workspace"])
-    if elsewhere.get_attribute("aria-expanded") == "false":
-        elsewhere.click()
+
+    # A click is lost if the tree is redrawn under it, as it is after an import.
+    def expanded():
+        if elsewhere.get_attribute("aria-expanded") == "false":
+            elsewhere.click()
+        editor.page.wait_for_timeout(500)
+        return rows.filter(has_text="Long ago").count()
+
+    until(expanded, "the workspace to expand")
     expect(rows).to_contain_text(["No workspace", "November 2023", "Long ago"])
     expect(rows.filter(has_text="Gamma")).to_contain_text("extension · 1 turn")
 
@@ -403,3 +410,27 @@ def test_the_largest_real_chat_passes_axe_in_every_theme(editor):
     replay = show(editor, conversation["id"])
     expect(replay.locator("article")).to_have_count(14)
     check_every_theme(editor, replay, "largest")
+
+
+# A restored chat is captured a moment later, so these come after the tests that count chats.
+def test_a_replaced_branch_is_continued_in_chat(editor):
+    replay = show(editor, append_rich_chat(editor))
+    click(replay, "One branch")
+    click(replay, "← Earlier version")
+    expect(replay.locator("article")).to_have_count(3)
+    click(replay, "Continue in Chat")
+    expect(editor.notification("Restored 3 turns")).not_to_contain_text("will not save")
+    expect(editor.chat.prompts.filter(has_text="Feed it").first).to_be_visible()
+    assert "numbat" not in editor.chat.saved("Feed it").read_text()
+    expect(editor.page.locator(".interactive-input-editor .view-lines")).to_have_text("")
+
+
+def test_a_hostile_chat_stays_inert_in_the_chat_view(editor):
+    with beacon(editor) as (address, requests):
+        text = HOSTILE.replace(HOST, address)
+        append(editor, "hostile-restored", "h1", text, response=text)
+        editor.command("chatledger.restore", "hostile-restored")
+        expect(editor.chat.responses).to_contain_text("<script>fetch(")
+        editor.screenshot("hostile-restored")
+        assert_inert(editor.chat.responses.locator(".rendered-markdown"))
+        assert requests() == []

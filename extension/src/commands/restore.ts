@@ -50,8 +50,14 @@ export async function continueInChat(
 /** The editor never saves an imported chat, but it saves a fork of one. `/fork` calls no model. */
 async function forkImported(live: LiveChat): Promise<boolean> {
   const imported = await live.read();
-  // The command returns before the fork opens, and waits a minute where no chat agent is set up.
-  const sent = vscode.commands.executeCommand("workbench.action.chat.open", { query: "/fork" });
+  // Only a restored chat names replay parents. Without them, another chat has the focus.
+  if (imported !== null && !imported.includes('"replayParent"')) return false;
+  // The command returns before the fork opens, and can wait a minute for a chat agent. A query that
+  // went through the input box would be copied into the fork's.
+  const sent = vscode.commands.executeCommand("workbench.action.chat.open", {
+    query: "/fork",
+    preserveInput: true,
+  });
   Promise.resolve(sent).catch(() => undefined);
   if (imported === null) return sent.then(() => true);
   const before = firstRequestId(imported);
