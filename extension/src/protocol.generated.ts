@@ -70,7 +70,7 @@ export interface Totals {
 
 /** Why a call or the ledger failed. It is also the `data` of every error response. */
 export interface Fault {
-  code: "busy" | "cannot-open" | "cannot-write" | "corrupt" | "disk-full" | "file-exists" | "foreign-database" | "internal" | "invalid-input" | "migration-failed" | "newer-format" | "not-found" | "not-permitted" | "remote";
+  code: "busy" | "cannot-open" | "cannot-write" | "certificate" | "corrupt" | "disk-full" | "file-exists" | "foreign-database" | "internal" | "invalid-input" | "migration-failed" | "newer-format" | "not-found" | "not-permitted" | "remote";
   message: string;
 }
 
@@ -141,7 +141,7 @@ export interface Event {
   name: "fault" | "limit-warning" | "prune-approved" | "pruned" | "recovered" | "reset" | "vacuumed";
   /** Milliseconds since 1970. */
   at: number;
-  code?: "busy" | "cannot-open" | "cannot-write" | "corrupt" | "disk-full" | "file-exists" | "foreign-database" | "internal" | "invalid-input" | "migration-failed" | "newer-format" | "not-found" | "not-permitted" | "remote" | null;
+  code?: "busy" | "cannot-open" | "cannot-write" | "certificate" | "corrupt" | "disk-full" | "file-exists" | "foreign-database" | "internal" | "invalid-input" | "migration-failed" | "newer-format" | "not-found" | "not-permitted" | "remote" | null;
   turns?: number | null;
   bytes?: number | null;
   milliseconds?: number | null;

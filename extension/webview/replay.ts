@@ -11,7 +11,7 @@ import { renderTurn } from "./turn";
 
 let shown: Shown | undefined;
 
-function banner({ page: { summary }, place, recording }: Shown): HTMLElement {
+function banner({ page: { summary }, place, recording, mirror }: Shown): HTMLElement {
   const run = (label: string, command: "restore" | "rename" | "export" | "delete", look = "") =>
     button(label, () => send({ kind: "run", command }), look);
   const element = el(
@@ -33,6 +33,7 @@ function banner({ page: { summary }, place, recording }: Shown): HTMLElement {
         summary.pinned && badge("Pinned", "accent"),
         summary.sourceGone && badge("Source file is gone"),
         !recording && badge("New turns are not being stored", "warning"),
+        mirror !== undefined && badge(mirror, "warning"),
         `${storedTurns(summary)} · ${count(summary.toolCalls, "tool call")}`,
       ],
       conversationFacts(summary),
@@ -103,7 +104,7 @@ function showPage(next: Shown): void {
   const { page, place, recording, visit } = next;
   if (page.summary.id !== shown?.page.summary.id) closeFork();
   draw([
-    [[page.summary, place.everyBranch, recording], () => banner(next)],
+    [[page.summary, place.everyBranch, recording, next.mirror], () => banner(next)],
     ...page.turns.map((turn) => turnBlock(turn, next)),
     [[page.page, page.pages], () => pager(page)],
   ]);

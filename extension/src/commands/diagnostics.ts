@@ -23,6 +23,7 @@ export async function copyDiagnostics(
     totals: totals ?? null,
     limits: health?.limits ?? null,
     notices: health?.notices.map(({ code }) => code) ?? [],
+    mirror: health?.mirror ? { failing: Boolean(health.mirror.fault) } : null,
     copies: health?.copies.length ?? 0,
     problems: problems.length,
     events,

@@ -20,7 +20,7 @@ export async function importChats(context: vscode.ExtensionContext, ledger: Ledg
     return;
   }
   try {
-    void tell(await runImport(ledger, paths));
+    void tellOfImport(await runImport(ledger, paths));
   } catch (error) {
     if (!(error instanceof vscode.CancellationError)) throw error;
     void vscode.window.showInformationMessage(
@@ -112,10 +112,10 @@ function runImport(ledger: Ledger, paths: string[]): Thenable<ImportReport> {
   });
 }
 
-async function tell(report: ImportReport): Promise<void> {
+export async function tellOfImport(report: ImportReport, unit = "file"): Promise<void> {
   const { problems } = report;
   const message = [
-    `Imported ${count(report.newTurns, "new turn")} from ${count(report.files, "file")}.`,
+    `Imported ${count(report.newTurns, "new turn")} from ${count(report.files, unit)}.`,
     report.updatedTurns && `Updated ${count(report.updatedTurns, "turn")}.`,
     report.duplicateTurns && `Already had ${count(report.duplicateTurns, "turn")}.`,
     report.deletedTurns && `Passed over ${count(report.deletedTurns, "deleted turn")}.`,

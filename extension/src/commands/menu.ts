@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import type { Ledger } from "../sidecar/ledger";
 import { headline } from "../views/statusBar";
-import { count, title } from "../wording";
+import { count, plain, title } from "../wording";
 import { showProblems, unreadable } from "./problems";
 
 /** The settings editor hides an advanced setting unless the query names it. */
@@ -12,7 +12,7 @@ interface Entry extends vscode.QuickPickItem {
 }
 
 export async function showMenu(ledger: Ledger): Promise<void> {
-  const { state, fault, conversation } = ledger.status;
+  const { state, fault, conversation, health } = ledger.status;
   const problems = unreadable(ledger.status);
   const { enabled, workspaceTrusted, allowUntrusted } = ledger.facts.current;
   const entries: Entry[] = [];
@@ -56,6 +56,13 @@ export async function showMenu(ledger: Ledger): Promise<void> {
     separate();
     add("$(trash) Delete Conversation...", "chatledger.delete");
     add("$(clear-all) Purge...", "chatledger.purge");
+    separate();
+  }
+  if (health?.mirror) {
+    const host = plain(health.mirror.target.host);
+    if (health.mirror.fault) add("$(plug) Connect the Mirror Again...", "chatledger.connectMirror");
+    add("$(cloud-upload) Push to the Mirror", "chatledger.pushToMirror", undefined, host);
+    add("$(debug-disconnect) Disconnect the Mirror...", "chatledger.disconnectMirror");
     separate();
   }
   if (enabled && !workspaceTrusted && allowUntrusted) {

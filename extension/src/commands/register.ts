@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import type { LiveChat } from "../liveChat";
 import type { MemoryFiles } from "../memoryFiles";
+import { MirrorPassword } from "../mirrorPassword";
 import { messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
 import type { ReplayPanel } from "../views/replayPanel";
@@ -12,6 +13,7 @@ import { copyDiagnostics } from "./diagnostics";
 import { exportChats, exportScope } from "./export";
 import { importChats } from "./import";
 import { showMenu } from "./menu";
+import { connectMirror, disconnectMirror, pushToMirror, restoreFromMirror } from "./mirror";
 import { chooseConversation, type Target, type TurnTarget } from "./pick";
 import { setPinned } from "./pin";
 import { pruneNow } from "./prune";
@@ -40,6 +42,7 @@ export function registerCommands(
       offerToTurnOn();
     };
 
+  const passwords = new MirrorPassword(context.secrets, ledger);
   const handlers: Record<string, Handler> = {
     toggle: () => toggle(ledger),
     menu: () => showMenu(ledger),
@@ -69,6 +72,10 @@ export function registerCommands(
     verify: afterOptIn(() => verify(ledger)),
     backup: afterOptIn(() => backUp(ledger)),
     reset: afterOptIn(() => reset(ledger)),
+    connectMirror: afterOptIn(() => connectMirror(ledger, passwords)),
+    pushToMirror: afterOptIn(() => pushToMirror(ledger)),
+    restoreFromMirror: afterOptIn(() => restoreFromMirror(ledger, passwords)),
+    disconnectMirror: afterOptIn(() => disconnectMirror(ledger, passwords)),
     copyDiagnostics: () => copyDiagnostics(context, ledger),
     refresh: afterOptIn(() => ledger.refresh()),
     restart: afterOptIn(async () => {
@@ -78,6 +85,7 @@ export function registerCommands(
   };
 
   return vscode.Disposable.from(
+    passwords,
     ...Object.entries(handlers).map(([name, handler]) =>
       vscode.commands.registerCommand(
         `chatledger.${name}`,

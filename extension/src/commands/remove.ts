@@ -45,6 +45,7 @@ function together(earlier: Removal, later: Removal): Removal {
     // Each dry run counts the same copies.
     copies: Math.max(earlier.copies ?? 0, later.copies ?? 0),
     pending: later.pending,
+    mirrorPending: later.mirrorPending,
     remains: [...new Set([...(earlier.remains ?? []), ...(later.remains ?? [])])],
   };
 }
@@ -78,6 +79,7 @@ export async function removeIfAgreed(
     `${done} ${turnsIn(removal)}.`,
     removal.copies && `Removed ${copies(removal.copies)}.`,
     removal.pending && PENDING,
+    removal.mirrorPending && "The status bar shows it as pending until the mirror has heard of it.",
     ...(removal.remains ?? []),
   ]);
   // Without a button, a notification is cut to one line and what remains would go unread.

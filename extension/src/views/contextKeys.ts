@@ -7,6 +7,7 @@ export function publishContextKeys(ledger: Ledger): vscode.Disposable {
     const keys = {
       state: ledger.status.state,
       corrupt: ledger.status.fault?.code === "corrupt",
+      mirrored: Boolean(ledger.status.health?.mirror),
       optedIn: ledger.facts.optedIn,
       workspaceAllowed: ledger.facts.current.allowUntrusted,
       hasLog: ledger.log !== undefined,

@@ -21,6 +21,8 @@ export interface Shown {
   visit: number;
   /** This window is storing new turns. */
   recording: boolean;
+  /** Says where data may go, while a mirror is on. */
+  mirror?: string;
 }
 
 export type ToWebview =

@@ -33,10 +33,13 @@ export class ReplayPanel implements vscode.Disposable {
   ) {
     this.listeners = vscode.Disposable.from(
       ledger.onDidChangeContent(() => void this.refresh()),
-      ledger.onDidChangeStatus(({ state }) => {
-        const recording = state === "on";
-        if (this.shown && this.shown.recording !== recording)
-          this.draw({ ...this.shown, recording });
+      ledger.onDidChangeStatus(() => {
+        const now = this.standing();
+        if (
+          this.shown &&
+          (this.shown.recording !== now.recording || this.shown.mirror !== now.mirror)
+        )
+          this.draw({ ...this.shown, ...now });
       }),
     );
   }
@@ -52,6 +55,11 @@ export class ReplayPanel implements vscode.Disposable {
   dispose(): void {
     this.listeners.dispose();
     this.panel?.dispose();
+  }
+
+  private standing(): Pick<Shown, "recording" | "mirror"> {
+    const { state, health } = this.ledger.status;
+    return { recording: state === "on", mirror: health?.mirror?.notice };
   }
 
   private createPanel(): vscode.WebviewPanel {
@@ -170,7 +178,7 @@ export class ReplayPanel implements vscode.Disposable {
     try {
       const params = { id, turnId, everyBranch, page: place.page, limit: TURNS_PER_PAGE };
       const page = await this.ledger.request("page", params);
-      return { kind: "page", page, place, visit, recording: this.ledger.status.state === "on" };
+      return { kind: "page", page, place, visit, ...this.standing() };
     } catch (error) {
       if (!isGone(error)) return { kind: "notice", text: messageOf(error) };
       if (!turnId) return { kind: "notice", text: "This conversation is not in the ledger." };

@@ -1,7 +1,8 @@
 import * as vscode from "vscode";
 import { place, unreadable } from "../commands/problems";
+import type { MirrorStatus } from "../protocol.generated";
 import type { Ledger, LedgerStatus } from "../sidecar/ledger";
-import { count, escapeMarkdown, storedTurns, time, title } from "../wording";
+import { count, escapeMarkdown, plain, storedTurns, time, title } from "../wording";
 
 const NAMED_PROBLEMS = 3;
 
@@ -44,19 +45,27 @@ export function createStatusBar(ledger: Ledger): vscode.Disposable {
     const progress = status.fault ? "delayed" : count(status.turns, "turn");
     const label = status.state === "on" ? progress : word;
     item.text = `$(${status.fault || status.problems?.length ? "warning" : icon}) Ledger: ${label}`;
+    const mirror = status.health?.mirror;
+    if (mirror) item.text += ` ${destination(mirror)}`;
     item.tooltip = tooltip(status);
     item.backgroundColor = status.fault
       ? new vscode.ThemeColor("statusBarItem.warningBackground")
       : undefined;
     item.accessibilityInformation = {
       role: "button",
-      label: `Chat Ledger: ${label}. ${headline(status)}`,
+      label: `Chat Ledger: ${label}. ${headline(status)} ${mirror?.notice ?? ""}`.trim(),
     };
   }
 
   render(ledger.status);
   item.show();
   return vscode.Disposable.from(item, ledger.onDidChangeStatus(render));
+}
+
+function destination({ target, fault, waitingTurns, waitingDeletions }: MirrorStatus): string {
+  const waiting = waitingTurns + waitingDeletions;
+  const backlog = waiting ? `, ${waiting.toLocaleString("en")} pending` : "";
+  return `$(${fault ? "warning" : "cloud-upload"}) sends to ${plain(target.host)}${backlog}`;
 }
 
 function tooltip(status: LedgerStatus): vscode.MarkdownString {
@@ -66,6 +75,8 @@ function tooltip(status: LedgerStatus): vscode.MarkdownString {
   const size = `${((totals?.sizeBytes ?? 0) / 2 ** 20).toFixed(1)}${limit} MB`;
   const details = [
     fault?.message,
+    health?.mirror?.notice,
+    health?.mirror?.fault,
     ...(health?.notices ?? []).map(({ message }) => message),
     problems.length && `${count(problems.length, "problem")} in chat files. Click for details.`,
     ...problems.slice(0, NAMED_PROBLEMS).map((each) => `${place(each)}: ${each.message}`),

@@ -20,6 +20,7 @@ Code = Literal[
     "migration-failed",
     "corrupt",
     "remote",
+    "certificate",
     "internal",
 ]
 
@@ -51,7 +52,11 @@ class CannotWriteError(LedgerError):
 class RemoteError(LedgerError):
     """The mirror's server cannot be used. The ledger is not affected."""
 
-    code = "remote"
+    code: ClassVar[Code] = "remote"
+
+
+class CertificateError(RemoteError):
+    code = "certificate"
 
 
 class MissingExtraError(LedgerError, ImportError):

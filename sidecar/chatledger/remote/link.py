@@ -12,7 +12,7 @@ from typing import Any
 import psycopg
 from psycopg import errors
 
-from chatledger.model.errors import RemoteError
+from chatledger.model.errors import CertificateError, RemoteError
 from chatledger.model.mirror import Target
 from chatledger.rules import mirroring
 
@@ -84,7 +84,8 @@ def opened(target: Target, password: str | None) -> Iterator[Link]:
 
 
 def _fault(target: Target, cause: str) -> RemoteError:
-    return RemoteError(f"The server at {target.host}:{target.port} {cause}.")
+    kind = CertificateError if cause == _REFUSALS["certificate"] else RemoteError
+    return kind(f"The server at {target.host}:{target.port} {cause}.")
 
 
 @contextmanager
