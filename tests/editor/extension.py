@@ -85,5 +85,14 @@ class Extension:
     def prompts(self):
         return [turn["prompt"] for turn in self.turns()]
 
+    def stored_whole(self):
+        """Wait for a full account of the latest turn. One that is replaced sooner stays partial."""
+
+        def whole():
+            turn = self.turns()[-1]
+            return turn.get("state", "done") == "done" and not turn.get("partial")
+
+        until(whole, "a full account of the latest turn")
+
     def stored(self, text):
         until(lambda: text.encode() in self.bytes(), f"the ledger to hold {text!r}")

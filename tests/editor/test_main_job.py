@@ -37,6 +37,7 @@ def test_a_chat_is_kept_counted_replayed_after_a_restart_exported_and_purged(sta
     editor.chat.saved(FILE_MARK)
     editor.chat.ask(ORIGINAL)
     extension.stored("Double the wait")
+    extension.stored_whole()
     editor.chat.edit(ORIGINAL, EDITED)
     extension.stored("a random share")
     extension.shows("2 turns")

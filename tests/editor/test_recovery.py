@@ -49,6 +49,7 @@ def test_an_empty_windows_chat_survives_a_killed_sidecar(start_editor):
     ]
     assert len(editor.sidecars()) == 1
 
+    extension.stored_whole()
     editor.chat.retry()
     extension.menu("Replay Latest")
     expect(editor.webview().locator("article header .badge")).to_have_text(
