@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 
 from chatledger.export import inert
 from chatledger.export.stream import Exported
@@ -28,7 +28,10 @@ def write(conversations: Iterable[Exported]) -> Iterator[str]:
 def _time(milliseconds: int | None) -> str | None:
     if milliseconds is None:
         return None
-    return datetime.fromtimestamp(milliseconds / 1000, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+    # On Windows, fromtimestamp ends with the year 3000.
+    return (datetime(1970, 1, 1) + timedelta(milliseconds=milliseconds)).strftime(
+        "%Y-%m-%d %H:%M:%S UTC"
+    )
 
 
 def _facts(facts: dict[str, object]) -> str:

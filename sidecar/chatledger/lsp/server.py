@@ -131,10 +131,10 @@ class Sidecar(LanguageServer):
     async def parent_died(self) -> None:
         """A child of the editor may hold our input open after the editor itself is gone."""
         seen = False
-        while sys.platform != "win32":  # There, this call would end the process.
+        while True:
             await asyncio.sleep(2)
             try:
-                os.kill(self.process_id or os.getpid(), 0)
+                _probe(self.process_id or os.getpid())
                 seen = bool(self.process_id)
             except ProcessLookupError:
                 if seen:  # An id that we never saw belongs to another container.
@@ -142,6 +142,16 @@ class Sidecar(LanguageServer):
             except (OSError, OverflowError):
                 break
         await asyncio.Future()
+
+
+def _probe(process_id: int) -> None:
+    if sys.platform == "win32":  # There, signal 0 is Ctrl+C.
+        import psutil
+
+        if not psutil.pid_exists(process_id):
+            raise ProcessLookupError
+    else:
+        os.kill(process_id, 0)
 
 
 async def _serve(started: list[Sidecar]) -> None:

@@ -31,8 +31,12 @@ def listen(server: LanguageServer, ended: Callable[[], object]) -> None:
     loop = asyncio.get_running_loop()
     chunks: queue.Queue[bytes] = queue.Queue(64)
 
+    # On Windows, a library that loads while a thread waits on standard input waits with it.
+    source = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
     def pump() -> None:
-        while chunk := os.read(0, 1 << 20):
+        while chunk := os.read(source, 1 << 20):
             chunks.put(chunk)
         chunks.put(b"")
 

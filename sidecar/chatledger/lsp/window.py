@@ -19,7 +19,7 @@ from chatledger.model.record import now
 from chatledger.model.upkeep import Event, Salvage
 from chatledger.remote.actions import Pusher
 from chatledger.rules import consent
-from chatledger.sources.fields import path_of
+from chatledger.sources.fields import as_workspace, path_of
 
 State = Literal["on", "disabled", "untrusted", "excluded", "unavailable"]
 
@@ -244,4 +244,4 @@ class Window:
 def _path(folder: str) -> str:
     """Spelt as an import spells it, whether it came as a path or a URI."""
     path = os.path.expanduser(path_of(folder) or "")  # noqa: PTH111 - Path raises for an unknown user.
-    return path.replace(os.sep, "/")
+    return as_workspace(path.replace(os.sep, "/"))

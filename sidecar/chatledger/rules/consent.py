@@ -27,7 +27,7 @@ def is_within(path: str, folders: Iterable[str]) -> bool:
     """Whether a path is one of the folders, or lies below one."""
 
     def parts(text: str) -> tuple[str, ...]:
-        on_windows = re.match(r"[A-Za-z]:|\\\\", text)
+        on_windows = re.match(r"[A-Za-z]:|\\\\|//", text)
         return PurePosixPath(
             posixpath.normpath(text.lower().replace("\\", "/") if on_windows else text)
         ).parts

@@ -45,6 +45,11 @@ def path_of(uri: Any) -> str | None:
     return (path[1:] if path[2:3] == ":" and path[0] == "/" else path) or None
 
 
+def as_workspace(path: str) -> str:
+    """A Windows path as VS Code's URIs spell it, so that one folder is one workspace."""
+    return path[0].lower() + path[1:].replace("\\", "/") if path[1:2] == ":" else path
+
+
 def iso_time(value: Any) -> int | None:
     try:
         moment = datetime.fromisoformat(value)

@@ -1,6 +1,7 @@
 """Opens a ledger for writing: creates, checks and migrates it, or leaves it as it is."""
 
 import os
+import re
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -50,7 +51,9 @@ def for_writing(path: Path) -> Connection:
 def peek(path: Path) -> Connection:
     """Opening a database in the usual way can roll its journal back, or make files beside it."""
     flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
-    return Connection(f"{path.absolute().as_uri()}?immutable=1", flags=flags)
+    # SQLite refuses the server of a Windows share as a URI's host, but takes it in the path.
+    uri = re.sub("^file://(?!/)", "file:////", path.absolute().as_uri())
+    return Connection(f"{uri}?immutable=1", flags=flags)
 
 
 def refuse_untouched(path: Path) -> None:

@@ -21,7 +21,7 @@ from chatledger.model.content import (
 from chatledger.model.observation import Chat, Note, Observation, Session, Witness
 from chatledger.rules import identity, matching
 from chatledger.sources import jsonlines, loose
-from chatledger.sources.fields import Object
+from chatledger.sources.fields import Object, as_workspace
 from chatledger.sources.reading import Reading
 
 
@@ -186,7 +186,9 @@ def _read(form: Format, stream: BinaryIO, reading: Reading, log: Log, growing: b
             observations=observations,
             first_turn_key=first_key,
             title=Note(kind="title", value=log.title, at=asked) if log.title else None,
-            workspace=Note(kind="workspace", value=log.folder, at=asked) if log.folder else None,
+            workspace=Note(kind="workspace", value=as_workspace(log.folder), at=asked)
+            if log.folder
+            else None,
         )
     )
     last = log.turns[-1]
