@@ -1,5 +1,6 @@
 """The `chatledger` command. Running it is its own consent."""
 
+import errno
 import os
 import sys
 from typing import Any
@@ -8,6 +9,7 @@ import click
 
 from chatledger import __version__
 from chatledger.cli import reading, remote, removing, searching, storing, upkeep
+from chatledger.cli.terminal import examples
 from chatledger.export import inert
 from chatledger.model.errors import LedgerError, needing
 
@@ -24,20 +26,25 @@ class _Commands(click.Group):
             raise  # click ends quietly.
         except OSError as error:
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would try again at exit.
+            if sys.platform == "win32" and error.errno == errno.EINVAL:  # Its closed pipe.
+                ctx.exit(1)
             raise click.ClickException(f"Cannot write the output: {error.strerror}") from None
 
 
 @click.group(
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="The ledger is one SQLite file. CHATLEDGER_DB overrides its path.",
+    epilog=examples("import", "search backoff", "export --all -o chats.json"),
 )
 @click.version_option(__version__, prog_name="chatledger")
 def cli() -> None:
-    """A local, append-only record of your editor's AI chats."""
+    """A local, append-only record of your editor's AI chats.
+
+    The ledger is one SQLite file. CHATLEDGER_DB overrides its path.
+    """
 
 
-@cli.command()
+@cli.command(epilog=examples("lsp --stdio"))
 @click.option("--stdio", is_flag=True, expose_value=False, help="The default, and the only way.")
 @click.option("--clientProcessId", hidden=True, expose_value=False)
 def lsp() -> None:
@@ -47,7 +54,7 @@ def lsp() -> None:
     serve()
 
 
-@cli.command()
+@cli.command(epilog=examples("mcp"))
 def mcp() -> None:
     """Serve durable drafts to an MCP client on standard input and output.
 
@@ -72,7 +79,7 @@ for _command in (
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     # An argument that is not UTF-8 can name a file, but could be neither stored nor looked up.
     arguments = [
         a if os.path.lexists(a) else os.fsencode(a).decode(errors="replace") for a in sys.argv[1:]

@@ -10,6 +10,7 @@ from chatledger.cli.terminal import (
     count,
     describe_limits,
     describe_mirror,
+    examples,
     json_option,
     local_time,
     megabytes,
@@ -20,7 +21,7 @@ from chatledger.ledger import Ledger
 from chatledger.model.reports import ExportFormat
 
 
-@click.command("list")
+@click.command("list", epilog=examples("list --limit 10"))
 @click.option("--limit", type=click.IntRange(1, 2**53), help="Show only this many.")
 @json_option
 def list_conversations(limit: int | None, as_data: bool) -> None:
@@ -39,7 +40,7 @@ def list_conversations(limit: int | None, as_data: bool) -> None:
             click.echo(f"{c.id}  {local_time(c.updated_at)}  {counts}  {title}")
 
 
-@click.command()
+@click.command(epilog=examples("show 1e27"))
 @click.argument("id")
 @json_option
 def show(id: str, as_data: bool) -> None:
@@ -54,7 +55,9 @@ def show(id: str, as_data: bool) -> None:
             sys.stdout.writelines(ledger.export(ledger.select([id]), "markdown"))
 
 
-@click.command(epilog="Example: chatledger export --all --format json -o chats.json")
+@click.command(
+    epilog=examples("export --all --format json -o chats.json", "export 1e27 --format markdown")
+)
 @click.argument("ids", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Export every conversation.")
 @click.option(
@@ -82,7 +85,7 @@ def export(
             click.echo(f"Exported {count(len(chosen), 'conversation')} to {output}", err=True)
 
 
-@click.command()
+@click.command(epilog=examples("status --json"))
 @json_option
 def status(as_data: bool) -> None:
     """Say where the ledger is, what it holds, and what has happened to it lately."""

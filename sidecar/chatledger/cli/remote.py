@@ -8,9 +8,11 @@ import click
 
 from chatledger.cli.storing import finish_import, with_privacy
 from chatledger.cli.terminal import (
+    answer,
     confirm,
     count,
     describe_mirror,
+    examples,
     json_option,
     print_json,
     progress_bar,
@@ -31,18 +33,22 @@ _ca_option: Callable[[Any], Any] = click.option(
 )
 
 
-@click.group(epilog="The password comes from ~/.pgpass, and is never stored by chatledger.")
+@click.group(epilog=examples("remote connect postgresql://ada@db.example.com/chats", "remote push"))
 def remote() -> None:
-    """Keep a copy on a PostgreSQL server. It is off until you connect it."""
+    """Keep a copy on a PostgreSQL server. It is off until you connect it.
+
+    The password comes from libpq's password file (~/.pgpass), and is never stored by chatledger.
+    """
 
 
-@remote.command(epilog="Example: chatledger remote connect postgresql://ada@db.example.com/chats")
+@remote.command(epilog=examples("remote connect postgresql://ada@db.example.com/chats"))
 @click.argument("url")
 @_ca_option
 @click.option("--earlier/--no-earlier", default=None, help="Send the turns from before now too.")
 @click.option("--attachments", is_flag=True, help="Send stored file content too.")
 @click.option("--unknown-trust", is_flag=True, help="Send imports, and what programs store, too.")
 @yes_option
+@json_option
 def connect(
     url: str,
     ca_file: str | None,
@@ -50,6 +56,7 @@ def connect(
     attachments: bool,
     unknown_trust: bool,
     yes: bool,
+    as_data: bool,
 ) -> None:
     """Agree to a mirror. --yes agrees to new chats from trusted workspaces, and to nothing more."""
     target = mirroring.target(url, ca_file)
@@ -64,13 +71,17 @@ def connect(
     choices = Choices(earlier=bool(earlier), attachments=attachments, unknown_trust=unknown_trust)
     with Ledger() as ledger:
         actions.connect(ledger, target, choices)
-        click.echo(describe_mirror(ledger.mirror.status()))
+        connected = ledger.mirror.status()
+    if as_data:
+        print_json(connected)
+        return
+    click.echo(describe_mirror(connected))
     click.echo(
         "An open editor and `chatledger watch` push as they go. To push now: chatledger remote push"
     )
 
 
-@remote.command()
+@remote.command(epilog=examples("remote status --json"))
 @json_option
 def status(as_data: bool) -> None:
     """Say where data goes, and what is still waiting. It does not contact the server."""
@@ -82,8 +93,9 @@ def status(as_data: bool) -> None:
         click.echo(describe_mirror(found) or _NONE)
 
 
-@remote.command()
-def push() -> None:
+@remote.command(epilog=examples("remote push"))
+@json_option
+def push(as_data: bool) -> None:
     """Send the turns and deletions that are waiting."""
     with Ledger(create=False) as ledger, progress_bar() as progress:
         if (waiting := ledger.mirror.status()) is None:
@@ -96,10 +108,11 @@ def push() -> None:
             progress(done, max(done, waiting.waiting_turns))
 
         sent = actions.push(ledger, pushed=pushed)
-    click.echo(f"Pushed {count(sent, 'turn')} to {waiting.target.host}.")
+    say = f"Pushed {count(sent, 'turn')} to {waiting.target.host}."
+    answer({"pushedTurns": sent}, say, as_data)
 
 
-@remote.command()
+@remote.command(epilog=examples("remote restore postgresql://ada@db.example.com/chats"))
 @click.argument("url", required=False)
 @_ca_option
 @with_privacy
@@ -123,25 +136,25 @@ def restore(
         finish_import(ledger, report, as_data, "conversation")
 
 
-@remote.command()
+@remote.command(epilog=examples("remote disconnect --erase"))
 @click.option("--erase/--keep", default=None, help="Erase the copy on the server, or keep it.")
-def disconnect(erase: bool | None) -> None:
+@json_option
+def disconnect(erase: bool | None, as_data: bool) -> None:
     """Stop at once, and offer to erase the copy on the server."""
     with Ledger(create=False) as ledger:
         before, target = ledger.mirror.status(), ledger.mirror.last_target()
         ledger.mirror.revoke()
-    click.echo(_NONE)
-    if target is None:
-        return
-    if erase is None and sys.stdin.isatty():
+    click.echo(_NONE, err=as_data)
+    if target and erase is None and sys.stdin.isatty():
         erase = click.confirm(
             f"Erase all that {target} holds, also from your other machines?", err=True
         )
-    if erase:
-        click.echo(
-            f"Erased {count(actions.erase(target), 'turn')}. The server's WAL and backups may keep them."
-        )
-    else:
+    erased = actions.erase(target) if target and erase else None
+    if as_data:
+        print_json({"erasedTurns": erased})
+    elif erased is not None:
+        click.echo(f"Erased {count(erased, 'turn')}. The server's WAL and backups may keep them.")
+    elif target:
         unheard = (
             ", with turns that you have since deleted"
             if before and before.waiting_deletions
@@ -152,7 +165,7 @@ def disconnect(erase: bool | None) -> None:
         )
 
 
-@remote.command(epilog="Example: chatledger remote schema | psql --single-transaction chats")
+@remote.command(epilog=examples("remote schema | psql --single-transaction chats"))
 def schema() -> None:
     """Print the SQL that sets the tables up, for an administrator to run."""
     click.echo(actions.schema(), nl=False)

@@ -1,5 +1,6 @@
 """Commands that remove chats for good. Each says how much first."""
 
+import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +14,7 @@ from chatledger.cli.terminal import (
     confirm,
     count,
     dry_run_option,
+    examples,
     json_option,
     print_json,
     yes_option,
@@ -23,6 +25,7 @@ from chatledger.model.record import now
 from chatledger.model.reports import Purge, Removal
 from chatledger.remote import actions
 from chatledger.rules.retention import DAY_MS
+from chatledger.sources.fields import as_workspace
 
 
 def remove(
@@ -53,7 +56,7 @@ def remove(
         click.echo(sentence)
 
 
-@click.command()
+@click.command(epilog=examples("delete 1e27 --dry-run"))
 @click.argument("id")
 @click.option("--turn", help="Delete only the turn with this id (see `show --json`).")
 @yes_option
@@ -65,7 +68,7 @@ def delete(id: str, turn: str | None, yes: bool, dry_run: bool, as_data: bool) -
         remove("Delete", lambda dry: ledger.delete(id, turn, dry), yes, dry_run, as_data)
 
 
-@click.command(epilog="Example: chatledger purge --older-than 90 --dry-run")
+@click.command(epilog=examples("purge --older-than 90 --dry-run", "purge --all --yes"))
 @click.option("--all", "everything", is_flag=True, help="Every conversation.")
 @click.option("--workspace", metavar="PATH", help="The conversations of this workspace.")
 @click.option(
@@ -96,14 +99,14 @@ def purge(
     if sum((everything, bool(workspace), older_than is not None, bool(text))) != 1:
         raise click.UsageError("Give one of --all, --workspace, --older-than and --text.")
     if workspace and Path(workspace).exists():
-        workspace = Path(workspace).absolute().as_posix()
+        workspace = Path(os.path.normpath(Path(workspace).absolute())).as_posix()
     before = None if older_than is None else max(0, now() - older_than * DAY_MS)
     with Ledger(create=False) as ledger:
 
         def run(dry: bool) -> Removal:
             chosen = Purge(
                 all=everything,
-                workspace=workspace or None,
+                workspace=as_workspace(workspace) if workspace else None,
                 before=before,
                 text=text or None,
                 dry_run=dry,

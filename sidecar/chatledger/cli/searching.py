@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from chatledger.cli.terminal import json_option, local_time, print_json
+from chatledger.cli.terminal import examples, json_option, local_time, print_json
 from chatledger.export import inert
 from chatledger.ledger import Ledger
 from chatledger.model.search import Search
@@ -15,11 +15,11 @@ _DAY = click.DateTime(["%Y-%m-%d"])
 
 
 @click.command(
-    epilog="""\b
-Examples:
-  chatledger search index.html
-  chatledger search '"connection reset"' --file retry.py --after 2026-01-31
-  chatledger search -- --force""",
+    epilog=examples(
+        "search index.html",
+        """search '"connection reset"' --file retry.py --after 2026-01-31""",
+        "search -- --force",
+    ),
     context_settings={"ignore_unknown_options": True},
 )
 @click.argument("words", metavar="QUERY", nargs=-1)

@@ -14,10 +14,11 @@ import click
 from chatledger.capture.follower import Follower
 from chatledger.cli.terminal import (
     amount,
+    answer,
     confirm,
     count,
+    examples,
     json_option,
-    print_json,
     progress_bar,
     yes_option,
 )
@@ -78,7 +79,7 @@ def _keep_limits(ledger: Ledger) -> list[str]:
     return said + [notice.message for notice in ledger.upkeep.health().notices]
 
 
-@click.command("import", epilog="Example: chatledger import ~/.config/Code/User/workspaceStorage")
+@click.command("import", epilog=examples("import", "import ~/.config/Code/User/workspaceStorage"))
 @_PATHS
 @_EXCLUDE
 @with_privacy
@@ -112,20 +113,18 @@ def finish_import(
     ledger: Ledger, report: ImportReport, as_data: bool, unit: str = "chat file"
 ) -> None:
     _tell_problems(report)
-    if as_data:
-        print_json(report)
-    else:
-        click.echo(_describe(report, unit))
+    answer(report, _describe(report, unit), as_data)
     for message in _keep_limits(ledger) if report.new_turns or report.updated_turns else ():
         click.echo(message, err=True)
     sys.exit(1 if report.problems else 0)
 
 
-@click.command()
+@click.command(epilog=examples("watch --exclude ~/clients"))
 @_PATHS
 @_EXCLUDE
 @with_privacy
-def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str]) -> None:
+@json_option
+def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str], as_data: bool) -> None:
     """Import, then go on storing new turns until stopped. It needs no editor.
 
     With no path, it follows every editor and agent on this machine, also one that is installed later.
@@ -145,7 +144,7 @@ def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str]) -> None:
                 report = follower.step(paths or [Path(place.path) for place in places.discover()])
                 _tell_problems(report)
                 if report.new_turns or report.updated_turns:
-                    click.echo(_describe(report))
+                    answer(report, _describe(report), as_data)
                 messages = _keep_limits(ledger) if report.files else told
             except DelayedError as error:
                 messages = [str(error)]

@@ -17,8 +17,17 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
 
 
+def examples(*arguments: str) -> str:
+    """The end of a command's help. The first line keeps click from wrapping the rest."""
+    return "\n".join(["\b", "Examples:", *(f"  chatledger {line}" for line in arguments)])
+
+
 def print_json(value: object) -> None:
     click.echo(as_json.dumps(value))
+
+
+def answer(data: object, sentence: str, as_data: bool) -> None:
+    click.echo(as_json.dumps(data) if as_data else sentence)
 
 
 def count(number: int, noun: str) -> str:
@@ -65,7 +74,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
             bar.update(done - bar.pos)
 
         yield progress
-        progress(1, 1)
+        bar.update((bar.length or 1) - bar.pos)
 
 
 def megabytes(size: int) -> str:
@@ -73,7 +82,10 @@ def megabytes(size: int) -> str:
 
 
 def local_time(milliseconds: int) -> str:
-    return datetime.fromtimestamp(milliseconds / 1000).strftime("%Y-%m-%d %H:%M")
+    try:
+        return datetime.fromtimestamp(milliseconds / 1000).strftime("%Y-%m-%d %H:%M")
+    except OSError:  # On Windows, past the year 3000.
+        return "unknown"
 
 
 def confirm(question: str, yes: bool) -> None:

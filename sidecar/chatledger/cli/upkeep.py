@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from chatledger.cli.terminal import (
     amount,
+    answer,
     confirm,
     count,
     describe_limits,
     dry_run_option,
+    examples,
     json_option,
     print_json,
     yes_option,
@@ -23,7 +25,7 @@ from chatledger.model.upkeep import LimitChange
 _LIMIT = click.IntRange(1, 10**9)
 
 
-@click.command(epilog="Example: chatledger limits --max-size-mb 500 --max-age-days 365")
+@click.command(epilog=examples("limits --max-size-mb 500 --max-age-days 365"))
 @click.option("--max-size-mb", type=_LIMIT, metavar="N", help="Of the ledger, with its WAL.")
 @click.option("--max-turns", type=_LIMIT, metavar="N", help="Per conversation.")
 @click.option(
@@ -63,7 +65,7 @@ def limits(
         )
 
 
-@click.command()
+@click.command(epilog=examples("prune --dry-run"))
 @dry_run_option
 @json_option
 @click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
@@ -81,25 +83,29 @@ def prune(dry_run: bool, as_data: bool) -> None:
             click.echo(notice.message, err=True)
 
 
-@click.command()
+@click.command(epilog=examples("pin 1e27"))
 @click.argument("id")
 @click.option("--off", is_flag=True, help="Unpin it.")
-def pin(id: str, off: bool) -> None:
+@json_option
+def pin(id: str, off: bool, as_data: bool) -> None:
     """Spare a conversation from the limits."""
     with Ledger(create=False) as ledger:
-        click.echo(f"{'Unpinned' if off else 'Pinned'} {ledger.pin(id, not off).id}.")
+        summary = ledger.pin(id, not off)
+    answer(summary, f"{'Unpinned' if off else 'Pinned'} {summary.id}.", as_data)
 
 
-@click.command()
+@click.command(epilog=examples('rename 1e27 "Upload retries"'))
 @click.argument("id")
 @click.argument("title")
-def rename(id: str, title: str) -> None:
+@json_option
+def rename(id: str, title: str, as_data: bool) -> None:
     """Give a conversation a title. With an empty one, it gets that of its source again."""
     with Ledger(create=False) as ledger:
-        click.echo(f"Renamed {ledger.rename(id, title).id}.")
+        summary = ledger.rename(id, title)
+    answer(summary, f"Renamed {summary.id}.", as_data)
 
 
-@click.command()
+@click.command(epilog=examples("verify --json"))
 @json_option
 def verify(as_data: bool) -> None:
     """Check the file, every checksum and the derived tables. Exits with 1 on any finding."""
@@ -115,17 +121,19 @@ def verify(as_data: bool) -> None:
     sys.exit(1 if verdict.findings else 0)
 
 
-@click.command()
+@click.command(epilog=examples("backup chats-backup.db"))
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--force", is_flag=True, help="Overwrite the file if it exists.")
-def backup(path: Path, force: bool) -> None:
+@json_option
+def backup(path: Path, force: bool, as_data: bool) -> None:
     """Copy the ledger to a file, while others go on writing."""
     with Ledger(create=False) as ledger:
         ledger.backup(path, force)
-    click.echo(f"Saved a backup to {path}. No purge reaches it.")
+        totals = ledger.totals()
+    answer(totals, f"Saved a backup to {path}. No purge reaches it.", as_data)
 
 
-@click.command()
+@click.command(epilog=examples("reset --yes"))
 @yes_option
 @json_option
 def reset(yes: bool, as_data: bool) -> None:
