@@ -1,28 +1,51 @@
 // Bundles the extension and its webview. With --package, also writes ../dist/chatledger.vsix.
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const packaging = process.argv.includes("--package");
-const options = { bundle: true, outdir: "dist", minify: packaging, sourcemap: !packaging };
+const options = {
+  bundle: true,
+  outdir: "dist",
+  minify: packaging,
+  sourcemap: !packaging,
+  metafile: true,
+};
 
-await build({
+const host = await build({
   ...options,
   entryPoints: ["src/extension.ts"],
   platform: "node",
   target: "node22",
   external: ["vscode"],
 });
-await build({
+const webview = await build({
   ...options,
   entryPoints: ["webview/replay.ts", "webview/replay.css"],
   target: "es2023",
 });
+
+/** The licence of each npm package that went into a bundle. */
+function npmNotices() {
+  const inputs = Object.keys({ ...host.metafile.inputs, ...webview.metafile.inputs });
+  const folders = inputs.flatMap((file) => file.match(/.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
+  return [...new Set(folders)].sort().map((folder) => {
+    const read = (file) => readFileSync(`${folder}/${file}`, "utf8").trim();
+    const { name, version } = JSON.parse(read("package.json"));
+    const files = readdirSync(folder).filter((file) =>
+      /^(licen[cs]e|thirdpartynotices)/i.test(file),
+    );
+    if (!files.length) throw new Error(`${name} is bundled, but has no licence file`);
+    return `${"=".repeat(80)}\n${name} ${version}\n\n${files.map(read).join("\n\n")}\n\n`;
+  });
+}
 
 if (packaging) {
   if (!existsSync("bin/chatledger")) {
     console.error("The sidecar is missing from extension/bin. Run scripts/build.");
     process.exit(1);
   }
+  const notices = [...npmNotices(), readFileSync("bin/notices.txt", "utf8")].join("");
+  writeFileSync("ThirdPartyNotices.txt", `Chat Ledger includes this software.\n\n${notices}`);
   const { createVSIX } = await import("@vscode/vsce");
   mkdirSync("../dist", { recursive: true });
   await createVSIX({

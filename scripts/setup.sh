@@ -72,15 +72,20 @@ need_python() {
 
 node_major() { node -p 'parseInt(process.versions.node)' 2>/dev/null || echo 0; }
 
-install_node() {
-  have micromamba || die "$1 is needed. Put it on PATH, or install micromamba to have it fetched."
-  say "Installing Node.js 24 from conda-forge"
-  rm -rf "$CACHE/node"
-  micromamba create --quiet --yes --prefix "$CACHE/node" --override-channels -c conda-forge nodejs=24
+install_from_conda() {
+  have micromamba || die "$3 is needed. Install micromamba to have it fetched."
+  say "Installing $2 from conda-forge"
+  rm -rf "${CACHE:?}/$1"
+  micromamba create --quiet --yes --prefix "$CACHE/$1" --override-channels -c conda-forge "$2"
+}
+
+# from_conda FOLDER PACKAGE DESCRIPTION
+from_conda() {
+  locked "$CACHE/$1.lock" unless_current "$CACHE/$1/.stamp" "$2" install_from_conda "$@"
 }
 
 use_cached_node() {
-  locked "$CACHE/node.lock" unless_current "$CACHE/node/.stamp" 24 install_node "$1"
+  from_conda node nodejs=24 "$1 on PATH"
   export PATH=$CACHE/node/bin:$PATH
 }
 
@@ -113,6 +118,15 @@ apt_install() {
 }
 
 need_chromium() { have chromium || apt_install chromium fonts-dejavu-core; }
+
+need_actionlint() {
+  have actionlint && return
+  from_conda actionlint actionlint=1.7.12 "actionlint on PATH"
+  export PATH=$PATH:$CACHE/actionlint/bin
+}
+
+# The VS Code that extension/package.json names as the oldest. This build needs no compiler.
+need_oldest_editor() { from_conda oldest-editor code-server=4.114.0 "code-server 4.114"; }
 
 need_strace() { have strace || apt_install strace; }
 

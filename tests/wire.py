@@ -14,9 +14,9 @@ def frame(message):
 
 
 class Wire:
-    def __init__(self, wrapper=(), **options):
+    def __init__(self, wrapper=(), program=(sys.executable, "-m", "chatledger"), **options):
         pipe = subprocess.PIPE
-        command = [*wrapper, sys.executable, "-m", "chatledger", "lsp"]
+        command = [*wrapper, *program, "lsp"]
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, **options)
         self.notifications = []
         self._log = []

@@ -9,17 +9,25 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 import psutil
 
 from editor.profile import Profile
 
-INSTALL = Path(
-    os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "chatledger-build/editor"
-)
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "chatledger-build")
 START_SECONDS = 180
 STOP_SECONDS = 10
+
+
+class Install(NamedTuple):
+    node: Path
+    code_server: Path
+
+
+NEWEST = Install(CACHE / "editor/node", CACHE / "editor/node_modules/code-server")
+OLDEST = Install(CACHE / "oldest-editor/bin/node", CACHE / "oldest-editor/share/code-server")
 
 
 class EditorError(Exception):
@@ -29,10 +37,13 @@ class EditorError(Exception):
 class Server:
     """Listens on loopback behind a password, because an editor hands out a shell."""
 
-    def __init__(self, profile: Profile, *, workspace_trust: bool = False) -> None:
+    def __init__(
+        self, profile: Profile, *, workspace_trust: bool = False, install: Install = NEWEST
+    ) -> None:
         self.profile = profile
         self.password = secrets.token_urlsafe(12)
         self.port = 0
+        self._install = install
         self._workspace_trust = workspace_trust
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -124,11 +135,11 @@ class Server:
             self._process = None
 
     def _command(self) -> list[str]:
-        node = INSTALL / "node"
+        node, code_server = self._install
         if not node.exists():
-            raise EditorError(f"code-server is not installed in {INSTALL}. Run scripts/test.")
+            raise EditorError(f"code-server is not installed in {code_server}. Run scripts/test.")
         return [
-            *(str(node), str(INSTALL / "node_modules/code-server/out/node/entry.js")),
+            *(str(node), str(code_server / "out/node/entry.js")),
             *("--user-data-dir", str(self.profile.user_data)),
             *("--extensions-dir", str(self.profile.root / "extensions")),
         ]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from playwright.sync_api import sync_playwright
 
 from editor.profile import REMOTE_CONTROL, SCRIPTED_MODEL, Profile
-from editor.server import EditorError, Server
+from editor.server import NEWEST, EditorError, Server
 from tests.editor.rig import ROOT, Editor
 
 VSIX = ROOT / "dist" / "chatledger.vsix"
@@ -46,6 +46,7 @@ def new_editor(
     empty_window=False,
     extensions=(VSIX,),
     model_groups=(),
+    install=NEWEST,
 ):
     """An editor on a new profile, ready to `start`. Keep `root` short: a socket lives in it."""
     for extension in extensions:
@@ -53,7 +54,7 @@ def new_editor(
             raise EditorError(f"{extension} is missing. Run scripts/build.")
     profile = Profile(root)
     profile.create({**SETTINGS, **(settings or {})}, files or {}, model_groups)
-    server = Server(profile, workspace_trust=not trusted)
+    server = Server(profile, workspace_trust=not trusted, install=install)
     server.install([SCRIPTED_MODEL, REMOTE_CONTROL, *extensions])
     try:
         with browser.new_context(
