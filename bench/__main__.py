@@ -6,6 +6,9 @@ from collections.abc import Callable
 from importlib import import_module
 
 BENCHMARKS = [
+    "appenders",
+    "importers",
+    "footprint",
     "live",
     "upkeep",
     "search",

@@ -29,7 +29,9 @@ def _template(file: Path) -> str | None:
             marked = json.dumps(_marked(json.loads(text)), ensure_ascii=False, indent=2)
         else:
             lines = (_marked(json.loads(line)) for line in text.split("\n") if line)
-            marked = "".join(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n" for line in lines)
+            marked = "".join(
+                json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n" for line in lines
+            )
         return marked.encode().decode()
     except ValueError:
         return None
@@ -46,7 +48,9 @@ def stage(home: Path, megabytes: float) -> Path:
         for number, (file, template) in enumerate(templates.items()):
             workspace = storage / f"{number:032x}"
             (workspace / "chatSessions").mkdir(parents=True, exist_ok=True)
-            (workspace / "workspace.json").write_text(json.dumps({"folder": f"file:///p/{file.stem}"}))
+            (workspace / "workspace.json").write_text(
+                json.dumps({"folder": f"file:///p/{file.stem}"})
+            )
             text = _UUID.sub(f"{copy:04x}{number:04x}", template).replace(_MARK, f"copy{copy}")
             name = f"{copy:04x}{number:04x}-0000-4000-8000-000000000000{file.suffix}"
             size += (workspace / "chatSessions" / name).write_bytes(text.encode())

@@ -53,8 +53,8 @@ def new_turns(name: str, count: int) -> list[NewTurn]:
     ]
 
 
-def _session(rng: random.Random, numbers: range) -> dict[str, object]:
-    requests = [
+def requests(rng: random.Random, numbers: range) -> list[dict[str, object]]:
+    return [
         {
             "requestId": f"request_{uuid.UUID(int=rng.getrandbits(128))}",
             "timestamp": _START + number * 60_000,
@@ -64,7 +64,10 @@ def _session(rng: random.Random, numbers: range) -> dict[str, object]:
         }
         for number in numbers
     ]
-    return {"version": 3, "sessionId": f"chat {numbers.start}", "requests": requests}
+
+
+def _session(rng: random.Random, numbers: range) -> dict[str, object]:
+    return {"version": 3, "sessionId": f"chat {numbers.start}", "requests": requests(rng, numbers)}
 
 
 def _build(path: Path, turns: int) -> None:

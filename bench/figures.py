@@ -14,15 +14,22 @@ def show(name: str, seconds: list[float]) -> None:
     print(f"  {name:10} n {len(seconds):5}  p50 {p50:6.1f}  p99 {high:6.1f}  max {worst:6.1f} ms")
 
 
+def load() -> str:
+    return f"Load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores"
+
+
+def within(target: float, name: str, figure: float) -> bool:
+    print(
+        f"{name}: {figure:.2f}, target {target}: {'met' if figure <= target else 'MISSED'}",
+        flush=True,
+    )
+    return figure <= target
+
+
 def ratio_within(target: float, name: str, rounds: int, measure: Callable[[], float]) -> bool:
     """Whether the median of the rounds' ratios is within the target."""
-    ratios = []
-    for number in range(1, rounds + 1):
-        load = f"load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores"
-        print(f"{name}, round {number}, {load}", flush=True)
-        ratios.append(measure())
-    met = median(ratios) <= target
-    each = ", ".join(f"{ratio:.1f}" for ratio in ratios)
-    verdict = "met" if met else "MISSED"
-    print(f"{name}: median {median(ratios):.1f} times ({each}), target {target}: {verdict}")
-    return met
+    print(f"{name}. {load()}", flush=True)
+    ratios = [measure() for _ in range(rounds)]
+    return within(
+        target, f"{name}, median of {', '.join(f'{r:.2f}' for r in ratios)}", median(ratios)
+    )

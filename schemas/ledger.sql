@@ -60,9 +60,8 @@ CREATE TABLE observations (
   checksum INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX observations_by_turn ON observations (turn_key);
-CREATE INDEX observations_by_session ON observations (session_key);
+CREATE INDEX observations_by_session ON observations (session_key, last_part_id);
 CREATE INDEX observations_by_prompt ON observations (prompt_id);
-CREATE INDEX observations_by_part ON observations (last_part_id);
 
 -- A sighting of a prompt in a session, by which witnesses that know no request id are matched.
 -- It holds no content, and stays when its turn is removed, to keep those witnesses out too.
@@ -183,7 +182,6 @@ CREATE TABLE turn_index (
   PRIMARY KEY (conversation_key, sequence)
 ) STRICT, WITHOUT ROWID;
 CREATE UNIQUE INDEX turn_index_by_key ON turn_index (key);
-CREATE INDEX turn_index_by_time ON turn_index (time);
 
 CREATE TABLE conversation_index (
   key TEXT PRIMARY KEY,
@@ -216,6 +214,15 @@ CREATE TABLE source_files (
   session_key TEXT NOT NULL,
   path TEXT NOT NULL,
   PRIMARY KEY (session_key, path)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE imported_files (
+  file_key TEXT PRIMARY KEY,
+  state_key TEXT NOT NULL,
+  is_chat INTEGER NOT NULL,
+  stored_turns INTEGER NOT NULL,
+  deleted_turns INTEGER NOT NULL,
+  unknown_records INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 -- FACT. The latest row holds.

@@ -179,7 +179,7 @@ def test_cleanup_takes_only_idle_sessions_of_drafts(aged, ledger):
     assert prompts(ledger, "s") == ["A chat"]
 
 
-@pytest.mark.parametrize("limit", [{"max_turns": 5}, {"max_age_days": 30}, {"max_size_mb": 5}])
+@pytest.mark.parametrize("limit", [{"max_turns": 5}, {"max_age_days": 30}, {"max_size_mb": 4}])
 def test_a_limit_prunes_only_whole_idle_sessions(aged, ledger, limit):
     assert ledger.upkeep.set_limits(LimitChange(**limit, approved=True)).removes.turns == 20
     assert ledger.upkeep.prune().turns == 20

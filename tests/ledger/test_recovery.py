@@ -12,10 +12,11 @@ from chatledger.ledger import Ledger, Telemetry, recovery
 from chatledger.model.errors import CorruptError
 from chatledger.model.record import now
 from chatledger.model.upkeep import LimitChange
+from chatledger.store.connection import PAGE_SIZE as PAGE
 from tests.chats import lines, prompts, request, session, snapshot, turn, write
 from tests.editor.waiting import until
 
-PAGE, TABLE_LEAF = 4096, 13
+TABLE_LEAF = 13
 
 
 def text(name, seed):

@@ -17,6 +17,7 @@ from chatledger.ledger.drafts import Drafts
 from chatledger.ledger.forking import Forking
 from chatledger.ledger.memory import Memory
 from chatledger.ledger.mirroring import Mirroring
+from chatledger.ledger.reading_ahead import Rules
 from chatledger.ledger.telemetry import Telemetry
 from chatledger.ledger.upkeep import Upkeep
 from chatledger.model.content import Message
@@ -120,9 +121,8 @@ class Ledger:
     ) -> ImportReport:
         """`progress` gets the files done and their total. It may raise, to stop the import."""
         found = list(files.find(paths))
-        return importing.run(
-            self._database, found, privacy, restore_deleted, progress, excluded, None
-        )
+        rules = Rules(privacy, excluded)
+        return importing.of_files(self._database, found, rules, restore_deleted, progress)
 
     def import_found(
         self,
@@ -132,7 +132,8 @@ class Ledger:
         bookmarks: dict[Path, str | None],
     ) -> ImportReport:
         """For files that are still growing. `bookmarks` keeps where each left off."""
-        return importing.run(self._database, found, privacy, False, None, excluded, bookmarks)
+        rules = Rules(privacy, excluded, growing=True)
+        return importing.of_files(self._database, found, rules, bookmarks=bookmarks)
 
     def conversations(
         self, offset: int = 0, limit: int | None = None, workspace: str | UnsetType | None = UNSET

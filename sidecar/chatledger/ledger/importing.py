@@ -1,68 +1,138 @@
 """Explicit imports, which are their own consent."""
 
+import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from chatledger.ledger import indexing, intake
+from chatledger import __version__
+from chatledger.ledger import indexing, intake, reading_ahead
 from chatledger.ledger.pacing import WAITED_FOR, Pace
-from chatledger.model.observation import Privacy
+from chatledger.ledger.reading_ahead import Job, Rules
+from chatledger.model.errors import StoreError
+from chatledger.model.record import now
 from chatledger.model.reports import ImportReport, Outcome, Problem
-from chatledger.rules import consent
+from chatledger.rules import identity
 from chatledger.sources import files
 from chatledger.sources.reading import Reading
+from chatledger.store import imported
 from chatledger.store.database import Database
+from chatledger.store.imported import Memo
+
+_SETTLED_MS = 2000
+"""A file that is younger could change again and keep its time."""
 
 
-def run(
+class _Import:
+    def __init__(self, database: Database, restore_deleted: bool) -> None:
+        self._database, self._restore_deleted = database, restore_deleted
+        self._outcomes: Counter[Outcome] = Counter()
+        self._problems: list[Problem] = []
+        self._files = self._unknown = 0
+
+    def store(self, readings: list[Reading]) -> list[Counter[Outcome]]:
+        """Their chats must be private. Returns each one's outcomes."""
+        counts = self._counts(readings)
+        for reading, count in zip(readings, counts, strict=True):
+            self._outcomes += count
+            self._files += bool(reading.chats)
+            self._unknown += reading.unknown.total()
+            self._problems += reading.problems
+        return counts
+
+    def _counts(self, readings: list[Reading]) -> list[Counter[Outcome]]:
+        chats = [chat for reading in readings for chat in reading.chats]
+        try:
+            stored = iter(intake.chats(self._database, chats, self._restore_deleted))
+        except StoreError:
+            raise
+        except Exception:
+            if len(readings) > 1:  # One file's fault must not keep the others out.
+                return [count for reading in readings for count in self._counts([reading])]
+            with readings[0].contained():
+                raise
+            return [Counter()]
+        return [Counter(o for _ in r.chats for o in next(stored).values()) for r in readings]
+
+    def pass_over(self, memo: Memo) -> None:
+        self._outcomes["duplicate"] += memo.stored_turns
+        self._outcomes["deleted"] += memo.deleted_turns
+        self._files += memo.is_chat
+        self._unknown += memo.unknown_records
+
+    def finish(self) -> ImportReport:
+        indexing.catch_up(Pace(self._database, WAITED_FOR))
+        return ImportReport(
+            files=self._files,
+            new_turns=self._outcomes["new"],
+            updated_turns=self._outcomes["updated"],
+            duplicate_turns=self._outcomes["duplicate"],
+            deleted_turns=self._outcomes["deleted"],
+            unknown_records=self._unknown,
+            problems=self._problems,
+        )
+
+
+def of_readings(
+    database: Database, readings: Iterable[Reading], rules: Rules, restore_deleted: bool
+) -> ImportReport:
+    running = _Import(database, restore_deleted)
+    for reading in readings:
+        running.store([reading_ahead.private(reading, rules)])
+    return running.finish()
+
+
+def of_files(
     database: Database,
     found: Sequence[files.Found],
-    privacy: Privacy,
-    restore_deleted: bool,
-    progress: Callable[[int, int], None] | None,
-    excluded: Sequence[str],
-    bookmarks: dict[Path, str | None] | None,
+    rules: Rules,
+    restore_deleted: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+    bookmarks: dict[Path, str | None] | None = None,
 ) -> ImportReport:
-    def readings() -> Iterator[Reading]:
-        for done, each in enumerate(found):
-            if progress:
-                progress(done, len(found))
-            reading = files.read(
-                each, (bookmarks or {}).get(each.path), growing=bookmarks is not None
-            )
-            if reading is not None:
-                yield reading
-                if bookmarks is not None:
-                    bookmarks[each.path] = reading.resume
+    """A file that has not changed since an import with the same options is not read again."""
+    running, jobs, keys = _Import(database, restore_deleted), [], []
+    known = {} if restore_deleted or rules.growing else database.read(imported.memos)
+    options = f"{__version__} {rules}"
+    for each in found:
+        size, key = _state(each, options)
+        if key in known:
+            running.pass_over(known[key])
+        else:
+            jobs.append(Job(each, size, (bookmarks or {}).get(each.path)))
+            keys.append(None if rules.growing else key)
+    done = 0
+    for batch in reading_ahead.batches(jobs, rules):
+        if progress:
+            progress(done, len(jobs))
+        readings = [reading or Reading("") for reading in batch]
+        memos = []
+        for n, (reading, count) in enumerate(
+            zip(readings, running.store(readings), strict=True), done
+        ):
+            if bookmarks is not None:
+                bookmarks[jobs[n].found.path] = reading.resume
+            if (key := keys[n]) and not reading.problems:
+                counts = (
+                    count.total() - count["deleted"],
+                    count["deleted"],
+                    reading.unknown.total(),
+                )
+                memos.append(Memo(*key, bool(reading.chats), *counts))
+        if memos:
+            database.write(imported.remember, memos)
+        done += len(batch)
+        indexing.keep_up(database)  # While the next batch is read.
+    return running.finish()
 
-    return store(database, readings(), privacy, restore_deleted, excluded)
 
-
-def store(
-    database: Database,
-    readings: Iterable[Reading],
-    privacy: Privacy,
-    restore_deleted: bool,
-    excluded: Sequence[str] = (),
-) -> ImportReport:
-    outcomes: Counter[Outcome] = Counter()
-    problems: list[Problem] = []
-    read = unknown = 0
-    for reading in readings:
-        for chat in reading.chats:
-            if not (chat.workspace and consent.is_within(chat.workspace.value, excluded)):
-                with reading.contained():
-                    outcomes.update(intake.chat(database, chat, privacy, restore_deleted).values())
-        read += bool(reading.chats)
-        unknown += reading.unknown.total()
-        problems += reading.problems
-    indexing.catch_up(Pace(database, WAITED_FOR))
-    return ImportReport(
-        files=read,
-        new_turns=outcomes["new"],
-        updated_turns=outcomes["updated"],
-        duplicate_turns=outcomes["duplicate"],
-        deleted_turns=outcomes["deleted"],
-        unknown_records=unknown,
-        problems=problems,
-    )
+def _state(found: files.Found, options: str) -> tuple[int, tuple[str, str] | None]:
+    """The file's size, and the keys of its memo."""
+    with suppress(OSError):
+        stat = found.path.stat()
+        stamp = (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, found.expected, options)
+        path = os.fsencode(found.path.absolute()).hex()
+        settled = stat.st_mtime_ns // 10**6 < now() - _SETTLED_MS
+        return stat.st_size, (identity.key(path), identity.key(*stamp)) if settled else None
+    return 0, None

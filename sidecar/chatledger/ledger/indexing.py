@@ -13,6 +13,7 @@ from chatledger.store.database import Database
 
 _READ_DIRECTLY = 50
 """A search reads this many turns that are not yet indexed, rather than wait for a write."""
+_STEP_TURNS = 80
 _CHARACTERS = {BACKGROUND: 40_000, WAITED_FOR: 4_000_000}
 
 
@@ -35,6 +36,14 @@ def catch_up(pace: Pace) -> None:
             break
     if steps:
         _merge(pace)
+
+
+def keep_up(database: Database) -> None:
+    """One step beside an import, once enough has come in. The last few turns are left for `catch_up`."""
+    if len(database.read(search_index.waiting, _STEP_TURNS)) == _STEP_TURNS and (
+        batch := database.read_apart(search_index.prepare, _CHARACTERS[WAITED_FOR])
+    ):
+        database.write(search_index.add, batch)
 
 
 def _merge(

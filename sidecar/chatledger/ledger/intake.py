@@ -1,6 +1,7 @@
-"""The one way in: privacy rules, then the writer thread."""
+"""The one way in: privacy rules, then the one connection that writes."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -29,25 +30,45 @@ _BATCH = 100
 """Turns per transaction, so that other writers get their turn during a long import."""
 
 
-def chat(
-    database: Database, found: Chat, privacy: Privacy, restore_deleted: bool = False
-) -> dict[str, Outcome]:
-    outcomes: dict[str, Outcome] = {}
+def private(found: Chat, privacy: Privacy) -> Chat:
     privacy = verbatim.privacy_for(found.session.source, privacy)
-    found = replace(found, title=privacy_rules.masked(found.title, privacy))
-    for start in range(0, len(found.observations) or 1, _BATCH):
-        batch = [_private(seen, privacy) for seen in found.observations[start : start + _BATCH]]
-        keys = {seen.turn_key for seen in batch}
-        part = replace(
-            found,
-            observations=batch,
-            gaps=() if start else found.gaps,
-            logged=[p for p in found.logged if p.turn_key in keys],
-        )
-        outcomes = (
-            database.write(append.chat, part, found.stored_at or now(), restore_deleted) | outcomes
-        )
+    return replace(
+        found,
+        title=privacy_rules.masked(found.title, privacy),
+        observations=[_private(seen, privacy) for seen in found.observations],
+    )
+
+
+def chat(database: Database, found: Chat, privacy: Privacy) -> dict[str, Outcome]:
+    return chats(database, [private(found, privacy)])[0]
+
+
+def chats(
+    database: Database, found: Sequence[Chat], restore_deleted: bool = False
+) -> list[dict[str, Outcome]]:
+    """Stores chats that are `private`. Short ones share a transaction. Returns each one's outcomes."""
+    outcomes: list[dict[str, Outcome]] = [{} for _ in found]
+    waiting = deque((n, piece) for n, each in enumerate(found) for piece in _pieces(each))
+
+    def work(db: Connection, pieces: list[tuple[int, Chat]]) -> list[dict[str, Outcome]]:
+        return [append.chat(db, p, p.stored_at or now(), restore_deleted) for _, p in pieces]
+
+    while waiting:
+        pieces, turns = [], 0
+        while waiting and turns < _BATCH:
+            pieces.append(waiting.popleft())
+            turns += len(pieces[-1][1].observations) or 1
+        for (n, _), stored in zip(pieces, database.write(work, pieces), strict=True):
+            outcomes[n] = stored | outcomes[n]
     return outcomes
+
+
+def _pieces(found: Chat) -> Iterator[Chat]:
+    for start in range(0, len(found.observations) or 1, _BATCH):
+        batch = found.observations[start : start + _BATCH]
+        keys = {seen.turn_key for seen in batch}
+        logged = [p for p in found.logged if p.turn_key in keys]
+        yield replace(found, observations=batch, gaps=() if start else found.gaps, logged=logged)
 
 
 def _private(seen: Observation, privacy: Privacy) -> Observation:
@@ -81,7 +102,7 @@ def writing(new: NewTurn, origin: Origin) -> Callable[[Connection], Appended]:
         )
         return Appended(
             outcome=append.chat(db, found, moment)[seen.turn_key],
-            turns=queries.turn_counts(db, index.conversation_of(db, session.key))[0],
+            turns=queries.current_turns(db, session.key),
             dropped_options=options.allowed(new.request_options)[1],
         )
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import msgspec
 
 from chatledger.ledger import importing
+from chatledger.ledger.reading_ahead import Rules
 from chatledger.model.errors import BusyError
 from chatledger.model.mirror import (
     Batch,
@@ -113,7 +114,9 @@ class Mirroring:
     def restore(
         self, found: Iterable[Mirrored], privacy: Privacy, restore_deleted: bool
     ) -> ImportReport:
-        return importing.store(self._database, map(_reading, found), privacy, restore_deleted)
+        return importing.of_readings(
+            self._database, map(_reading, found), Rules(privacy), restore_deleted
+        )
 
 
 def _reading(found: Mirrored) -> Reading:

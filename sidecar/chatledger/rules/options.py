@@ -17,6 +17,8 @@ _MAX_DEPTH = 6
 
 def allowed(options: dict[str, Any]) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The options to keep, and the names of those left out. `top_p` and `topP` both pass."""
+    if not options:
+        return options, ()
     dropped: dict[str, None] = {}
 
     def keep(value: Any, depth: int) -> Any:

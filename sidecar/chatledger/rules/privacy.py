@@ -2,6 +2,7 @@
 
 from typing import Any, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from chatledger.model.content import Attachment, Content, Response, Section, ToolCall, Withheld
@@ -11,6 +12,7 @@ from chatledger.rules import options, rendered, secrets, tools
 
 T = TypeVar("T")
 
+_MASKING = Privacy()
 _TELLING = 12
 """A shorter text, such as "ok", can stand in a section by chance."""
 
@@ -64,7 +66,8 @@ def _echo(section: Section, gone: list[str], content: Content, privacy: Privacy)
 
 def masked(value: T, privacy: Privacy) -> T:
     """The value with every string in it masked, so that no new field can be forgotten."""
-    result: T = _mask(value) if privacy.mask_secrets else value
+    suspect = privacy.mask_secrets and secrets.shapes_in(msgspec.json.encode(value))
+    result: T = _mask(value) if suspect else value
     return result
 
 
@@ -75,7 +78,7 @@ def _mask(value: Any) -> Any:
         fields = ((name, getattr(value, name)) for name in value.__struct_fields__)
         return replace(value, **{name: _mask(field) for name, field in fields if field})
     if isinstance(value, tuple | list):
-        return type(value)(map(_mask, value))
+        return type(value)(masked(item, _MASKING) for item in value)
     if isinstance(value, dict):
         return {key: _mask(item) for key, item in value.items()}
     return value

@@ -3,11 +3,13 @@
 import re
 from typing import NamedTuple
 
+from ahocorasick_rs import BytesAhoCorasick
+
 
 class _Shape(NamedTuple):
     name: str
     hints: tuple[str, ...]
-    """Finding a substring is far cheaper than running the pattern."""
+    """One pass finds those of every shape, which is far cheaper than running the patterns."""
     pattern: str
     """Its one group is the secret."""
 
@@ -59,15 +61,22 @@ _SHAPES = (
     ),
     _Shape("password", ("://",), r"://[^\s/:@\"\\]{0,200}:((?![\[$<{])[^\s/\"\\]{1,200})@"),
 )
-_COMPILED = [(shape, re.compile(shape.pattern, re.ASCII)) for shape in _SHAPES]
+_BY_HINT = [shape for shape in _SHAPES for _ in shape.hints]
+_HINTS = BytesAhoCorasick([hint.encode() for shape in _SHAPES for hint in shape.hints])
+
+
+def shapes_in(data: bytes) -> list[_Shape]:
+    """Those that the data may hold, as plain text or inside JSON."""
+    found = {
+        _BY_HINT[hint] for hint, _, _ in _HINTS.find_matches_as_indexes(data, overlapping=True)
+    }
+    return sorted(found, key=_SHAPES.index)
 
 
 def mask(text: str) -> str:
-    for shape, pattern in _COMPILED:
-        if not any(map(text.__contains__, shape.hints)):
-            continue
+    for shape in shapes_in(text.encode(errors="replace")):
         pieces, end = [], 0
-        for match in pattern.finditer(text):
+        for match in re.finditer(shape.pattern, text, re.ASCII):
             pieces += [text[end : match.start(1)], f"[masked {shape.name}]"]
             end = match.end(1)
         text = "".join([*pieces, text[end:]])

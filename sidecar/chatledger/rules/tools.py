@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -36,6 +37,7 @@ _PATH = re.compile(
 _LONGEST_PATH = 1000
 
 
+@lru_cache(maxsize=1024)
 def _words(name: str) -> set[str]:
     words = {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
     return words | {word.removesuffix("s") for word in words}
@@ -61,6 +63,7 @@ def _leaves(arguments: Any) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
+@lru_cache(maxsize=1024)
 def _names_a_path(key: str) -> bool:
     """`filePath` does, `file_text` does not."""
     last = re.findall(r"[A-Z]?[a-z]+", key)[-1:]

@@ -9,6 +9,8 @@ import re
 import string
 import unicodedata
 from functools import lru_cache
+from itertools import chain, filterfalse
+from operator import add
 
 LONGEST = 64
 """Of a longer word, such as base64, only the start is a token."""
@@ -20,7 +22,7 @@ _UNSPACED = (
 _RUN = re.compile(
     rf"(?P<word>[^\W_{_UNSPACED}]+)|[!-/:-@\[-`{{-~]+|(?:[{_UNSPACED}]|[^\w\s\0-\x7f])+"
 )
-_ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
+_ACCENTS = re.compile("[\u0300-\u036f](?<=[a-z].)[\u0300-\u036f]*")
 
 
 def _keeping(kept: bytes) -> bytes:
@@ -45,23 +47,29 @@ def runs(folded: str) -> list[re.Match[str]]:
 
 def pairs(run: str) -> list[str]:
     """The last is a single character, so that every character starts a token."""
-    return [run[start : start + 2] for start in range(len(run))]
+    return [*map(add, run, run[1:]), run[-1]]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=8192)
 def _tokens(chunk: bytes) -> list[bytes]:
     found = runs(chunk.decode())
     cut = ([run[0][:LONGEST]] if run["word"] else pairs(run[0]) for run in found)
-    return [token.encode() for tokens in cut for token in tokens]
+    return " ".join(chain.from_iterable(cut)).encode().split()
 
 
 def tokens(text: str) -> set[bytes]:
     """Splitting bytes is many times faster than the pattern, which then sees only the odd chunks."""
-    data = fold(text).encode()
+    data = text.encode().lower()
+    if not text.isascii():  # Folding is slow, so it too sees only what needs it.
+        chunks = set(data.split())
+        foreign = set(filterfalse(bytes.isascii, chunks))
+        data = b" ".join([*(fold(chunk.decode()).encode() for chunk in foreign), *chunks - foreign])
     found = set(data.translate(_WORDS).split())
     odd = set(data.translate(_SYMBOLS).split())
-    if not data.isascii() or max(map(len, found), default=0) > LONGEST:
-        odd.update(chunk for chunk in found if len(chunk) > LONGEST or not chunk.isascii())
-        found -= odd
-    found.update(*(_tokens(c) if len(c) <= LONGEST else _tokens.__wrapped__(c) for c in odd))
+    if not data.isascii():
+        odd.update(filterfalse(bytes.isascii, found))
+    if max(map(len, found), default=0) > LONGEST:
+        odd.update(chunk for chunk in found if len(chunk) > LONGEST)
+    found -= odd
+    found.update(*[_tokens(c) if len(c) <= 4 * LONGEST else _tokens.__wrapped__(c) for c in odd])
     return found

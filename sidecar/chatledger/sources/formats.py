@@ -35,9 +35,10 @@ _FOLDER = re.compile(rb'"cwd"\s*:\s*("(?:[^"\\\n]|\\.){1,4096}")')
 def detect(
     head: bytes, name: str, folder: str
 ) -> log.Format | Literal["operations", "document"] | None:
-    if _OPERATION.search(head):
+    is_document = _DOCUMENT.search(head[:2000]) and not name.lower().endswith(".jsonl")
+    if _OPERATION.search(head[:2000] if is_document else head):
         return "operations"
-    if _DOCUMENT.search(head[:2000]) and not name.lower().endswith(".jsonl"):
+    if is_document:
         return "document"
     for pattern, form in _EVENT_LOGS:
         if pattern.search(head):

@@ -54,6 +54,7 @@ def _convert(db: Connection, backup: Path, store: Callable[[Connection, list[Any
     backup.write_bytes(b"")
     db.execute("VACUUM INTO ?", (str(backup),))
     db.pragma("secure_delete", "on")
+    db.pragma("journal_mode", "delete")
     opening.set_up_empty(db)
     db.execute("VACUUM")  # It applies those settings, and drops what earlier deletes left behind.
     with connection.transaction(db, "IMMEDIATE"):

@@ -54,7 +54,7 @@ def _match(db: Connection, key: str) -> set[str]:
 
 
 def forget(db: Connection, turn_keys: list[str]) -> None:
-    """For turns that have lost their tombstones too. The guards must be lifted."""
+    """For turns that have lost their tombstones too."""
     among = "IN (SELECT value FROM json_each(?))", sql.listed(turn_keys)
     db.execute(f"DELETE FROM turn_aliases WHERE loose_key {among[0]}", among[1:])
     for key in set(

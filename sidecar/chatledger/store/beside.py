@@ -37,7 +37,7 @@ class Beside:
         return FileLock(self.file(f"{name}.lock"), mode=0o600, blocking=False, thread_local=False)
 
     def is_being_reset(self) -> bool:
-        if not self.resetting.exists():
+        if not os.access(self.resetting, os.F_OK):  # Every write asks, and `exists` is slow.
             return False
         try:
             with self.lock("reset"):

@@ -1,9 +1,12 @@
-"""An open ledger file: one thread that writes, and a connection for reading beside it."""
+"""An open ledger file: one connection that writes, and one for reading beside it.
+
+A write runs on its caller's thread, behind a lock. Handing it to a writer thread would take a
+fifth of an append's time.
+"""
 
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
@@ -24,20 +27,25 @@ T = TypeVar("T")
 class Database:
     def __init__(self, path: Path, create: bool = True) -> None:
         """Without `create`, a missing ledger reads as an empty one, and no file is made."""
-        self.path = path
+        self.path, self._log_path = path, f"{path}-wal"
         self.beside = Beside(path)
-        self._reading = threading.RLock()
+        self._writing, self._reading = threading.Lock(), threading.RLock()
         self._closed = False
         with faults.explained(path):
             self.on_disk = create or path.exists()
-            self._db = opening.for_writing(path) if self.on_disk else _empty()
-            self._reader = self._connect()
-        self._writer = ThreadPoolExecutor(1, thread_name_prefix="writer")
-        self._log = self._log_identity()
+            self._open()
+
+    def _open(self) -> None:
+        self._db = opening.for_writing(self.path) if self.on_disk else _empty()
+        self._reader = self._connect()
+        self._log = self._log_identity() if self.on_disk else None
+
+    def _connect(self) -> Connection:
+        return connection.connect(self.path) if self.on_disk else _empty()
 
     def _log_identity(self) -> int | None:
         try:
-            return os.stat(f"{self.path}-wal").st_ino if self.on_disk else None  # noqa: PTH116
+            return os.stat(self._log_path).st_ino  # noqa: PTH116 - Path is slow.
         except OSError:
             return None
 
@@ -47,21 +55,13 @@ class Database:
         Locks belong to a process. So Python's own `sqlite3`, used beside us, takes itself for the
         file's last user, and removes the WAL when it closes.
         """
-
-        def reopen() -> None:
-            with self._reading:
-                if self._log != self._log_identity():
+        if self._log and self._log != self._log_identity():
+            with self._writing, self._reading, faults.explained(self.path):
+                if not self._closed and self._log != self._log_identity():
                     for db in filter(None, (self._reader, self._db)):
                         db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
                         db.close(force=True)
-                    self._db = opening.for_writing(self.path)
-                    self._reader, self._log = self._connect(), self._log_identity()
-
-        if self._log and self._log != self._log_identity():
-            self._on_writer(reopen)
-
-    def _connect(self) -> Connection:
-        return connection.connect(self.path) if self.on_disk else _empty()
+                    self._open()
 
     def write(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -72,24 +72,19 @@ class Database:
             with connection.transaction(db, "IMMEDIATE"):
                 if self.beside.is_being_reset():
                     raise apsw.BusyError
-                if db.pragma("user_version") != schema.VERSION:
+                if sql.value(db, "PRAGMA user_version") != schema.VERSION:
                     schema.version_of(db, self.path)  # A newer chatledger has migrated it.
                 return work(db, *args, **kwargs)
 
         return self.run(transact)
 
     def run(self, work: Callable[[Connection], T]) -> T:
-        """Runs `work` on the writer thread, outside any transaction."""
+        """Runs `work` on the connection that writes, outside any transaction."""
         self._follow_log()
-        return self._on_writer(lambda: connection.retried(lambda: work(self._db)))
-
-    def _on_writer(self, work: Callable[[], T]) -> T:
-        try:
-            done = self._writer.submit(work)
-        except RuntimeError:
-            raise _closed() from None
-        with faults.explained(self.path):
-            return done.result()
+        with self._writing, faults.explained(self.path):
+            if self._closed:
+                raise _closed()
+            return connection.retried(lambda: work(self._db))
 
     def read(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -137,11 +132,10 @@ class Database:
         return total
 
     def close(self) -> None:
-        self._writer.shutdown()
-        with self._reading:
+        with self._writing, self._reading:
             self._closed = True
             self._reader.close(force=True)
-        self._db.close(force=True)
+            self._db.close(force=True)
 
 
 def _closed() -> BusyError:

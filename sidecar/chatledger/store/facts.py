@@ -1,11 +1,9 @@
-"""The one way to add a fact, and the one way to remove it."""
+"""The one way to add a fact, and the triggers that keep other clients from changing it."""
 
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
-import apsw
 import msgspec
 from apsw import Connection
 
@@ -29,7 +27,9 @@ def checksum(table: str, values: Sequence[Any]) -> int:
 def add(db: Connection, table: str, *values: Any) -> int:
     """Appends a row, given every column between its id and its checksum."""
     row_id: int = (sql.value(db, "SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0) + 1
-    row = [row_id, *(int(value) if isinstance(value, bool) else value for value in values)]
+    row = [row_id, *values]
+    if bool in map(type, values):
+        row = [int(value) if isinstance(value, bool) else value for value in row]
     db.execute(f"INSERT INTO {table} VALUES ({'?, ' * len(row)}?)", (*row, checksum(table, row)))
     return row_id
 
@@ -51,13 +51,3 @@ def guards(table: str) -> str:
         f"CREATE TRIGGER {table}_no_replace BEFORE INSERT ON {table}\n"
         f"WHEN EXISTS (SELECT 1 FROM {table} WHERE id = NEW.id)\n{refuse}\n"
     )
-
-
-@contextmanager
-def guards_lifted(db: Connection) -> Iterator[None]:
-    """For this connection alone. Whoever removes a turn under it must leave a tombstone."""
-    db.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
-    try:
-        yield
-    finally:
-        db.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 1)

@@ -56,16 +56,16 @@ class Header(NamedTuple):
 
 
 _HEADERS = f"SELECT {', '.join(Header._fields)} FROM observations"
+_OF_TURN = f"""{_HEADERS} WHERE turn_key = ?1 UNION ALL
+               SELECT h.* FROM turn_aliases a CROSS JOIN ({_HEADERS}) h ON h.turn_key = loose_key
+               WHERE a.turn_key = ?1"""
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def headers(db: Connection, turn_key: str) -> list[Header]:
     """A turn's observations, with those of loose witnesses that match it, best first."""
-    query = f"""{_HEADERS}
-                WHERE turn_key IN (
-                    SELECT ?1 UNION ALL SELECT loose_key FROM turn_aliases WHERE turn_key = ?1)"""
-    found = map(Header._make, sql.rows(db, query, turn_key))
-    return sorted(found, key=Header.rank, reverse=True)
+    found = list(map(Header._make, db.execute(_OF_TURN, (turn_key,))))
+    return sorted(found, key=Header.rank, reverse=True) if len(found) > 1 else found
 
 
 def conversation_of(db: Connection, session_key: str) -> str | None:
@@ -251,13 +251,22 @@ def apply_notes(db: Connection, key: str) -> None:
 
 def extend(db: Connection, new: Header) -> bool:
     """Adds a turn that nobody saw before to the end of the current branch, if it belongs there."""
+    if new.parent_key is None and not new.cut and not conversation_of(db, new.session_key):
+        db.execute(
+            """INSERT INTO session_index VALUES (:key, :key, :id);
+               INSERT INTO conversation_index
+                 (key, source, session_id, tip_number, places, extensible, started_at, updated_at)
+               VALUES (:key, :source, :id, 0, 0, 1, :time, :time)""",
+            {"key": new.session_key, "id": new.session_id, "source": new.source, "time": new.time},
+        )
     grown = not new.cut and sql.row(
         db,
         """UPDATE conversation_index
            SET tip_key = ?1, tip_number = tip_number + 1, places = places + 1, turns = turns + 1,
                tool_calls = tool_calls + ?2,
                started_at = min(started_at, ?3), updated_at = max(updated_at, ?3)
-           WHERE key = ?4 AND tip_key = ?5 AND extensible AND started_at IS NOT NULL AND session_id IS ?6
+           WHERE key = ?4 AND tip_key IS ?5 AND extensible
+             AND started_at IS NOT NULL AND session_id IS ?6
            RETURNING key, places - 1, tip_number""",
         *(new.turn_key, new.tool_calls, new.time, new.session_key, new.parent_key, new.session_id),
     )

@@ -12,6 +12,7 @@ from chatledger.model.errors import MigrationError, StoreError
 from chatledger.store import connection, faults, schema
 from chatledger.store.beside import Beside, create_private
 
+_LOG_BYTES = 4_000_000
 _NETWORK_TYPES = (
     *("nfs", "cifs", "smb", "afpfs", "afs", "webdav", "davfs", "9p", "virtiofs", "vboxsf"),
     *("ceph", "glusterfs", "lustre", "gpfs", "sshfs", "rclone", "s3fs", "gcsfuse"),
@@ -79,7 +80,9 @@ def _prepare(db: Connection, path: Path) -> None:
     db.pragma("synchronous", "full")
     db.pragma("fullfsync", "on")  # macOS does not flush the drive's cache without it.
     db.pragma("secure_delete", "on")
-    db.pragma("journal_size_limit", 4 << 20)
+    db.pragma("cache_size", -8000)  # In KB. One transaction of an import fits.
+    db.pragma("wal_autocheckpoint", _LOG_BYTES // connection.PAGE_SIZE)
+    db.pragma("journal_size_limit", _LOG_BYTES + (256 << 10))
     if version < schema.VERSION:
         with connection.transaction(db, "IMMEDIATE"):
             _migrate(db, path)

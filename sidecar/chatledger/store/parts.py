@@ -209,12 +209,13 @@ def borrowing(db: Connection, observation_id: int) -> list[int]:
 
 
 def release(db: Connection, part_id: int | None) -> None:
-    """Removes a list from its end, as far as nothing shares it. The guards must be lifted."""
+    """Removes a list from its end, as far as nothing shares it."""
     while part_id is not None:
         part_id, *text_ids = sql.row(
             db,
             """DELETE FROM parts WHERE id = ?1
-                 AND NOT EXISTS (SELECT 1 FROM observations WHERE last_part_id = ?1)
+                 AND NOT EXISTS (SELECT 1 FROM observations o
+                                 WHERE o.session_key = parts.session_key AND last_part_id = ?1)
                  AND NOT EXISTS (SELECT 1 FROM parts WHERE previous_id = ?1)
                RETURNING previous_id, text_id, second_text_id""",
             part_id,

@@ -130,9 +130,18 @@ def turn_counts(db: Connection, key: str | None) -> tuple[int, int]:
     return current, superseded
 
 
+_OF_SESSION = (
+    "session_index s JOIN conversation_index c ON c.key = conversation_key WHERE s.key = ?"
+)
+
+
 def tip(db: Connection, session_key: str) -> Tip:
-    query = "SELECT tip_key, coalesce(updated_at, 0) FROM conversation_index WHERE key = ?"
-    return Tip(*(sql.row(db, query, index.conversation_of(db, session_key)) or (None, 0)))
+    query = f"SELECT tip_key, coalesce(updated_at, 0) FROM {_OF_SESSION}"
+    return Tip(*(sql.row(db, query, session_key) or (None, 0)))
+
+
+def current_turns(db: Connection, session_key: str) -> int:
+    return int(sql.value(db, f"SELECT turns FROM {_OF_SESSION}", session_key) or 0)
 
 
 def resolve(db: Connection, name: str, by_prefix: bool = True) -> str:

@@ -2,7 +2,7 @@
 
 from apsw import Connection
 
-from chatledger.store import facts, index, parts, queries, search_index, sql, texts, tombstones
+from chatledger.store import imported, index, parts, queries, search_index, sql, texts, tombstones
 from chatledger.store.selection import Selection
 
 
@@ -12,29 +12,28 @@ def close_scopes(db: Connection, selection: Selection, reason: tombstones.Reason
         tombstones.mark_scope(db, scope, key, selection.before, reason, now)
     if selection.text:
         tombstones.mark_text(db, selection.text, now)
-        with facts.guards_lifted(db):
-            query = "DELETE FROM notes WHERE instr(value, ?) RETURNING session_key"
-            sessions = set(sql.column(db, query, selection.text))
+        query = "DELETE FROM notes WHERE instr(value, ?) RETURNING session_key"
+        sessions = set(sql.column(db, query, selection.text))
         for session in sessions:
             index.derive(db, session)
 
 
 def turns(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) -> None:
-    with facts.guards_lifted(db):
-        loose = []
-        for key in keys:
-            seen = index.headers(db, key)
-            tombstones.mark_turn(db, seen, reason, now)
-            for member in {header.turn_key for header in seen}:
-                _observations(db, member)
-                loose += [member] * (member != key)
-        conversations = index.forget(db, keys)
-        if loose:
-            index.derive_turns(db, loose)
-        for conversation in conversations:
-            _notes(db, conversation, reason)
-            if reason == "prune" and queries.turn_counts(db, conversation) == (0, 0):
-                tombstones.fold(db, conversation, now)
+    imported.forget(db)
+    loose = []
+    for key in keys:
+        seen = index.headers(db, key)
+        tombstones.mark_turn(db, seen, reason, now)
+        for member in {header.turn_key for header in seen}:
+            _observations(db, member)
+            loose += [member] * (member != key)
+    conversations = index.forget(db, keys)
+    if loose:
+        index.derive_turns(db, loose)
+    for conversation in conversations:
+        _notes(db, conversation, reason)
+        if reason == "prune" and queries.turn_counts(db, conversation) == (0, 0):
+            tombstones.fold(db, conversation, now)
 
 
 def _observations(db: Connection, turn_key: str) -> None:

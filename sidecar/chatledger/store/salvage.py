@@ -21,22 +21,19 @@ class Losses(NamedTuple):
 
 
 def fill(db: Connection, found: Iterable[Row]) -> Losses:
-    with facts.guards_lifted(db):
-        listed = _copy_facts(db, found)
-        for table in facts.tables(db):
-            db.execute("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
-            query = f"INSERT INTO sqlite_sequence SELECT ?, coalesce(max(id), 0) + ? FROM {table}"
-            db.execute(query, (table, _ID_GAP))
-        mended = _mend(db)
-        for target, release in (("parts", parts.release), ("texts", texts.release)):
-            for row_id in sql.column(db, verify.unreferenced(target)):
-                release(db, row_id)
-        db.execute(
-            "DELETE FROM logged_payloads WHERE turn_key NOT IN (SELECT turn_key FROM observations)"
-        )
-        db.execute(
-            "DELETE FROM notes WHERE session_key NOT IN (SELECT session_key FROM observations)"
-        )
+    listed = _copy_facts(db, found)
+    for table in facts.tables(db):
+        db.execute("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
+        query = f"INSERT INTO sqlite_sequence SELECT ?, coalesce(max(id), 0) + ? FROM {table}"
+        db.execute(query, (table, _ID_GAP))
+    mended = _mend(db)
+    for target, release in (("parts", parts.release), ("texts", texts.release)):
+        for row_id in sql.column(db, verify.unreferenced(target)):
+            release(db, row_id)
+    db.execute(
+        "DELETE FROM logged_payloads WHERE turn_key NOT IN (SELECT turn_key FROM observations)"
+    )
+    db.execute("DELETE FROM notes WHERE session_key NOT IN (SELECT session_key FROM observations)")
     index.derive_all(db)
     shown = dict(sql.rows(db, "SELECT key, observation_id FROM turn_index"))
     return Losses(partial=len(mended & set(shown.values())), lost=len(listed - shown.keys()))

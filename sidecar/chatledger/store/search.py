@@ -67,7 +67,7 @@ class _Searcher:
             self._try(place)
         lookups = list(map(search_match.lookup, self._terms))
         if not self._terms:
-            self._fill(self._places(f"turn_index t WHERE {_FILTERED}", "t.time"))
+            self._fill(self._places(f"observations o CROSS {_SHOWN} WHERE {_FILTERED}", "o.id"))
         elif any(each.from_word_start for each in lookups):
             self._look_up(lookups)
         order = sorted(

@@ -13,16 +13,18 @@ def rows(db: Connection, query: str, *values: Any) -> list[Any]:
 
 def row(db: Connection, query: str, *values: Any) -> Any:
     """The first row, or None."""
-    return next(iter(rows(db, query, *values)), None)
+    found = db.execute(query, values).fetchall()
+    return found[0] if found else None
 
 
 def column(db: Connection, query: str, *values: Any) -> list[Any]:
-    return [first for first, *_ in rows(db, query, *values)]
+    return [each[0] for each in db.execute(query, values)]
 
 
 def value(db: Connection, query: str, *values: Any) -> Any:
     """The first column of the first row, or None."""
-    return next(iter(column(db, query, *values)), None)
+    found = db.execute(query, values).fetchall()
+    return found[0][0] if found else None
 
 
 def listed(items: Iterable[str | int]) -> str:

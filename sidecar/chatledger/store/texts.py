@@ -45,7 +45,7 @@ def get(db: Connection, text_id: int | None) -> str | None:
 
 
 def release(db: Connection, text_id: int | None) -> None:
-    """Removes a text unless something still holds it. The guards must be lifted."""
+    """Removes a text unless something still holds it."""
     while text_id is not None:
         text_id = sql.value(
             db,

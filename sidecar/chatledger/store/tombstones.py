@@ -80,7 +80,7 @@ def fold(db: Connection, conversation_key: str, now: int) -> None:
     """Replaces the tombstones of a wholly pruned conversation with one for each of its sessions.
 
     Otherwise they would fill a small ledger by themselves. That of the first turn stays, since an
-    export is recognised by it. The guards must be lifted.
+    export is recognised by it.
     """
     sessions = index.sessions_of(db, conversation_key)
     mine = "session_key IN (SELECT value FROM json_each(?)) AND reason = 'prune'"
@@ -133,24 +133,27 @@ class Cover:
 
     def __init__(self, db: Connection, chat: Chat) -> None:
         self._db = db
-        # An export names no session, but shares turns with the one that it was made from.
-        shared = sql.listed(seen.turn_key for seen in chat.observations)
-        self._before, self._covers_undated = sql.row(
-            db,
-            """SELECT coalesce(max(asked_before), 0), max(asked_before = removed_at) FROM scope_tombstones
-               WHERE (scope = 'all' AND key = '') OR (scope = 'workspace' AND key = ?1)
-                  OR (scope = 'session' AND key IN (
-                       SELECT ?2 UNION SELECT session_key FROM turn_tombstones
-                       WHERE turn_key IN (SELECT value FROM json_each(?3))))""",
-            workspace_key(chat.workspace.value if chat.workspace else None),
-            chat.session.key,
-            shared,
-        )
+        self._before, self._covers_undated = 0, False
+        if sql.value(db, "SELECT 1 FROM scope_tombstones LIMIT 1"):
+            # An export names no session, but shares turns with the one that it was made from.
+            self._before, self._covers_undated = sql.row(
+                db,
+                """SELECT coalesce(max(asked_before), 0), max(asked_before = removed_at) FROM (
+                     SELECT 'all' AS scope, '' AS key UNION ALL SELECT 'workspace', ?1
+                     UNION ALL SELECT 'session', ?2
+                     UNION ALL SELECT 'session', session_key
+                       FROM json_each(?3) CROSS JOIN turn_tombstones ON turn_key = value
+                   ) CROSS JOIN scope_tombstones USING (scope, key)""",
+                workspace_key(chat.workspace.value if chat.workspace else None),
+                chat.session.key,
+                sql.listed(seen.turn_key for seen in chat.observations),
+            )
 
     def __contains__(self, seen: Observation) -> bool:
         asked_at = seen.earliest
         # A turn with no time was asked before now, but not known to be before any earlier date.
         if self._covers_undated if asked_at is None else asked_at < self._before:
             return True
-        query = "SELECT 1 FROM turn_tombstones WHERE (turn_key = ? OR origin_key = ?) AND reason != 'gap'"
+        query = """SELECT 1 FROM turn_tombstones WHERE turn_key = ? AND reason != 'gap'
+                   UNION ALL SELECT 1 FROM turn_tombstones WHERE origin_key = ? LIMIT 1"""
         return bool(sql.value(self._db, query, seen.turn_key, seen.origin_key))

@@ -24,12 +24,8 @@ def dangling(table: str, column: str, target: str) -> str:
 
 
 def unreferenced(target: str) -> str:
-    unused = (
-        f"NOT EXISTS (SELECT 1 FROM {table} WHERE {column} = held.id)"
-        for table, column, to in REFERENCES
-        if to == target
-    )
-    return f"SELECT id FROM {target} held WHERE {' AND '.join(unused)}"
+    held = (f"SELECT {column} FROM {table}" for table, column, to in REFERENCES if to == target)
+    return " EXCEPT ".join([f"SELECT id FROM {target}", *held])
 
 
 def ledger(db: Connection) -> Verdict:

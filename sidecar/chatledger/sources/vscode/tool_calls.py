@@ -107,16 +107,19 @@ def _from_round(call: Object, metadata: Any, images: list[Attachment]) -> ToolCa
 
 def _flatten(value: Any) -> str:
     """A result is a string, or a tree of prompt elements whose leaves hold the text."""
+    if isinstance(value, str):
+        return value
     pieces: list[str] = []
     waiting = [at(value, "node")]
-    while waiting:
-        node = waiting.pop()
-        if leaf := text(node, "text"):
-            if node.get("lineBreakBefore") and pieces and not pieces[-1].endswith("\n"):
-                pieces.append("\n")
-            pieces.append(leaf)
-        waiting += reversed(objects(node, "children"))
-    return value if isinstance(value, str) else "".join(pieces)
+    while waiting:  # Most of a large file is these nodes, so it calls nothing of ours.
+        if type(node := waiting.pop()) is dict:
+            if (leaf := node.get("text")) and type(leaf) is str:
+                if pieces and node.get("lineBreakBefore") and pieces[-1][-1] != "\n":
+                    pieces.append("\n")
+                pieces.append(leaf)
+            if type(children := node.get("children")) is list:
+                waiting += children[::-1]
+    return "".join(pieces)
 
 
 def _from_part(part: Object, made: ToolCall | None) -> ToolCall:

@@ -1,0 +1,92 @@
+"""Reads files and applies the privacy rules. For a large import, a second process does it."""
+
+import gc
+import os
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from chatledger.ledger import intake
+from chatledger.model.errors import LedgerError
+from chatledger.model.observation import Privacy
+from chatledger.rules import consent
+from chatledger.sources import files
+from chatledger.sources.reading import Reading
+
+_BATCH_BYTES, _BATCH_FILES = 6 << 20, 200
+_WORTH_A_PROCESS = 30 << 20
+
+
+class Job(NamedTuple):
+    found: files.Found
+    size: int
+    resume: str | None
+
+
+class Rules(NamedTuple):
+    privacy: Privacy
+    excluded: Sequence[str] = ()
+    growing: bool = False
+
+
+Batch = list[Reading | None]
+"""One for each job, in order. None stands for a file that is no chat."""
+
+
+def private(reading: Reading, rules: Rules) -> Reading:
+    found, reading.chats = reading.chats, []
+    for chat in found:
+        if not (chat.workspace and consent.is_within(chat.workspace.value, rules.excluded)):
+            with reading.contained():
+                reading.chats.append(intake.private(chat, rules.privacy))
+    return reading
+
+
+def _here(jobs: Sequence[Job], rules: Rules) -> Iterator[Batch]:
+    """Progress is told, and a cancel heard, between batches. So there are many, of any number of files."""
+    batch: Batch = []
+    size, most = 0, min(_BATCH_FILES, 1 + len(jobs) // 20)
+    for job in jobs:
+        reading = files.read(job.found, job.resume, rules.growing)
+        batch.append(reading and private(reading, rules))
+        if (size := size + job.size) >= _BATCH_BYTES or len(batch) >= most or job is jobs[-1]:
+            yield batch
+            batch, size = [], 0
+
+
+def _send(jobs: Sequence[Job], rules: Rules, pipe: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(100_000)  # Decoded JSON has no cycles to look for.
+    with suppress(OSError):  # The import has ended.
+        for batch in _here(jobs, rules):
+            pipe.send(batch)
+
+
+def batches(jobs: Sequence[Job], rules: Rules) -> Iterator[Batch]:
+    sizes = [job.size for job in jobs]
+    if sum(sizes) - max(sizes, default=0) < _WORTH_A_PROCESS or (os.cpu_count() or 1) < 2:
+        yield from _here(jobs, rules)
+        return
+    import multiprocessing  # Slow to load.
+
+    context = multiprocessing.get_context("spawn")
+    taken, given = context.Pipe(duplex=False)
+    reader = context.Process(target=_send, args=(jobs, rules, given), daemon=True)
+    reader.start()
+    given.close()
+    try:
+        left = len(jobs)
+        while left:
+            try:
+                batch = taken.recv()
+            except (EOFError, OSError):
+                raise LedgerError(
+                    "The process that read the files has died. What it had read is stored."
+                ) from None
+            left -= len(batch)
+            yield batch
+    finally:
+        taken.close()
+        reader.kill()
+        reader.join()

@@ -1,0 +1,32 @@
+"""Remembers the files that an import has read, so that the next one passes over them."""
+
+from typing import NamedTuple
+
+from apsw import Connection
+
+from chatledger.store import sql
+
+
+class Memo(NamedTuple):
+    """It holds hashes and counts alone."""
+
+    file_key: str
+    state_key: str
+    """Of the file's size and times, and the import's options."""
+    is_chat: bool
+    stored_turns: int
+    deleted_turns: int
+    unknown_records: int
+
+
+def memos(db: Connection) -> dict[tuple[str, str], Memo]:
+    return {row[:2]: Memo(*row) for row in sql.rows(db, "SELECT * FROM imported_files")}
+
+
+def remember(db: Connection, new: list[Memo]) -> None:
+    db.executemany("REPLACE INTO imported_files VALUES (?, ?, ?, ?, ?, ?)", new)
+
+
+def forget(db: Connection) -> None:
+    """A removal changes what the files would give."""
+    db.execute("DELETE FROM imported_files")
