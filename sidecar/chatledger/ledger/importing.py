@@ -106,7 +106,7 @@ def of_files(
     for batch in reading_ahead.batches(jobs, rules):
         if progress:
             progress(done, len(jobs))
-        readings = [reading or Reading("") for reading in batch]
+        readings = [reading or Reading("") for reading in batch.readings]
         memos = []
         for n, (reading, count) in enumerate(
             zip(readings, running.store(readings), strict=True), done
@@ -122,8 +122,8 @@ def of_files(
                 memos.append(Memo(*key, bool(reading.chats), *counts))
         if memos:
             database.write(imported.remember, memos)
-        done += len(batch)
-        indexing.keep_up(database)  # While the next batch is read.
+        done += len(readings)
+        indexing.keep_up(database, batch.columns)  # While the next batch is read.
     return running.finish()
 
 

@@ -38,12 +38,12 @@ def catch_up(pace: Pace) -> None:
         _merge(pace)
 
 
-def keep_up(database: Database) -> None:
+def keep_up(database: Database, known: search_index.Columns) -> None:
     """One step beside an import, once enough has come in. The last few turns are left for `catch_up`."""
-    if len(database.read(search_index.waiting, _STEP_TURNS)) == _STEP_TURNS and (
-        batch := database.read_apart(search_index.prepare, _CHARACTERS[WAITED_FOR])
-    ):
-        database.write(search_index.add, batch)
+    if known or len(database.read(search_index.waiting, _STEP_TURNS)) == _STEP_TURNS:
+        batch = database.read_apart(search_index.prepare, _CHARACTERS[WAITED_FOR], known)
+        if batch:
+            database.write(search_index.add, batch)
 
 
 def _merge(

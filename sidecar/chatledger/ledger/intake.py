@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import UNSET
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from chatledger.model.content import Content, Message, Response, ToolCall, fields_of, steps
 from chatledger.model.errors import InvalidInputError
@@ -23,7 +23,7 @@ from chatledger.model.record import LAST_TIME, now
 from chatledger.model.reports import Appended, Outcome
 from chatledger.rules import identity, options, payload, verbatim
 from chatledger.rules import privacy as privacy_rules
-from chatledger.store import append, index, queries, tombstones, turns
+from chatledger.store import append, index, parts, queries, tombstones, turns
 from chatledger.store.database import Connection, Database
 
 _BATCH = 100
@@ -76,7 +76,9 @@ def _private(seen: Observation, privacy: Privacy) -> Observation:
     if seen.sent:
         sent = list(map(payload.as_copilot_sends, seen.sent))
         content = replace(content, last_logged_hash=payload.sent_digest(sent, content, privacy))
-    return replace(seen, content=content, sent=())
+    return append.Ready(
+        **asdict(replace(seen, content=content, sent=())), packed=parts.pack(content)
+    )
 
 
 def writing(new: NewTurn, origin: Origin) -> Callable[[Connection], Appended]:

@@ -2,8 +2,11 @@
 
 import gc
 import os
+import pickle
 import signal
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -13,9 +16,12 @@ from chatledger.model.observation import Privacy
 from chatledger.rules import consent
 from chatledger.sources import files
 from chatledger.sources.reading import Reading
+from chatledger.store import search_index
+from chatledger.store.append import Ready
 
 _BATCH_BYTES, _BATCH_FILES = 6 << 20, 200
 _WORTH_A_PROCESS = 30 << 20
+_AHEAD = 8
 
 
 class Job(NamedTuple):
@@ -30,8 +36,11 @@ class Rules(NamedTuple):
     growing: bool = False
 
 
-Batch = list[Reading | None]
-"""One for each job, in order. None stands for a file that is no chat."""
+class Batch(NamedTuple):
+    readings: list[Reading | None]
+    """One for each job, in order. None stands for a file that is no chat."""
+    columns: search_index.Columns
+    """What the second process had time to cut into tokens."""
 
 
 def private(reading: Reading, rules: Rules) -> Reading:
@@ -45,22 +54,29 @@ def private(reading: Reading, rules: Rules) -> Reading:
 
 def _here(jobs: Sequence[Job], rules: Rules) -> Iterator[Batch]:
     """Progress is told, and a cancel heard, between batches. So there are many, of any number of files."""
-    batch: Batch = []
+    batch: list[Reading | None] = []
     size, most = 0, min(_BATCH_FILES, 1 + len(jobs) // 20)
     for job in jobs:
         reading = files.read(job.found, job.resume, rules.growing)
         batch.append(reading and private(reading, rules))
         if (size := size + job.size) >= _BATCH_BYTES or len(batch) >= most or job is jobs[-1]:
-            yield batch
+            yield Batch(batch, {})
             batch, size = [], 0
 
 
 def _send(jobs: Sequence[Job], rules: Rules, pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(100_000)  # Decoded JSON has no cycles to look for.
-    with suppress(OSError):  # The import has ended.
+    with ThreadPoolExecutor(1) as sender, suppress(OSError):  # The import has ended.
+        waiting: deque[Future[None]] = deque()
         for batch in _here(jobs, rules):
-            pipe.send(batch)
+            while waiting and (waiting[0].done() or len(waiting) >= _AHEAD):
+                waiting.popleft().result()
+            for seen in (s for r in batch.readings if r for c in r.chats for s in c.observations):
+                # While the writer is behind, this process takes work off it.
+                if len(waiting) > 1 and not waiting[-2].done() and isinstance(seen, Ready):
+                    batch.columns[seen.packed.digest] = search_index.columns(seen.content)
+            waiting.append(sender.submit(pipe.send_bytes, pickle.dumps(batch)))
 
 
 def batches(jobs: Sequence[Job], rules: Rules) -> Iterator[Batch]:
@@ -79,12 +95,12 @@ def batches(jobs: Sequence[Job], rules: Rules) -> Iterator[Batch]:
         left = len(jobs)
         while left:
             try:
-                batch = taken.recv()
+                batch = pickle.loads(taken.recv_bytes())
             except (EOFError, OSError):
                 raise LedgerError(
                     "The process that read the files has died. What it had read is stored."
                 ) from None
-            left -= len(batch)
+            left -= len(batch.readings)
             yield batch
     finally:
         taken.close()

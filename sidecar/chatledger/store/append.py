@@ -15,6 +15,16 @@ from chatledger.store import aliases, facts, index, parts, queries, sql, texts, 
 _STRENGTH: tuple[Outcome, ...] = ("duplicate", "deleted", "updated", "new")
 
 
+class Ready(Observation, kw_only=True, frozen=True):
+    """An observation that was packed before the ledger was locked."""
+
+    packed: parts.Packed
+
+
+def _packed(seen: Observation) -> parts.Packed:
+    return seen.packed if isinstance(seen, Ready) else parts.pack(seen.content)
+
+
 @dataclass
 class _Batch:
     db: Connection
@@ -32,7 +42,7 @@ def chat(
     notes = (found.title, found.workspace, found.pin, found.logged)
     is_bare_copy = found.session.session_id is None and not any(notes)
     if is_bare_copy and all(
-        _alike(s, parts.pack(s.content), index.headers(db, s.turn_key)) for s in found.observations
+        _alike(s, _packed(s), index.headers(db, s.turn_key)) for s in found.observations
     ):
         return {seen.turn_key: "duplicate" for seen in found.observations}
     batch = _Batch(db, now, None if restore_deleted else tombstones.Cover(db, found))
@@ -69,7 +79,7 @@ def _alike(
 
 def _observation(batch: _Batch, seen: Observation) -> Outcome:
     db, content = batch.db, seen.content
-    packed = parts.pack(content)
+    packed = _packed(seen)
     own = [
         header for header in index.headers(db, seen.turn_key) if header.turn_key == seen.turn_key
     ]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from apsw import Connection
 
+from chatledger.model.content import Content
 from chatledger.rules import query, words
 from chatledger.store import index, sql, turns
 
@@ -46,19 +47,29 @@ def waiting(db: Connection, limit: int) -> list[int]:
     return sql.column(db, found, indexed_id(db), limit)
 
 
-def prepare(db: Connection, characters: int) -> Batch | None:
+Columns = dict[bytes, list[str]]
+"""The tokens of observations, by their digest."""
+
+
+def columns(content: Content) -> list[str]:
+    return [b" ".join(words.tokens(text)).decode() for text in query.columns(content).values()]
+
+
+def prepare(db: Connection, characters: int, known: Columns | None = None) -> Batch | None:
     """The next observations, up to about this much text. Of a turn's own, only the best counts."""
     after = last = indexed_id(db)
-    entries, seen = [], set[bytes]()
-    rows = "SELECT id, turn_key, size FROM observations WHERE id > ? ORDER BY id LIMIT 5000"
-    for last, key, size in sql.rows(db, rows, after):
-        own = [header.id for header in index.headers(db, key) if header.turn_key == key]
+    entries = []
+    rows = """SELECT id, turn_key, size, digest,
+                EXISTS (SELECT 1 FROM observations WHERE turn_key = o.turn_key AND id != o.id)
+              FROM observations o WHERE id > ? ORDER BY id LIMIT 5000"""
+    for last, key, size, digest, has_others in db.execute(rows, (after,)):
+        own = [h.id for h in index.headers(db, key) if h.turn_key == key] if has_others else [last]
         if own[0] == last:
-            found = list(map(words.tokens, query.columns(turns.content(db, last)).values()))
-            entries.append(Entry(last, own[1:], [b" ".join(each).decode() for each in found]))
-            seen.update(*found)
+            found = (known or {}).get(digest) or columns(turns.content(db, last))
+            entries.append(Entry(last, own[1:], found))
             if (characters := characters - size) <= 0:
                 break
+    seen = set(b" ".join(text.encode() for entry in entries for text in entry.columns).split())
     spelt = sorted(w for w in b" ".join(seen).decode().split(" ") if len(w) >= _SHORTEST_WORD)
     return Batch(after, last, entries, spelt) if last > after else None
 
