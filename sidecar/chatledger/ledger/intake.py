@@ -121,6 +121,8 @@ def _content(new: NewTurn) -> Content:
     content = Content(**fields_of(new))
     if new.response is not None:
         content = replace(content, responses=(*content.responses, Response(text=new.response)))
+    if len(content.responses) + len(content.tool_calls) < 2:
+        return content
     ordered = steps(content)
     return replace(
         content,

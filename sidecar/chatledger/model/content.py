@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from msgspec.structs import astuple
+
 from chatledger.model.record import Count, Name, Record, Time
 
 SectionKind = Literal[
@@ -144,4 +146,4 @@ def steps(content: Content) -> list[Response | ToolCall]:
 
 def fields_of(content: Content) -> dict[str, Any]:
     """The content alone, as keyword arguments for a record that extends it."""
-    return {name: getattr(content, name) for name in Content.__struct_fields__}
+    return dict(zip(Content.__struct_fields__, astuple(content), strict=False))

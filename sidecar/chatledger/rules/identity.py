@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 import msgspec
 
@@ -21,6 +22,7 @@ UNKNOWN_PARENT = key("unknown parent")
 """The parent of a turn that is known to follow another, but not which."""
 
 
+@lru_cache(maxsize=256)
 def session(source: str, session_id: str) -> Session:
     found = key("session", source, session_id)
     return Session(key=min(found[0], "e") + found[1:], source=source, session_id=session_id)

@@ -79,12 +79,9 @@ def may_leave(grant: Grant, source: str, seen_as: Collection[Trust], asked_at: i
 
 
 def leaving(content: Content, grant: Grant, source: str) -> Content:
-    has_files = content.sections or content.attachments or content.tool_calls
     if grant.choices.attachments or source == verbatim.DRAFTS:
         return content
-    if has_files or any(response.kind == "edit" for response in content.responses):
-        return privacy.apply(content, _NO_FILES)
-    return content
+    return privacy.apply(content, _NO_FILES)
 
 
 def digest(text: str) -> str:

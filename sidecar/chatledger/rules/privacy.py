@@ -17,7 +17,14 @@ _TELLING = 12
 """A shorter text, such as "ok", can stand in a section by chance."""
 
 
+def may_hold_files(content: Content) -> bool:
+    edits = any(response.kind == "edit" for response in content.responses)
+    return bool(edits or content.sections or content.attachments or content.tool_calls)
+
+
 def apply(given: Content, privacy: Privacy) -> Content:
+    if not (given.request_options or may_hold_files(given)):
+        return masked(given, privacy)
     content = replace(
         given,
         request_options=options.allowed(given.request_options)[0],
@@ -66,7 +73,7 @@ def _echo(section: Section, gone: list[str], content: Content, privacy: Privacy)
 
 def masked(value: T, privacy: Privacy) -> T:
     """The value with every string in it masked, so that no new field can be forgotten."""
-    suspect = privacy.mask_secrets and secrets.shapes_in(msgspec.json.encode(value))
+    suspect = value and privacy.mask_secrets and secrets.shapes_in(msgspec.json.encode(value))
     result: T = _mask(value) if suspect else value
     return result
 

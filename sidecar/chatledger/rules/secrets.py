@@ -70,7 +70,7 @@ def shapes_in(data: bytes) -> list[_Shape]:
     found = {
         _BY_HINT[hint] for hint, _, _ in _HINTS.find_matches_as_indexes(data, overlapping=True)
     }
-    return sorted(found, key=_SHAPES.index)
+    return sorted(found, key=_SHAPES.index) if found else []
 
 
 def mask(text: str) -> str:

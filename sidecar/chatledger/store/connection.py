@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -66,7 +66,8 @@ def transaction(db: Connection, kind: str) -> Iterator[None]:
 
 def retried(work: Callable[[], T]) -> T:
     for pause in BACKOFF:
-        with suppress(apsw.BusyError):
+        try:
             return work()
-        time.sleep(pause * random.uniform(0.5, 1.5))
+        except apsw.BusyError:
+            time.sleep(pause * random.uniform(0.5, 1.5))
     return work()

@@ -72,7 +72,7 @@ class Database:
             with connection.transaction(db, "IMMEDIATE"):
                 if self.beside.is_being_reset():
                     raise apsw.BusyError
-                if sql.value(db, "PRAGMA user_version") != schema.VERSION:
+                if db.execute("PRAGMA user_version").get != schema.VERSION:
                     schema.version_of(db, self.path)  # A newer chatledger has migrated it.
                 return work(db, *args, **kwargs)
 

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -24,14 +25,26 @@ def checksum(table: str, values: Sequence[Any]) -> int:
     return zlib.crc32(msgspec.msgpack.encode([table, *values]))
 
 
+@cache
+def _last_id(table: str) -> str:
+    return f"""SELECT max(coalesce((SELECT max(id) FROM {table}), 0),
+                          coalesce((SELECT id FROM used_ids WHERE name = '{table}'), 0))"""
+
+
 def add(db: Connection, table: str, *values: Any) -> int:
     """Appends a row, given every column between its id and its checksum."""
-    row_id: int = (sql.value(db, "SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0) + 1
+    row_id: int = db.execute(_last_id(table)).get + 1
     row = [row_id, *values]
     if bool in map(type, values):
         row = [int(value) if isinstance(value, bool) else value for value in row]
     db.execute(f"INSERT INTO {table} VALUES ({'?, ' * len(row)}?)", (*row, checksum(table, row)))
     return row_id
+
+
+def retire_ids(db: Connection, skip: int = 0) -> None:
+    """Must come before rows are removed: cursors and borrowed texts rely on ids that never return."""
+    for table in tables(db):
+        db.execute(f"REPLACE INTO used_ids VALUES (?, ({_last_id(table)}) + ?)", (table, skip))
 
 
 def get(db: Connection, table: str, row_id: int) -> Any:

@@ -2,7 +2,17 @@
 
 from apsw import Connection
 
-from chatledger.store import imported, index, parts, queries, search_index, sql, texts, tombstones
+from chatledger.store import (
+    facts,
+    imported,
+    index,
+    parts,
+    queries,
+    search_index,
+    sql,
+    texts,
+    tombstones,
+)
 from chatledger.store.selection import Selection
 
 
@@ -12,6 +22,7 @@ def close_scopes(db: Connection, selection: Selection, reason: tombstones.Reason
         tombstones.mark_scope(db, scope, key, selection.before, reason, now)
     if selection.text:
         tombstones.mark_text(db, selection.text, now)
+        facts.retire_ids(db)
         query = "DELETE FROM notes WHERE instr(value, ?) RETURNING session_key"
         sessions = set(sql.column(db, query, selection.text))
         for session in sessions:
@@ -19,6 +30,7 @@ def close_scopes(db: Connection, selection: Selection, reason: tombstones.Reason
 
 
 def turns(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) -> None:
+    facts.retire_ids(db)
     imported.forget(db)
     loose = []
     for key in keys:
@@ -33,6 +45,7 @@ def turns(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) 
     for conversation in conversations:
         _notes(db, conversation, reason)
         if reason == "prune" and queries.turn_counts(db, conversation) == (0, 0):
+            facts.retire_ids(db)
             tombstones.fold(db, conversation, now)
 
 

@@ -22,10 +22,7 @@ class Losses(NamedTuple):
 
 def fill(db: Connection, found: Iterable[Row]) -> Losses:
     listed = _copy_facts(db, found)
-    for table in facts.tables(db):
-        db.execute("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
-        query = f"INSERT INTO sqlite_sequence SELECT ?, coalesce(max(id), 0) + ? FROM {table}"
-        db.execute(query, (table, _ID_GAP))
+    facts.retire_ids(db, skip=_ID_GAP)
     mended = _mend(db)
     for target, release in (("parts", parts.release), ("texts", texts.release)):
         for row_id in sql.column(db, verify.unreferenced(target)):

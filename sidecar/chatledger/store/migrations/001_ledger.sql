@@ -3,7 +3,7 @@
 
 -- Each text once. An answer that grew since it was last saved holds only its new end.
 CREATE TABLE texts (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   hash BLOB NOT NULL,
   base_id INTEGER,
   text TEXT NOT NULL,
@@ -15,7 +15,7 @@ CREATE INDEX texts_by_base ON texts (base_id) WHERE base_id IS NOT NULL;
 -- A turn's sections, attachments, responses and tool calls, as a list that is linked backwards.
 -- Lists that start alike share rows, so a repeated history or a growing answer adds only its end.
 CREATE TABLE parts (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   hash BLOB NOT NULL,
   session_key TEXT NOT NULL,
   previous_id INTEGER,
@@ -34,7 +34,7 @@ CREATE INDEX parts_by_second_text ON parts (second_text_id) WHERE second_text_id
 
 -- What one witness saw of one turn.
 CREATE TABLE observations (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   turn_key TEXT NOT NULL,
   session_key TEXT NOT NULL,
   parent_key TEXT,
@@ -64,7 +64,7 @@ CREATE INDEX observations_by_prompt ON observations (prompt_id);
 -- A sighting of a prompt in a session, by which witnesses that know no request id are matched.
 -- It holds no content, and stays when its turn is removed, to keep those witnesses out too.
 CREATE TABLE echoes (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   key TEXT NOT NULL,
   turn_key TEXT NOT NULL,
   loose_witness TEXT,
@@ -75,7 +75,7 @@ CREATE INDEX echoes_by_key ON echoes (key);
 CREATE INDEX echoes_by_turn ON echoes (turn_key);
 
 CREATE TABLE logged_payloads (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   turn_key TEXT NOT NULL,
   hash TEXT NOT NULL,
   logged_at INTEGER NOT NULL,
@@ -85,7 +85,7 @@ CREATE INDEX logged_payloads_by_turn ON logged_payloads (turn_key);
 
 -- A session's titles, workspaces and pins.
 CREATE TABLE notes (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   session_key TEXT NOT NULL,
   kind TEXT NOT NULL,
   value TEXT NOT NULL,
@@ -98,7 +98,7 @@ CREATE TABLE notes (
 CREATE INDEX notes_by_session ON notes (session_key);
 
 CREATE TABLE consent_periods (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   chat_folder TEXT NOT NULL,
   workspace TEXT,
   trust TEXT NOT NULL,
@@ -110,7 +110,7 @@ CREATE TABLE consent_periods (
 ) STRICT;
 
 CREATE TABLE consent_ends (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   period_id INTEGER NOT NULL,
   closed_at INTEGER NOT NULL,
   checksum INTEGER NOT NULL
@@ -119,7 +119,7 @@ CREATE INDEX consent_ends_by_period ON consent_ends (period_id);
 
 -- TOMBSTONES hold no content. This kind keeps a removed turn's place in its tree.
 CREATE TABLE turn_tombstones (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   turn_key TEXT NOT NULL,
   session_key TEXT NOT NULL,
   parent_key TEXT,
@@ -136,7 +136,7 @@ CREATE INDEX turn_tombstones_by_origin ON turn_tombstones (origin_key) WHERE ori
 
 -- This kind covers all that was asked in its scope before a time, even if not yet captured.
 CREATE TABLE scope_tombstones (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   scope TEXT NOT NULL,
   key TEXT NOT NULL,
   asked_before INTEGER NOT NULL,
@@ -145,6 +145,10 @@ CREATE TABLE scope_tombstones (
   checksum INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX scope_tombstones_by_key ON scope_tombstones (scope, key);
+
+-- The highest id that each table had before a removal, so that none is used twice. AUTOINCREMENT
+-- would do the same, but write one more page with every commit.
+CREATE TABLE used_ids (name TEXT PRIMARY KEY, id INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
 -- DERIVED tables change in place, and can be rebuilt.
 

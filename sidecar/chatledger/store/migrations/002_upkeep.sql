@@ -1,6 +1,6 @@
 -- FACT. The latest row holds.
 CREATE TABLE limits (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   max_size_mb INTEGER NOT NULL,
   max_turns INTEGER NOT NULL,
   max_age_days INTEGER,
@@ -11,7 +11,7 @@ CREATE TABLE limits (
 -- TOMBSTONE of a purge by text. It keeps out the turns that hold the text and were asked before
 -- it, by a salted hash.
 CREATE TABLE text_tombstones (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   length INTEGER NOT NULL,
   byte_sum INTEGER NOT NULL,
   salt BLOB NOT NULL,

@@ -1,6 +1,6 @@
 -- FACT. The user's consent to a mirror, or its end. The latest row holds.
 CREATE TABLE mirror_consents (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   granted INTEGER NOT NULL,
   details TEXT NOT NULL,
   at INTEGER NOT NULL,
