@@ -3,23 +3,16 @@
 The public Python API is what this module and `chatledger.llamaindex` name in `__all__`.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from chatledger.api import (
-        Attachment,
-        Conversation,
-        DraftStore,
-        Hit,
-        Ledger,
-        LedgerError,
-        Response,
-        Section,
-        Summary,
-        ToolCall,
-        ToolResult,
-        Turn,
-    )
+    from chatledger.api.drafts import DraftStore
+    from chatledger.api.ledger import Ledger
+    from chatledger.model.content import Attachment, Response, Section, ToolCall, ToolResult
+    from chatledger.model.conversation import Conversation, Summary, Turn
+    from chatledger.model.errors import LedgerError
+    from chatledger.model.search import Hit
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,6 +29,14 @@ __all__ = [
     "ToolResult",
     "Turn",
 ]
+_HOMES = (
+    "model.errors",
+    "model.content",
+    "model.conversation",
+    "model.search",
+    "api.ledger",
+    "api.drafts",
+)
 
 if not TYPE_CHECKING:
 
@@ -43,6 +44,5 @@ if not TYPE_CHECKING:
         """The API loads on first use, since the command line and the sidecar start without it."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from chatledger import api
-
-        return getattr(api, name)
+        homes = (vars(import_module(f"{__name__}.{home}")) for home in _HOMES)
+        return next(home[name] for home in homes if name in home)

@@ -50,8 +50,11 @@ def cli() -> None:
 @click.option("--clientProcessId", hidden=True, expose_value=False)
 def lsp() -> None:
     """Serve the editor extension on standard input and output."""
-    from chatledger.lsp.server import serve  # It takes half a second to load.
+    gc.disable()  # It takes a third of a second to load, and all that it makes stays.
+    from chatledger.lsp.server import serve
 
+    gc.freeze()
+    gc.enable()
     serve()
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from chatledger.api import DraftStore
+from chatledger.api.drafts import DraftStore
 from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.model.record import Name, Record
 from chatledger.rules.drafts import Draft

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -50,15 +51,13 @@ def parse(data: object, kind: type[T]) -> T:
 
 def checked(value: object, kind: Any) -> Any:
     """`parse`, for a program's own objects. A lone surrogate becomes U+FFFD, as it does in a file."""
+    with suppress(Exception):  # The slower way below mends it, or says what is wrong.
+        return msgspec.json.decode(msgspec.json.encode(value), type=kind)
     try:
-        try:
-            plain = msgspec.json.decode(msgspec.json.encode(value))
-        except UnicodeEncodeError:
-            text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
-            plain = json.loads(re.sub("[\ud800-\udfff]", "\ufffd", text))
+        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
     except (TypeError, ValueError, RecursionError, msgspec.MsgspecError):
         raise InvalidInputError("A value is of a type that JSON cannot hold") from None
-    return parse(plain, kind)
+    return parse(json.loads(re.sub("[\ud800-\udfff]", "\ufffd", text)), kind)
 
 
 def made(kind: type[T], **fields: Any) -> T:

@@ -88,14 +88,20 @@ def _observation(batch: _Batch, seen: Observation) -> Outcome:
         return "duplicate"
     if batch.cover and (
         (not own and seen in batch.cover)
-        or tombstones.has_text(db, seen.earliest, chain([content.prompt], parts.all_text(packed)))
+        or (
+            batch.cover.has_texts
+            and tombstones.has_text(
+                db, seen.earliest, chain([content.prompt], parts.all_text(packed))
+            )
+        )
     ):
         return "deleted"
 
     batch.stale |= aliases.add(db, seen)
     members = aliases.members(db, seen.turn_key) if seen.echoes else [seen.turn_key]
     earlier = index.headers(db, members[0]) if len(members) > 1 else own
-    removed = not earlier and any(tombstones.has_turn(db, member) for member in members)
+    maybe_removed = not earlier and (not batch.cover or batch.cover.has_turns)
+    removed = maybe_removed and any(tombstones.has_turn(db, member) for member in members)
     if (
         removed
         and batch.cover

@@ -128,13 +128,18 @@ def took_a_first_turn(db: Connection, conversation_key: str) -> bool:
     return bool(sql.value(db, query, conversation_key))
 
 
+_ANY = """SELECT EXISTS (SELECT 1 FROM scope_tombstones), EXISTS (SELECT 1 FROM turn_tombstones),
+                 EXISTS (SELECT 1 FROM text_tombstones)"""
+
+
 class Cover:
     """Answers, for the turns of one chat, whether a tombstone keeps them out."""
 
     def __init__(self, db: Connection, chat: Chat) -> None:
         self._db = db
         self._before, self._covers_undated = 0, False
-        if sql.value(db, "SELECT 1 FROM scope_tombstones LIMIT 1"):
+        has_scopes, self.has_turns, self.has_texts = sql.row(db, _ANY)
+        if has_scopes:
             # An export names no session, but shares turns with the one that it was made from.
             self._before, self._covers_undated = sql.row(
                 db,
@@ -156,4 +161,4 @@ class Cover:
             return True
         query = """SELECT 1 FROM turn_tombstones WHERE turn_key = ? AND reason != 'gap'
                    UNION ALL SELECT 1 FROM turn_tombstones WHERE origin_key = ? LIMIT 1"""
-        return bool(sql.value(self._db, query, seen.turn_key, seen.origin_key))
+        return bool(self.has_turns and sql.value(self._db, query, seen.turn_key, seen.origin_key))
