@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from chatledger.model.content import Content, Withheld
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.mirror import Account, Grant, Target
-from chatledger.model.observation import Privacy, Trust
+from chatledger.model.observation import Observation, Privacy, Trust
 from chatledger.rules import identity, privacy, verbatim
 
 _FORM = "postgresql://USER@HOST:PORT/DATABASE"
@@ -99,20 +99,22 @@ def _texts(content: Content) -> Iterator[str | None]:
     yield from (each.text for each in content.rounds)
 
 
-def filled(accounts: Iterable[Account]) -> list[Account]:
+def filled(accounts: Iterable[Account]) -> list[Observation]:
     """Gives each section that repeats a turn its text back, if one of these accounts has it."""
     accounts = list(accounts)
-    if not any(account.borrowed for account in accounts):
-        return accounts
-    known = {digest(t): t for account in accounts for t in _texts(account.content) if t is not None}
+    lenders = accounts if any(account.borrowed for account in accounts) else ()
+    known = {digest(t): t for account in lenders for t in _texts(account.content) if t is not None}
 
-    def fill(account: Account) -> Account:
+    def fill(account: Account) -> Observation:
         sections = list(account.content.sections)
         for position, section in enumerate(sections):
             if position in account.borrowed:
                 text = known.get(account.borrowed[position])
                 lost = Withheld(reason="deleted") if text is None else section.withheld
                 sections[position] = replace(section, original_text=text, withheld=lost)
-        return replace(account, content=replace(account.content, sections=tuple(sections)))
+        fields = {name: getattr(account, name) for name in Observation.__struct_fields__}
+        return replace(
+            Observation(**fields), content=replace(account.content, sections=tuple(sections))
+        )
 
     return list(map(fill, accounts))
