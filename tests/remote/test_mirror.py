@@ -9,6 +9,8 @@ import pytest
 from chatledger.ledger import recovery
 from chatledger.model.content import Attachment, Message, Section
 from chatledger.model.errors import RemoteError
+from chatledger.model.fork import Answer
+from chatledger.model.mirror import Cursor
 from chatledger.model.observation import Origin, Privacy
 from chatledger.model.record import now
 from chatledger.model.reports import Purge
@@ -259,3 +261,42 @@ def test_a_second_role_reads_and_changes_nothing_of_the_first(
     actions.push(second)
     assert (query(PROMPTS), query(PROMPTS, theirs)) == (["first"], ["second"])
     assert (actions.erase(target), query(PROMPTS)) == (1, ["first"])
+
+
+@pytest.mark.parametrize(
+    ("choices", "also"),
+    [
+        ({}, []),
+        ({"earlier": True}, ["EARLIER"]),
+        ({"unknown_trust": True}, ["IMPORTED"]),
+        (EVERYTHING, ["EARLIER", "IMPORTED", "GONE"]),
+    ],
+)
+def test_a_fork_leaves_only_if_all_that_it_copies_may(ledger, connect, choices, also):
+    words = ("NEW", "EARLIER", "IMPORTED", "GONE", "MIXED")
+    say(ledger, "0", "EARLIER", "EARLIER", asked_at=now() - 1000)
+    connect(ledger, **choices)
+    for word in words:
+        trust = "unknown" if word in ("IMPORTED", "GONE") else "trusted"
+        say(ledger, "1", "Go on" if word == "EARLIER" else word, word, trust)
+        fork = ledger.forks.fork(word, "1", [], Origin(trust="trusted"))
+        answer = Answer(
+            id=fork.conversation_id,
+            turn_id=fork.turn_id,
+            model="m",
+            response="Yes",
+            messages=fork.messages,
+        )
+        ledger.forks.answer(answer, Origin(trust="trusted"))
+        ledger.forks.fork(fork.conversation_id, fork.turn_id, [], Origin(trust="trusted"))
+    say(ledger, "2", "Later", "MIXED", "untrusted")
+    say(ledger, "2", "Itself", "NEW", replay_parent_session_id="NEW", replay_parent_turn_id="1")
+    ledger.delete("GONE")
+    # The server drops a conversation without turns, so only the batches show all that is sent.
+    sent, cursor = [], Cursor()
+    while batch := ledger.mirror.batch(ledger.mirror.current(), cursor):
+        sent += [row.record.decode() for row in batch.turns]
+        sent += [row.title or "" for row in batch.conversations]
+        cursor = batch.cursor
+    copies = "".join(each for each in sent if '"fork"' in each or each.startswith("Fork"))
+    assert [word for word in words if word in copies] == ["NEW", *also]

@@ -1,5 +1,6 @@
 """The next batch for the mirror. Nothing that the user has not let go gets past this file."""
 
+from contextlib import suppress
 from functools import cache
 
 import msgspec
@@ -7,6 +8,7 @@ from apsw import Connection
 from msgspec.structs import replace
 
 from chatledger.model.content import Content
+from chatledger.model.errors import NotFoundError
 from chatledger.model.mirror import (
     Account,
     Batch,
@@ -18,8 +20,8 @@ from chatledger.model.mirror import (
     TurnRow,
 )
 from chatledger.model.observation import Gap, LoggedPayload, Session
-from chatledger.rules import mirroring
-from chatledger.store import aliases, index, mirror, parts, sql, turns
+from chatledger.rules import forks, mirroring
+from chatledger.store import aliases, branches, index, mirror, parts, queries, sql, turns
 
 _ROWS, _BYTES = 2000, 4 << 20
 _SESSIONS = "SELECT key FROM session_index WHERE conversation_key = ?1"
@@ -33,10 +35,8 @@ class Outbox:
 
     def __init__(self, db: Connection, grant: Grant) -> None:
         self._db, self._grant = db, grant
-        self._is_untrusted, self._is_mirrored = (
-            cache(self._has_untrusted),
-            cache(self._has_permitted),
-        )
+        self._held: dict[str, bool] = {}
+        self._is_mirrored = cache(self._has_permitted)
 
     def after(self, cursor: Cursor) -> Batch | None:
         """Deletions come before all else."""
@@ -47,19 +47,46 @@ class Outbox:
             return self._additions(cursor)
         return None
 
-    def _has_untrusted(self, conversation: str) -> bool:
-        """One such turn holds its whole chat back, since titles and later turns may quote it."""
-        query = (
-            f"SELECT 1 FROM observations WHERE session_key IN ({_SESSIONS}) AND trust = 'untrusted'"
-        )
-        return bool(sql.value(self._db, f"{query} LIMIT 1", conversation))
+    def _is_held(self, conversation: str) -> bool:
+        """One untrusted turn holds its whole chat back, since titles and later turns may quote it.
+
+        So does a copy of what may not leave.
+        """
+        if conversation not in self._held:
+            self._held[conversation] = False  # A chat may name itself as its replay parent.
+            suspects = sql.rows(
+                self._db,
+                f"""SELECT DISTINCT trust, source, details ->> 'replayParentSessionId',
+                      details ->> 'replayParentTurnId'
+                    FROM observations WHERE session_key IN ({_SESSIONS})
+                    AND (trust = 'untrusted' OR instr(details, '"replayParentSessionId":"'))""",
+                conversation,
+            )
+            self._held[conversation] = any(
+                trust == "untrusted" or not self._may_copy(*origin) for trust, *origin in suspects
+            )
+        return self._held[conversation]
+
+    def _may_copy(self, source: str, session: str | None, turn: str | None) -> bool:
+        """A fork holds a turn and all that led to it, so it needs their consent."""
+        db, choices = self._db, self._grant.choices
+        query = "SELECT conversation_key FROM session_index WHERE session_id = ?1 OR key = ?1"
+        parents, lines = set(sql.column(db, query, session)), []
+        if any(map(self._is_held, parents)):
+            return False
+        for parent in parents:
+            with suppress(NotFoundError):
+                last = queries.resolve_turn(db, parent, turn or "")
+                keys = branches.through(db, parent, last)
+                lines += keys[: keys.index(last) + 1]
+        if not lines:  # Nothing shows any more how old or how trusted its original was.
+            return source != forks.SOURCE or (choices.earlier and choices.unknown_trust)
+        return all(self._may_leave(index.headers(db, key)) for key in lines)
 
     def _has_permitted(self, conversation: str) -> bool:
         query = f"""SELECT 1 FROM observations o
                     WHERE session_key IN ({_SESSIONS}) AND {mirror.permitted(self._grant)} LIMIT 1"""
-        return not self._is_untrusted(conversation) and bool(
-            sql.value(self._db, query, conversation)
-        )
+        return not self._is_held(conversation) and bool(sql.value(self._db, query, conversation))
 
     def _deletions(self, cursor: Cursor, end: Cursor) -> Batch:
         db = self._db
@@ -128,7 +155,7 @@ class Outbox:
         )
         if (
             not place
-            or self._is_untrusted(place[0])
+            or self._is_held(place[0])
             or not self._may_leave(seen := index.headers(db, key))
         ):
             return None
@@ -139,8 +166,6 @@ class Outbox:
             self._account(h) for h in seen if distinct[h.claim, h.session_key, h.witness] is h
         ]
         best = accounts[0].content
-        if best.replay_parent_session_id and self._copies_untrusted(best.replay_parent_session_id):
-            return None
         query = "SELECT hash, logged_at FROM logged_payloads WHERE turn_key = ?"
         logged = sql.rows(db, query, key) if is_logged else ()
         record = TurnRecord(
@@ -156,10 +181,6 @@ class Outbox:
             bool(revived),
             [account.turn_key for account in accounts if account.turn_key != key],
         )
-
-    def _copies_untrusted(self, parent_session: str) -> bool:
-        query = "SELECT conversation_key FROM session_index WHERE session_id = ?1 OR key = ?1"
-        return any(map(self._is_untrusted, sql.column(self._db, query, parent_session)))
 
     def _account(self, header: index.Header) -> Account:
         content = mirroring.leaving(turns.content(self._db, header.id), self._grant, header.source)
