@@ -300,3 +300,14 @@ def test_a_fork_leaves_only_if_all_that_it_copies_may(ledger, connect, choices, 
         cursor = batch.cursor
     copies = "".join(each for each in sent if '"fork"' in each or each.startswith("Fork"))
     assert [word for word in words if word in copies] == ["NEW", *also]
+
+
+def test_a_purge_by_text_spares_what_was_asked_after_it(ledger, connect, new_ledger, query):
+    other = connect(new_ledger(), earlier=True)
+    say(other, "1", "PLANTED before", "old", title="PLANTED", asked_at=now() - 1000)
+    ledger.purge(Purge(text="PLANTED"))
+    say(other, "1", "PLANTED after", "new", title="PLANTED title")
+    actions.push(other)
+    actions.push(connect(ledger))
+    assert query(PROMPTS) == ["PLANTED after"]
+    assert query("SELECT title FROM chatledger.conversations") == ["PLANTED title"]

@@ -126,8 +126,8 @@ class Batch(NamedTuple):
     conversations: list[ConversationRow] = []
     deleted: list[str] = []
     scopes: list[Scope] = []
-    purged_texts: list[tuple[int, int, bytes, bytes]] = []
-    """Fingerprints, which never leave the machine."""
+    purged_texts: list[tuple[int, int, int, bytes, bytes]] = []
+    """The time of each purge and its fingerprint, which never leaves the machine."""
 
 
 class Mirrored(NamedTuple):

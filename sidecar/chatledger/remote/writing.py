@@ -18,6 +18,7 @@ Absent = Callable[[list[str]], list[str]]
 """Gives those of the turns that the ledger does not hold."""
 
 _TYPES = "text text int4 bool int8 text text text bytea int8[] bool text[]".split()  # noqa: SIM905
+_ASKED_AT = "(extract(epoch FROM asked_at) * 1000)::int8"
 _INCOMING = """CREATE TEMP TABLE IF NOT EXISTS incoming (
                  id text COLLATE "C", conversation_id text, number int4, superseded bool, asked_at int8,
                  model text, prompt text, answer text, record json, rank int8[], revived bool,
@@ -81,9 +82,8 @@ def apply(link: Link, batch: Batch, ledger_id: str, absent: Absent) -> None:
     for scope in batch.scopes:
         touched |= _sweep(link, scope, ledger_id)
     if batch.purged_texts:
-        touched |= _purge_texts(
-            link, list(map(fingerprint.Fingerprint._make, batch.purged_texts)), absent
-        )
+        purged = {fingerprint.Fingerprint._make(rest): at for at, *rest in batch.purged_texts}
+        touched |= _purge_texts(link, purged, absent)
     if batch.turns:
         _add_turns(link, batch.turns, ledger_id)
     if batch.conversations:
@@ -183,19 +183,28 @@ def _sweep(link: Link, scope: Scope, ledger_id: str) -> set[str]:
     return _bury(link, condition, scope.asked_before, ledger_id, keys)
 
 
-def _purge_texts(link: Link, purged: list[fingerprint.Fingerprint], absent: Absent) -> set[str]:
-    """Reads back the turns that the ledger could not search. The text itself is no longer known."""
+def _purge_texts(
+    link: Link, purged: dict[fingerprint.Fingerprint, int], absent: Absent
+) -> set[str]:
+    """Reads back the turns that the ledger could not search. The text itself is no longer known.
 
-    def holds(text: str | None) -> bool:
-        return any(fingerprint.occurs_in(each, text) for each in purged) if text else False
+    As in the ledger, a purge spares what was asked after it.
+    """
 
-    query = "SELECT id, title, workspace FROM chatledger.conversations WHERE owner = current_user"
-    for key, title, workspace in link.execute(query).fetchall():
-        if holds(title) or holds(workspace):
+    def holds(text: str | None, asked_at: int) -> bool:
+        later = (each for each, at in purged.items() if at > asked_at)
+        return any(fingerprint.occurs_in(each, text) for each in later) if text else False
+
+    query = f"""SELECT id, title, workspace, coalesce(
+                  (SELECT min({_ASKED_AT}) FROM chatledger.turns
+                   WHERE owner = current_user AND conversation_id = c.id), 0)
+                FROM chatledger.conversations c WHERE owner = current_user"""
+    for key, title, workspace, began in link.execute(query.encode()).fetchall():
+        if holds(title, began) or holds(workspace, began):
             link.execute(
                 """UPDATE chatledger.conversations SET title = %s, workspace = %s
                    WHERE owner = current_user AND id = %s""",
-                [*(None if holds(text) else text for text in (title, workspace)), key],
+                [*(None if holds(text, began) else text for text in (title, workspace)), key],
             )
     keys = absent(
         [
@@ -203,18 +212,15 @@ def _purge_texts(link: Link, purged: list[fingerprint.Fingerprint], absent: Abse
             for (key,) in link.execute("SELECT id FROM chatledger.turns WHERE owner = current_user")
         ]
     )
-    query = (
-        "SELECT id, record::text FROM chatledger.turns WHERE owner = current_user AND id = ANY(%s)"
+    query = f"""SELECT id, record::text, {_ASKED_AT} FROM chatledger.turns
+                WHERE owner = current_user AND id = ANY(%s)"""
+    rows = link.cursor().stream(query.encode(), [keys])
+    return _bury(
+        link, "id = ANY(%s)", [key for key, record, at in rows if holds(_texts(record), at)]
     )
-    found = [
-        key for key, record in link.cursor().stream(query, [keys]) if _holds_deep(record, holds)
-    ]
-    return _bury(link, "id = ANY(%s)", found)
 
 
-def _holds_deep(record: str, holds: Callable[[str], bool]) -> bool:
+def _texts(record: str) -> str:
     """Field names and fixed values of ours do not count."""
     accounts = msgspec.json.decode(record).get("accounts", ())
-    return holds(
-        "\0".join(text for each in accounts for text in fingerprint.strings(each.get("content")))
-    )
+    return "\0".join(text for each in accounts for text in fingerprint.strings(each.get("content")))

@@ -100,7 +100,7 @@ class Outbox:
         changed = filter(self._is_mirrored, sorted({key for _, key in deleted if key}))
         scopes = f"""SELECT scope, key, asked_before FROM scope_tombstones
                      WHERE id > ? AND {mirror.BY_THE_USER}"""
-        texts = "SELECT length, byte_sum, salt, hash FROM text_tombstones WHERE id > ?"
+        texts = "SELECT removed_at, length, byte_sum, salt, hash FROM text_tombstones WHERE id > ?"
         ends = map(max, cursor[3:], (last, *end[4:]))
         return Batch(
             Cursor._make([*cursor[:3], *ends]),
