@@ -311,3 +311,33 @@ def test_a_purge_by_text_spares_what_was_asked_after_it(ledger, connect, new_led
     actions.push(connect(ledger))
     assert query(PROMPTS) == ["PLANTED after"]
     assert query("SELECT title FROM chatledger.conversations") == ["PLANTED title"]
+
+
+def test_undoing_a_prune_does_not_undo_another_ledgers_delete(ledger, connect, query, restored):
+    for name in "12":
+        say(connect(ledger), name)
+    actions.push(ledger)
+    other = connect(restored())
+    ledger.upkeep.set_limits(LimitChange(max_turns=1, approved=True))
+    assert ledger.upkeep.prune().turns == 1
+    assert prompts(restored(ledger, restore_deleted=True), "s") == ["1", "2"]
+    other.delete("s", "1")
+    for each in (other, ledger):
+        actions.push(each)
+    assert query(PROMPTS) == ["2"]
+
+
+def test_a_turn_that_was_pruned_and_then_deleted_can_be_brought_back(
+    ledger, connect, tmp_path, query
+):
+    chat = write(tmp_path / "chat.json", session(request("a"), request("b", 1)))
+    connect(ledger, **EVERYTHING).import_files([chat])
+    actions.push(ledger)
+    ledger.upkeep.set_limits(LimitChange(max_turns=1, approved=True))
+    assert ledger.upkeep.prune().turns == 1
+    ledger.delete(ledger.conversations()[0].id)
+    actions.push(ledger)
+    assert query(PROMPTS) == []
+    ledger.import_files([chat], restore_deleted=True)
+    actions.push(ledger)
+    assert query(PROMPTS) == ["a", "b"]

@@ -28,6 +28,12 @@ _SESSIONS = "SELECT key FROM session_index WHERE conversation_key = ?1"
 _DELETED = (
     f"{mirror.BY_THE_USER} AND NOT EXISTS (SELECT 1 FROM turn_index t WHERE t.key = turn_key)"
 )
+_WAS_DELETED = f"""EXISTS (
+  SELECT 1 FROM turn_tombstones t WHERE turn_key = ?1
+  AND ({mirror.BY_THE_USER} OR reason = 'prune' AND EXISTS (
+    SELECT 1 FROM scope_tombstones s WHERE {mirror.BY_THE_USER} AND s.removed_at >= t.removed_at
+    AND s.asked_before > t.asked_at AND (scope != 'session' OR s.key = t.session_key))))"""
+"""By the user, in this ledger. To bring back what was only pruned undoes no other ledger's delete."""
 
 
 class Outbox:
@@ -147,8 +153,7 @@ class Outbox:
         db = self._db
         place = sql.row(
             db,
-            """SELECT conversation_key, number, superseded,
-                 EXISTS (SELECT 1 FROM turn_tombstones WHERE turn_key = ?1 AND reason != 'gap'),
+            f"""SELECT conversation_key, number, superseded, {_WAS_DELETED},
                  EXISTS (SELECT 1 FROM logged_payloads WHERE turn_key = ?1)
                FROM turn_index WHERE key = ?1""",
             key,
