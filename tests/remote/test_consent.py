@@ -182,6 +182,8 @@ def test_no_environment_variable_sends_it_elsewhere(ledger, connect, monkeypatch
         "postgresql://u@localhost",
         "postgresql://u@localhost:SECRET/d",
         "postgresql://u%1b@localhost/d",
+        "postgresql://u@db..localhost/d",
+        f"postgresql://u@{'a' * 64}.localhost/d",
         "mysql://u@localhost/d",
         "host=localhost password=SECRET",
     ],
