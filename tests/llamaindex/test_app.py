@@ -8,7 +8,7 @@ from pathlib import Path
 import apsw
 import pytest
 from llama_index.core import Document, MockEmbedding
-from llama_index.core.base.llms.types import ChatMessage
+from llama_index.core.base.llms.types import ChatMessage, ImageBlock
 from llama_index.core.ingestion import IngestionPipeline
 from llama_index.core.node_parser import SentenceSplitter
 from llama_index.core.schema import TextNode
@@ -148,3 +148,12 @@ def test_a_sliding_window_grows_the_file_linearly(ledger):
     for end in range(200):
         store.set_messages("k", messages[max(0, end - 50) : end + 1])
     assert (len(store.get_messages("k")), ledger.totals().turns) == (51, 200)
+
+
+def test_half_a_surrogate_pair_and_bytes_come_back(db):
+    messages = [
+        ChatMessage(content="Cut \ud83d", additional_kwargs={"also": "\udc00"}),
+        ChatMessage(blocks=[ImageBlock(image=b"\x89PNG\xff\x00")]),
+    ]
+    chat_memory_buffer("k").set(messages)
+    assert chat_memory_buffer("k").get_all() == messages

@@ -1,5 +1,6 @@
 """LlamaIndex's messages on their way into the ledger, and back."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -57,7 +58,10 @@ def _calls(message: ChatMessage, extra: dict[str, Any]) -> Iterator[ToolCall]:
 
 
 def revived(messages: Iterable[Message]) -> list[ChatMessage]:
-    return [ChatMessage.model_validate_json(m.data) for m in messages if m.data != EMPTY.data]
+    """pydantic's own parser refuses half of a surrogate pair, which a cut answer can end in."""
+    return [
+        ChatMessage.model_validate(json.loads(m.data)) for m in messages if m.data != EMPTY.data
+    ]
 
 
 class Lists:
