@@ -157,3 +157,19 @@ def test_half_a_surrogate_pair_and_bytes_come_back(db):
     ]
     chat_memory_buffer("k").set(messages)
     assert chat_memory_buffer("k").get_all() == messages
+
+
+class Offline(MockEmbedding):
+    def _get_text_embedding(self, text):
+        raise RuntimeError("offline")
+
+
+def test_a_document_whose_change_failed_is_ingested_again_when_changed_back(tmp_path):
+    def run(text, model):
+        ingest(tmp_path / "app.db", [Document(id_="a", text=text)], [SentenceSplitter(), model])
+        return [node.text for node in VectorStore(tmp_path / "app.db").get_nodes()]
+
+    assert run("old", MockEmbedding(2)) == ["old"]
+    with pytest.raises(RuntimeError, match="offline"):
+        run("new", Offline(2))
+    assert run("old", MockEmbedding(2)) == ["old"]

@@ -46,7 +46,9 @@ def ingest(
     )
     nodes: list[BaseNode] = []
     for document in documents:
-        if stores.docstore.get_document_hash(document.id_) != document.hash:
+        if (known := stores.docstore.get_document_hash(document.id_)) != document.hash:
+            if known:  # The pipeline drops the old vectors first, and may then fail.
+                stores.docstore.set_document_hash(document.id_, "unfinished")
             part = f"{cache.collection}/{document.id_}"
             nodes += pipeline.run(documents=[document], cache_collection=part)
     return nodes
