@@ -184,3 +184,11 @@ def test_a_limit_prunes_only_whole_idle_sessions(aged, ledger, limit):
     assert ledger.upkeep.set_limits(LimitChange(**limit, approved=True)).removes.turns == 20
     assert ledger.upkeep.prune().turns == 20
     assert (aged.get_numbers("idle"), len(aged.get_numbers("busy"))) == ([], 21)
+
+
+def test_a_row_that_is_not_utf8_keeps_no_draft_out(db):
+    earlier_file(db, [("a", 1, b'{"content": "\xff"}', 1), (b"a", 2, json.dumps(draft(2)), 2)])
+    with closing(sqlite3.connect(db)) as client, client:
+        client.execute("UPDATE drafts SET jsonData = CAST(jsonData AS TEXT)")
+    with DraftStore(db) as store:
+        assert store.get_recent_drafts("a") == [draft(2), {"content": "\ufffd"}]

@@ -64,14 +64,17 @@ def adopted(session_id: object, spelt: Any, data: object, created_at: Any) -> Ne
         found = number(float(spelt))
     except (TypeError, ValueError, InvalidInputError):
         found = 0
-    raw = data.decode(errors="replace") if isinstance(data, bytes) else str(data or "")
-    draft = None
+    raw, draft = _text(data), None
     with suppress(ValueError, RecursionError):
         draft = json.loads(raw)
     text = verbatim.encoded(
         draft if isinstance(draft, dict) else {"draftNumber": found, "content": raw}, allow_nan=True
     )
-    return as_turn(str(session_id or "unnamed"), "draft", found, text, _time(created_at))
+    return as_turn(_text(session_id) or "unnamed", "draft", found, text, _time(created_at))
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value or "")
 
 
 def _time(value: Any) -> int | None:

@@ -60,7 +60,10 @@ def _convert(db: Connection, backup: Path, store: Callable[[Connection, list[Any
     with connection.transaction(db, "IMMEDIATE"):
         keyed = sql.value(db, "SELECT wr FROM pragma_table_list('drafts')")
         order = "createdAt" if keyed else "rowid"
-        rows = sql.rows(db, f"SELECT {', '.join(_COLUMNS)} FROM drafts ORDER BY {order}")
+        # As bytes, since one text that is not valid UTF-8 could not be read at all.
+        form = "BLOB" if db.pragma("encoding") == "UTF-8" else "TEXT"
+        columns = f"CAST(sessionId AS {form}), draftNumber, CAST(jsonData AS {form}), createdAt"
+        rows = sql.rows(db, f"SELECT {columns} FROM drafts ORDER BY {order}")
         db.execute("DROP TABLE drafts; PRAGMA user_version = 0")
         schema.migrate(db)
         store(db, rows)
