@@ -99,3 +99,12 @@ async def test_bad_arguments_and_database_errors_are_tool_errors(server, db):
         assert "1, 3" in await refusal(client, "getDraft", {"sessionId": "s", "draftNumber": 4})
         assert "no such tool" in await refusal(client, "other", {})
         assert len((await call(client, "getRecentDrafts", {"sessionId": "s"}))["drafts"]) == 2
+
+
+async def test_frequent_words_of_a_long_draft_count_as_unchanged(server):
+    rest = "one two three four " * 60
+    async with Client(server) as client:
+        await call(client, "chainOfDraft", step(1, f"old {rest} end"))
+        second = await call(client, "chainOfDraft", step(2, f"new {rest}", revisesDraft=1))
+    counts = [second["revision"][name] for name in ("changed", "wordsAdded", "wordsRemoved")]
+    assert counts == [0.006, 1, 2]

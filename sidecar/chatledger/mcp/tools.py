@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Callable
-from difflib import SequenceMatcher
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -76,13 +75,28 @@ def chain_of_draft(store: DraftStore, step: Step) -> dict[str, Any]:
 
 def _change(original: Draft, content: str) -> dict[str, Any]:
     before, after = str(original.get("content", "")).split(), content.split()
-    same = sum(run.size for run in SequenceMatcher(None, before, after).get_matching_blocks())
+    same = _in_common(before, after)
     return {
         "originalContent": original.get("content"),
         "changed": round(1 - 2 * same / (len(before) + len(after)), 3) if before or after else 0,
         "wordsAdded": len(after) - same,
         "wordsRemoved": len(before) - same,
     }
+
+
+def _in_common(before: list[str], after: list[str]) -> int:
+    """The length of their longest common subsequence, with one bit for each word of `before`.
+
+    difflib either passes over the frequent words of a long text, or takes cubic time.
+    """
+    places: dict[str, int] = {}
+    for at, word in enumerate(before):
+        places[word] = places.get(word, 0) | 1 << at
+    unmatched = every = (1 << len(before)) - 1
+    for word in after:
+        found = unmatched & places.get(word, 0)
+        unmatched = ((unmatched + found) | (unmatched - found)) & every
+    return len(before) - unmatched.bit_count()
 
 
 def _missing(store: DraftStore, session_id: str, what: str) -> NotFoundError:
