@@ -341,3 +341,16 @@ def test_a_turn_that_was_pruned_and_then_deleted_can_be_brought_back(
     ledger.import_files([chat], restore_deleted=True)
     actions.push(ledger)
     assert query(PROMPTS) == ["a", "b"]
+
+
+@pytest.mark.parametrize("first", [{"asked_at": 1}, {"trust": "unknown"}, {"trust": "untrusted"}])
+def test_a_title_stays_when_the_turn_that_it_came_from_was_pruned(ledger, connect, query, first):
+    say(connect(ledger), "1", "PLANTED", title="PLANTED", **first)
+    say(ledger, "2")
+    ledger.upkeep.set_limits(LimitChange(max_turns=1, approved=True))
+    assert ledger.upkeep.prune().turns == 1
+    actions.push(ledger)
+    assert query("SELECT title FROM chatledger.conversations") == [None]
+    ledger.rename("s", "Mine")
+    actions.push(ledger)
+    assert query("SELECT title FROM chatledger.conversations") == ["Mine"]

@@ -34,6 +34,11 @@ _WAS_DELETED = f"""EXISTS (
     SELECT 1 FROM scope_tombstones s WHERE {mirror.BY_THE_USER} AND s.removed_at >= t.removed_at
     AND s.asked_before > t.asked_at AND (scope != 'session' OR s.key = t.session_key))))"""
 """By the user, in this ledger. To bring back what was only pruned undoes no other ledger's delete."""
+_TITLE_OF_A_PRUNED_TURN = f"""
+  SELECT 1 FROM conversation_index c JOIN notes n ON n.id = title_note_id
+  WHERE c.key = ?1 AND n.kind = 'title' AND EXISTS (
+    SELECT 1 FROM turn_tombstones WHERE session_key IN ({_SESSIONS}) AND reason = 'prune'
+    AND parent_key IS NULL AND NOT EXISTS (SELECT 1 FROM turn_index t WHERE t.key = turn_key))"""
 
 
 class Outbox:
@@ -229,7 +234,8 @@ class Outbox:
                FROM conversation_index WHERE key = ?1""",
             key,
         )
-        if not (first and self._may_leave(index.headers(db, first))):
+        is_unchecked = sql.value(db, _TITLE_OF_A_PRUNED_TURN, key)
+        if is_unchecked or not (first and self._may_leave(index.headers(db, first))):
             title = None  # It may be made from the first prompt.
         query = "SELECT key FROM turn_index WHERE conversation_key = ? AND superseded"
         superseded = sql.column(db, query, key) if has_superseded else []
