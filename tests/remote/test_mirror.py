@@ -354,3 +354,17 @@ def test_a_title_stays_when_the_turn_that_it_came_from_was_pruned(ledger, connec
     ledger.rename("s", "Mine")
     actions.push(ledger)
     assert query("SELECT title FROM chatledger.conversations") == ["Mine"]
+
+
+def test_a_conversation_that_was_pruned_whole_is_deleted_after_a_restore(
+    ledger, connect, query, restored
+):
+    connect(ledger, earlier=True)
+    for name in "123":
+        say(ledger, name, asked_at=int(name))
+    actions.push(ledger)
+    ledger.upkeep.set_limits(LimitChange(max_age_days=1, approved=True))
+    assert ledger.upkeep.prune().turns == 3
+    assert restored(ledger, restore_deleted=True).delete("s").turns == 3
+    actions.push(ledger)
+    assert query(PROMPTS) == []
