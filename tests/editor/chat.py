@@ -18,6 +18,9 @@ class Chat:
 
     def enable(self, model=SCRIPTED):
         """Turn on Copilot Chat and show it. Call it again after a reload, to wait for it."""
+        # If an extension is turned on before this mark, the editor forgets all others' welcome views.
+        mark = "performance.getEntriesByName('code/didCreateWorkbenchContributions/3').length"
+        until(lambda: self._editor.page.evaluate(mark), "the workbench to finish loading")
         self._editor.command("scriptedModel.openChat", model)
 
     def ask(self, prompt, *, attach=(), wait=True, model=SCRIPTED):

@@ -22,9 +22,7 @@ def target(url: str, ca_file: str | None = None) -> Target:
     try:
         parts = urlsplit(url.strip())
         host, port = parts.hostname, parts.port
-        (host or "").encode(
-            "idna"
-        )  # The resolver does this too, and raises for an empty or long label.
+        (host or "").encode("idna")  # As the resolver would, it raises for an empty label.
     except ValueError:
         raise InvalidInputError(f"That is no URL of the form {_FORM}") from None
     if parts.password is not None or "password" in parts.query:
