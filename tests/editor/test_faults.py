@@ -138,6 +138,7 @@ def a_lowered_limit_waits_and_spares_pins(editor, extension):
     for number in range(1, 6):
         append(extension, "long", f"Long {number}")
     extension.menu("Show History")
+    expect(extension.history.filter(has_text="5 turns")).to_be_visible()
     chat = extension.history.filter(has_text="6 turns")
     editor.context_menu(chat, "Pin Conversation")
     expect(chat).to_contain_text("pinned")

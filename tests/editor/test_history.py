@@ -150,7 +150,7 @@ def test_existing_chats_are_imported_and_a_deleted_one_stays_deleted(start_edito
     editor.command("chatledger.history.focus")
     expect(extension.history.first).to_contain_text("201 conversations")
     expect(extension.history.nth(2)).to_have_attribute("aria-setsize", "200")
-    editor.page.keyboard.press("End")
+    editor.page.get_by_role("tree", name="History").press("End")
     extension.history.filter(has_text="Load more").click()
     expect(extension.history.filter(has_text="Load more")).to_have_count(0)
     expect(extension.history.filter(has_text="1 turn").last).to_have_attribute(

@@ -324,15 +324,7 @@ def test_the_tree_groups_renames_and_acts_on_several_rows(editor):
     rows = extension.history
     elsewhere = rows.filter(has_text="No workspace")
     expect(rows).to_contain_text(["project", "Today", "Gamma", "Beta", "Alpha", "No workspace"])
-
-    # A click is lost if the tree is redrawn under it, as it is after an import.
-    def expanded():
-        if elsewhere.get_attribute("aria-expanded") == "false":
-            elsewhere.click()
-        editor.page.wait_for_timeout(500)
-        return rows.filter(has_text="Long ago").count()
-
-    until(expanded, "the workspace to expand")
+    elsewhere.click()
     expect(rows).to_contain_text(["No workspace", "November 2023", "Long ago"])
     expect(rows.filter(has_text="Gamma")).to_contain_text("extension · 1 turn")
 

@@ -16,6 +16,8 @@ export class HistoryTree implements vscode.TreeDataProvider<Row>, vscode.Disposa
   private readonly listeners: vscode.Disposable;
   /** How many pages of each workspace are shown, where it is more than one. */
   private readonly pages = new Map<Workspace["path"], number>();
+  /** What was read for the root and for each workspace since the last refresh. */
+  private readonly shown = new Map<Row | undefined, Promise<Row[]>>();
   private empty = true;
 
   constructor(private readonly ledger: Ledger) {
@@ -26,11 +28,11 @@ export class HistoryTree implements vscode.TreeDataProvider<Row>, vscode.Disposa
     this.listeners = vscode.Disposable.from(
       this.view,
       this.changed,
-      ledger.onDidChangeContent(() => this.changed.fire()),
+      ledger.onDidChangeContent(() => void this.refreshIfStale()),
       ledger.onDidChangeStatus(() => this.showState()),
       vscode.commands.registerCommand(LOAD_MORE, (path: Workspace["path"]) => {
         this.pages.set(path, (this.pages.get(path) ?? 1) + 1);
-        this.changed.fire();
+        this.refresh();
       }),
     );
   }
@@ -39,21 +41,42 @@ export class HistoryTree implements vscode.TreeDataProvider<Row>, vscode.Disposa
     return row.item;
   }
 
-  async getChildren(parent?: Row): Promise<Row[]> {
+  getChildren(parent?: Row): Row[] | Promise<Row[]> {
+    if (parent?.children) return parent.children;
+    const rows = this.read(parent);
+    this.shown.set(parent, rows);
+    return rows;
+  }
+
+  dispose(): void {
+    this.listeners.dispose();
+  }
+
+  private refresh(): void {
+    this.shown.clear();
+    this.changed.fire();
+  }
+
+  /** During a refresh, VS Code runs a menu's command without its row. So none is made in vain. */
+  private async refreshIfStale(): Promise<void> {
+    for (const [parent, rows] of [...this.shown]) {
+      if (JSON.stringify(await rows) !== JSON.stringify(await this.read(parent))) {
+        this.refresh();
+        return;
+      }
+    }
+  }
+
+  private async read(parent?: Row): Promise<Row[]> {
     if (!this.ledger.facts.optedIn) return [];
     try {
-      if (!parent) return await this.workspaces();
-      return parent.workspace ? await this.dates(parent.workspace) : (parent.children ?? []);
+      return await (parent?.workspace ? this.dates(parent.workspace) : this.workspaces());
     } catch (error) {
       this.empty = true;
       this.view.message =
         this.ledger.status.state === "unavailable" ? undefined : plain(messageOf(error));
       return [];
     }
-  }
-
-  dispose(): void {
-    this.listeners.dispose();
   }
 
   /** This window's comes first, and the first is expanded. */
