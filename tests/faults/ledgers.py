@@ -26,7 +26,7 @@ def format_1(path, chat):
     with closing(apsw.Connection(str(path))) as db:
         opening.set_up_empty(db)
         db.pragma("journal_mode", "wal")
-        with connection.transaction(db, "IMMEDIATE"):
+        with connection.Transaction(db, "IMMEDIATE"):
             schema.migrate(db, target=1)
             (found,) = files.read(files.Found(chat, expected=True)).chats
             append.chat(db, found, START, restore_deleted=True)  # It has no text tombstones.

@@ -35,45 +35,45 @@ class DraftStore:
 
     def initialize(self) -> None:
         """Creates, opens or adopts the file now, which the first call would otherwise do."""
-        with self._handle.use():
+        with self._handle:
             pass
 
     def set_draft(self, session_id: str, draft: Draft) -> None:
         """Returns once it is durable. It wins over one with the same number, which stays stored."""
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             ledger.drafts.add(checked(session_id, Name), draft)
             ledger.written()
 
     def get_draft(self, session_id: str, number: float) -> Draft | None:
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             return ledger.drafts.get(checked(session_id, Name), number)
 
     def get_recent_drafts(self, session_id: str, limit: int = 5) -> list[Draft]:
         """The highest number first."""
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             return ledger.drafts.recent(checked(session_id, Name), checked(limit, Count))
 
     def get_numbers(self, session_id: str) -> list[float]:
         """Those that have a draft, lowest first."""
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             return ledger.drafts.numbers(checked(session_id, Name))
 
     def add_critique(self, session_id: str, critique: Draft) -> None:
         """Stores it beside the draft with its `draftNumber`, which it does not replace."""
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             ledger.drafts.add(checked(session_id, Name), critique, "critique")
             ledger.written()
 
     def get_critiques(self, session_id: str, number: float) -> list[Draft]:
         """Oldest first."""
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             return ledger.drafts.critiques(checked(session_id, Name), number)
 
     def cleanup(self, max_age_days: float) -> int:
         """Deletes the sessions with no draft in this many days, unless pinned. Returns how many."""
         if not (days := checked(max_age_days, float)) >= 0:
             raise InvalidInputError("`max_age_days` cannot be negative")
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             return ledger.drafts.remove_idle(int(max(0, now() - days * DAY_MS)))
 
     def close(self) -> None:

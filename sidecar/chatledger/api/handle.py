@@ -2,8 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
@@ -33,20 +32,26 @@ class Handle(Generic[T]):
     def __reduce__(self) -> tuple[Any, ...]:
         return shared, (self._opener, self.path)
 
-    @contextmanager
-    def use(self) -> Iterator[T]:
+    def __enter__(self) -> T:
         with _state:
             while _forking:
                 _state.wait()
             self._users += 1
         try:
-            with self._opening:
-                opened = self._opened = self._opened or self._opener(self.path)
-            yield opened
-        finally:
-            with _state:
-                self._users -= 1
-                _state.notify_all()
+            return self._opened or self._open()
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        with _state:
+            self._users -= 1
+            _state.notify_all()
+
+    def _open(self) -> T:
+        with self._opening:
+            self._opened = self._opened or self._opener(self.path)
+            return self._opened
 
     def close(self) -> None:
         """Waits for the calls under way. A later call opens the file again."""

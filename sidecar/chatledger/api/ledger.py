@@ -66,7 +66,7 @@ class Ledger:
             response=response,
             **fields,
         )
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             appended = ledger.append(turn, self._privacy, source="python")
             ledger.written()
         return appended
@@ -74,19 +74,19 @@ class Ledger:
     def conversations(self, limit: int | None = None, offset: int = 0) -> list[Summary]:
         """Newest first."""
         offset, limit = checked((offset, limit), tuple[Count, Count | None])
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             return ledger.conversations(offset, limit)
 
     def read(self, id: str, start: int = 0, limit: int | None = None) -> Conversation:
         """`id` is a session id, a conversation id or its start. Superseded turns are included."""
         id, start, limit = checked((id, start, limit), tuple[Name, Count, Count | None])
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             return ledger.conversation(id, start, limit)
 
     def search(self, query: str, limit: int = 20) -> list[Hit]:
         """Any text is a valid query. Filters stand in it, as in `retry model:gpt`."""
         wanted = made(Search, query=query, limit=limit)
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             return ledger.search(wanted)
 
     def export(self, ids: str | Sequence[str] | None = None, format: ExportFormat = "json") -> str:
@@ -94,13 +94,13 @@ class Ledger:
         if format not in ("json", "markdown"):
             raise InvalidInputError('The format is "json" or "markdown"')
         names = checked([ids] if isinstance(ids, str) else ids, list[Name] | None)
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             return "".join(ledger.export(ledger.select(names), format))
 
     def delete(self, id: str, turn_id: str | None = None) -> Removal:
         """Removes a conversation, or one turn of it, for good."""
         id, turn_id = checked((id, turn_id), tuple[Name, Name | None])
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             return ledger.delete(id, turn_id)
 
     def close(self) -> None:

@@ -118,9 +118,10 @@ def insist(appended: Appended) -> None:
 
 
 def _content(new: NewTurn) -> Content:
-    content = Content(**fields_of(new))
+    fields = fields_of(new)
     if new.response is not None:
-        content = replace(content, responses=(*content.responses, Response(text=new.response)))
+        fields["responses"] += (Response(text=new.response),)
+    content = Content(**fields)
     if len(content.responses) + len(content.tool_calls) < 2:
         return content
     ordered = steps(content)

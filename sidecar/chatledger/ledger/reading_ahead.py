@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from chatledger.ledger import intake
 from chatledger.model.errors import LedgerError
@@ -72,10 +72,12 @@ def _send(jobs: Sequence[Job], rules: Rules, pipe: Any) -> None:
         for batch in _here(jobs, rules):
             while waiting and (waiting[0].done() or len(waiting) >= _AHEAD):
                 waiting.popleft().result()
-            for seen in (s for r in batch.readings if r for c in r.chats for s in c.observations):
-                # While the writer is behind, this process takes work off it.
-                if len(waiting) > 1 and not waiting[-2].done() and isinstance(seen, Ready):
-                    batch.columns[seen.packed.digest] = search_index.columns(seen.content)
+            for found in (c.observations for r in batch.readings if r for c in r.chats):
+                for n, seen in enumerate(cast("list[Ready]", found)):
+                    # While the writer is behind, this process takes work off it.
+                    if len(waiting) > 1 and not waiting[-2].done():
+                        batch.columns[seen.packed.digest] = search_index.columns(seen.content)
+                    found[n] = seen.light()  # Pickling records is slow.
             waiting.append(sender.submit(pipe.send_bytes, pickle.dumps(batch)))
 
 

@@ -39,22 +39,22 @@ class GraphStore(types.GraphStore):
         return None
 
     def get(self, subj: str) -> Paths:
-        with self._handle.use() as file:
+        with self._handle as file:
             return file.relations(subj)
 
     def get_rel_map(
         self, subjs: list[str] | None = None, depth: int = 2, limit: int = 30
     ) -> dict[str, Paths]:
-        with self._handle.use() as file:
+        with self._handle as file:
             graph = cast(dict[str, Paths], _Graph(file))
             return SimpleGraphStoreData(graph).get_rel_map(subjs, depth, limit)
 
     def upsert_triplet(self, subj: str, rel: str, obj: str) -> None:
-        with self._handle.use() as file:
+        with self._handle as file:
             file.put_triplet(subj, rel, obj)
 
     def delete(self, subj: str, rel: str, obj: str) -> None:
-        with self._handle.use() as file:
+        with self._handle as file:
             file.delete_triplet(subj, rel, obj)
 
     def persist(self, persist_path: str, fs: Any = None) -> None:

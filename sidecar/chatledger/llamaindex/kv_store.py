@@ -30,20 +30,20 @@ class KVStore(BaseKVStore):
     ) -> None:
         """One transaction, whatever the batch size."""
         items = [(key, verbatim.encoded(value, allow_nan=True)) for key, value in kv_pairs]
-        with self._handle.use() as file:
+        with self._handle as file:
             file.put_items(collection, items)
 
     def get(self, key: str, collection: str = DEFAULT_COLLECTION) -> Value | None:
-        with self._handle.use() as file:
+        with self._handle as file:
             found = file.item(collection, key)
         return None if found is None else dict(json.loads(found))
 
     def get_all(self, collection: str = DEFAULT_COLLECTION) -> dict[str, Value]:
-        with self._handle.use() as file:
+        with self._handle as file:
             return {key: json.loads(value) for key, value in file.items(collection)}
 
     def delete(self, key: str, collection: str = DEFAULT_COLLECTION) -> bool:
-        with self._handle.use() as file:
+        with self._handle as file:
             return file.delete_item(collection, key)
 
     def close(self) -> None:

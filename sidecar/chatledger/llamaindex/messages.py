@@ -72,15 +72,15 @@ class Lists:
         self.path = str(self._handle.path)
 
     def read(self, key: str) -> list[Message]:
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             return ledger.memory.read(checked(key, Name))
 
     def keys(self) -> list[str]:
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             return list(filter(ledger.memory.read, ledger.memory.keys()))
 
     def change(self, key: str, edit: Callable[[list[Message]], T]) -> T:
-        with self._handle.use() as ledger:
+        with self._handle as ledger:
             result = ledger.memory.change(checked(key, Name), edit)
             ledger.written()
         return result

@@ -60,19 +60,19 @@ class VectorStore(BasePydanticVectorStore):
             )
             for node in nodes
         ]
-        with self._handle.use() as file:
+        with self._handle as file:
             file.put_vectors(self.collection, vectors)
         return [node.node_id for node in nodes]
 
     def get_nodes(
         self, node_ids: list[str] | None = None, filters: MetadataFilters | None = None
     ) -> list[BaseNode]:
-        with self._handle.use() as file:
+        with self._handle as file:
             stored = (node for _, node in file.nodes(self.collection, node_ids))
         return list(map(_node, filter(_passes(filters), stored)))
 
     def delete(self, ref_doc_id: str, **delete_kwargs: Any) -> None:
-        with self._handle.use() as file:
+        with self._handle as file:
             file.delete_document(self.collection, ref_doc_id)
 
     def delete_nodes(
@@ -82,7 +82,7 @@ class VectorStore(BasePydanticVectorStore):
         **delete_kwargs: Any,
     ) -> None:
         passes = _passes(filters)
-        with self._handle.use() as file:
+        with self._handle as file:
             found = file.nodes(self.collection, node_ids)
             file.delete_vectors(self.collection, [key for key, node in found if passes(node)])
 
@@ -104,7 +104,7 @@ class VectorStore(BasePydanticVectorStore):
                 and (not doc_ids or _node(stored).ref_doc_id in doc_ids)
             )
 
-        with self._handle.use() as file:
+        with self._handle as file:
             found = file.nearest(
                 self.collection, query.query_embedding, query.similarity_top_k, keep
             )

@@ -73,7 +73,7 @@ def _echo(section: Section, gone: list[str], content: Content, privacy: Privacy)
 
 def masked(value: T, privacy: Privacy) -> T:
     """The value with every string in it masked, so that no new field can be forgotten."""
-    suspect = value and privacy.mask_secrets and secrets.shapes_in(msgspec.json.encode(value))
+    suspect = value and privacy.mask_secrets and secrets.suspected_in(msgspec.json.encode(value))
     result: T = _mask(value) if suspect else value
     return result
 

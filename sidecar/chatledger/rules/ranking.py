@@ -27,16 +27,14 @@ def witnesses(ranked: Sequence[Witness]) -> tuple[Witness, ...]:
 
 def size(content: Content) -> int:
     """How much an account holds. Of two saves of one turn, the later holds more."""
-    texts = [
-        content.prompt,
-        *(s.original_text for s in content.sections),
-        *(a.content for a in content.attachments),
-        *(r.text for r in content.responses),
-        *(c.arguments for c in content.tool_calls),
-        *(c.result.text for c in content.tool_calls if c.result),
-    ]
+    texts = [content.prompt, *[r.text for r in content.responses]]
+    if content.sections or content.attachments or content.tool_calls:
+        texts += (s.original_text for s in content.sections)
+        texts += (a.content for a in content.attachments)
+        texts += (c.arguments for c in content.tool_calls)
+        texts += (c.result.text for c in content.tool_calls if c.result)
     numbers = (content.completed_at, content.prompt_tokens, content.completion_tokens)
-    return sum(len(text or "") + 1 for text in texts) + sum(n is not None for n in numbers)
+    return sum(map(len, filter(None, texts))) + len(texts) + len(numbers) - numbers.count(None)
 
 
 def current_note(notes: Sequence[Note]) -> Note:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 
 class _Shape(NamedTuple):
@@ -62,19 +62,22 @@ _SHAPES = (
     _Shape("password", ("://",), r"://[^\s/:@\"\\]{0,200}:((?![\[$<{])[^\s/\"\\]{1,200})@"),
 )
 _BY_HINT = [shape for shape in _SHAPES for _ in shape.hints]
-_HINTS = BytesAhoCorasick([hint.encode() for shape in _SHAPES for hint in shape.hints])
+_HINTS = [hint.encode() for shape in _SHAPES for hint in shape.hints]
+_EVERY_HINT = BytesAhoCorasick(_HINTS)
+_ANY_HINT = BytesAhoCorasick(_HINTS, MatchKind.LeftmostFirst)
+"""Several times as fast, but of two hints that overlap it finds only one."""
 
 
-def shapes_in(data: bytes) -> list[_Shape]:
-    """Those that the data may hold, as plain text or inside JSON."""
-    found = {
-        _BY_HINT[hint] for hint, _, _ in _HINTS.find_matches_as_indexes(data, overlapping=True)
-    }
-    return sorted(found, key=_SHAPES.index) if found else []
+def suspected_in(data: bytes) -> bool:
+    """Whether the data may hold a secret, as plain text or inside JSON."""
+    return bool(_ANY_HINT.find_matches_as_indexes(data))
 
 
 def mask(text: str) -> str:
-    for shape in shapes_in(text.encode(errors="replace")):
+    if not suspected_in(data := text.encode(errors="replace")):
+        return text
+    hints = _EVERY_HINT.find_matches_as_indexes(data, overlapping=True)
+    for shape in sorted({_BY_HINT[hint] for hint, _, _ in hints}, key=_SHAPES.index):
         pieces, end = [], 0
         for match in re.finditer(shape.pattern, text, re.ASCII):
             pieces += [text[end : match.start(1)], f"[masked {shape.name}]"]

@@ -8,9 +8,13 @@ a search down: the text itself decides what matches.
 import re
 import string
 import unicodedata
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import chain, filterfalse
 from operator import add
+from typing import TypeVar
+
+T = TypeVar("T")
 
 LONGEST = 64
 """Of a longer word, such as base64, only the start is a token."""
@@ -50,7 +54,18 @@ def pairs(run: str) -> list[str]:
     return [*map(add, run, run[1:]), run[-1]]
 
 
-@lru_cache(maxsize=8192)
+def _cached(work: Callable[[bytes], T]) -> Callable[[bytes], T]:
+    """Words come again and again. Long chunks do not, and would fill the memory."""
+    remembered = lru_cache(maxsize=8192)(work)
+    return lambda chunk: remembered(chunk) if len(chunk) <= 4 * LONGEST else work(chunk)
+
+
+@_cached
+def _folded(chunk: bytes) -> bytes:
+    return fold(chunk.decode()).encode()
+
+
+@_cached
 def _tokens(chunk: bytes) -> list[bytes]:
     found = runs(chunk.decode())
     cut = ([run[0][:LONGEST]] if run["word"] else pairs(run[0]) for run in found)
@@ -63,7 +78,7 @@ def tokens(text: str) -> set[bytes]:
     if not text.isascii():  # Folding is slow, so it too sees only what needs it.
         chunks = set(data.split())
         foreign = set(filterfalse(bytes.isascii, chunks))
-        data = b" ".join([*(fold(chunk.decode()).encode() for chunk in foreign), *chunks - foreign])
+        data = b" ".join([*map(_folded, foreign), *chunks - foreign])
     found = set(data.translate(_WORDS).split())
     odd = set(data.translate(_SYMBOLS).split())
     if not data.isascii():
@@ -71,5 +86,5 @@ def tokens(text: str) -> set[bytes]:
     if max(map(len, found), default=0) > LONGEST:
         odd.update(chunk for chunk in found if len(chunk) > LONGEST)
     found -= odd
-    found.update(*[_tokens(c) if len(c) <= 4 * LONGEST else _tokens.__wrapped__(c) for c in odd])
+    found.update(*map(_tokens, odd))
     return found

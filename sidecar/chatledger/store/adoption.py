@@ -57,7 +57,7 @@ def _convert(db: Connection, backup: Path, store: Callable[[Connection, list[Any
     db.pragma("journal_mode", "delete")
     opening.set_up_empty(db)
     db.execute("VACUUM")  # It applies those settings, and drops what earlier deletes left behind.
-    with connection.transaction(db, "IMMEDIATE"):
+    with connection.Transaction(db, "IMMEDIATE"):
         keyed = sql.value(db, "SELECT wr FROM pragma_table_list('drafts')")
         order = "createdAt" if keyed else "rowid"
         # As bytes, since one text that is not valid UTF-8 could not be read at all.

@@ -30,7 +30,7 @@ def echoes_of(db: Connection, turn_key: str) -> list[str]:
 def add(db: Connection, seen: Observation) -> set[str]:
     """Records an observation's echoes. Returns the turns whose aliases changed."""
     changed: set[str] = set()
-    if seen.echoes and seen.content.asked_at is not None:
+    if seen.content.asked_at is not None:
         loose = seen.witness if seen.is_loose else None
         for key in sorted(set(seen.echoes).difference(echoes_of(db, seen.turn_key))):
             facts.add(db, "echoes", key, seen.turn_key, loose, seen.content.asked_at)

@@ -66,7 +66,7 @@ class AppFile:
         db.pragma("journal_mode", "delete" if opening.on_network_drive(self._path) else "wal")
         db.pragma("synchronous", "full")
         if is_new:
-            with connection.transaction(db, "IMMEDIATE"):
+            with connection.Transaction(db, "IMMEDIATE"):
                 if self._is_new(db):  # Another process may have been first.
                     db.execute((files(__package__) / "app_file.sql").read_text("utf-8"))
                     db.pragma("application_id", _APPLICATION_ID)
@@ -86,7 +86,7 @@ class AppFile:
 
     def _run(self, kind: str, work: Callable[[Connection], T]) -> T:
         def transact() -> T:
-            with connection.transaction(self._db, kind):
+            with connection.Transaction(self._db, kind):
                 return work(self._db)
 
         with self._lock, self._explained():

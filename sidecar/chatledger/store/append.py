@@ -20,6 +20,10 @@ class Ready(Observation, kw_only=True, frozen=True):
 
     packed: parts.Packed
 
+    def light(self) -> "Ready":
+        """With its parts only in packed form, which is all that storing it needs."""
+        return replace(self, content=parts.without_parts(self.content, self.content.prompt))
+
 
 def _packed(seen: Observation) -> parts.Packed:
     return seen.packed if isinstance(seen, Ready) else parts.pack(seen.content)
@@ -39,26 +43,29 @@ def chat(
     db: Connection, found: Chat, now: int, restore_deleted: bool = False
 ) -> dict[str, Outcome]:
     """Stores a chat that has been through the privacy rules. Returns each turn's outcome."""
-    notes = (found.title, found.workspace, found.pin, found.logged)
-    is_bare_copy = found.session.session_id is None and not any(notes)
-    if is_bare_copy and all(
-        _alike(s, _packed(s), index.headers(db, s.turn_key)) for s in found.observations
-    ):
+    if found.session.session_id is None and _is_bare_copy(db, found):
         return {seen.turn_key: "duplicate" for seen in found.observations}
     batch = _Batch(db, now, None if restore_deleted else tombstones.Cover(db, found))
     outcomes: dict[str, Outcome] = {}
     for seen in found.observations:
         so_far = outcomes.get(seen.turn_key, "duplicate")
         outcomes[seen.turn_key] = max(_observation(batch, seen), so_far, key=_STRENGTH.index)
-    if "new" in outcomes.values() and tombstones.mark_gaps(db, found, now):
+    if found.gaps and "new" in outcomes.values() and tombstones.mark_gaps(db, found, now):
         batch.stale.update(gap.id for gap in found.gaps)
     if batch.stale:
         index.derive_turns(db, batch.stale)
     for logged in found.logged:
         if index.headers(db, logged.turn_key):
             logged_payload(db, logged)
-    _notes(db, found)
+    if found.title or found.workspace or found.pin or found.file:
+        _notes(db, found)
     return outcomes
+
+
+def _is_bare_copy(db: Connection, found: Chat) -> bool:
+    return not (found.title or found.workspace or found.pin or found.logged) and all(
+        _alike(s, _packed(s), index.headers(db, s.turn_key)) for s in found.observations
+    )
 
 
 def _alike(
@@ -97,8 +104,10 @@ def _observation(batch: _Batch, seen: Observation) -> Outcome:
     ):
         return "deleted"
 
-    batch.stale |= aliases.add(db, seen)
-    members = aliases.members(db, seen.turn_key) if seen.echoes else [seen.turn_key]
+    members = [seen.turn_key]
+    if seen.echoes:
+        batch.stale |= aliases.add(db, seen)
+        members = aliases.members(db, seen.turn_key)
     earlier = index.headers(db, members[0]) if len(members) > 1 else own
     maybe_removed = not earlier and (not batch.cover or batch.cover.has_turns)
     removed = maybe_removed and any(tombstones.has_turn(db, member) for member in members)
@@ -136,16 +145,13 @@ def _store(
     beginnings = [response.text for response in reversed(growing) if response.text]
     prompt_id = texts.put(db, content.prompt)
     last_part_id = parts.put(db, session.key, packed, content.prompt, beginnings)
-    header = index.Header(
-        0,
+    fields = (
         *(seen.turn_key, session.key, seen.parent_key, seen.origin_key, content.asked_at, seen.cut),
         *(session.source, session.session_id, seen.turn_id, seen.witness, seen.trust, now),
-        *(content.state, seen.revision, ranking.size(content)),
-        sum(not call.hidden for call in content.tool_calls),
-        packed.digest,
+        *(content.state, seen.revision, packed.size, packed.shown_calls, packed.digest),
     )
-    row_id = facts.add(db, "observations", *header[1:], prompt_id, last_part_id, packed.details)
-    return header._replace(id=row_id)
+    row_id = facts.add(db, "observations", *fields, prompt_id, last_part_id, packed.details)
+    return index.Header(row_id, *fields)
 
 
 def logged_payload(db: Connection, logged: LoggedPayload) -> bool:
@@ -160,14 +166,13 @@ def logged_payload(db: Connection, logged: LoggedPayload) -> bool:
 
 
 def _notes(db: Connection, found: Chat) -> None:
-    notes = [new for new in (found.title, found.workspace, found.pin) if new]
-    key = index.conversation_of(db, found.session.key) if notes or found.file else None
+    key = index.conversation_of(db, found.session.key)
     if key and queries.turn_counts(db, key) != (0, 0):
         if found.file:
             db.execute(
                 "INSERT OR IGNORE INTO source_files VALUES (?, ?)", (found.session.key, found.file)
             )
-        for new in notes:
+        for new in filter(None, (found.title, found.workspace, found.pin)):
             if new is not found.title or _may_keep_title(db, key, found):
                 note(db, key, found.session.key, new)
 

@@ -20,6 +20,7 @@ class Beside:
         self._folder = Path(f"{ledger}.d")
         self.resetting = self._folder / "resetting"
         """While it exists and its lock is held, nobody else writes."""
+        self._resetting_name = str(self.resetting)
         self.last_reset = self._folder / "last-reset"
         self.purge_pending = self._folder / "purge-pending"
 
@@ -37,7 +38,7 @@ class Beside:
         return FileLock(self.file(f"{name}.lock"), mode=0o600, blocking=False, thread_local=False)
 
     def is_being_reset(self) -> bool:
-        if not os.access(self.resetting, os.F_OK):  # Every write asks, and `exists` is slow.
+        if not os.access(self._resetting_name, os.F_OK):  # Every write asks, and `exists` is slow.
             return False
         try:
             with self.lock("reset"):

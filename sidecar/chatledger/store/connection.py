@@ -53,15 +53,20 @@ def impatient(db: Connection) -> Iterator[None]:
         db.set_busy_handler(_busy_handler(BUSY_TIMEOUT))
 
 
-@contextmanager
-def transaction(db: Connection, kind: str) -> Iterator[None]:
-    db.execute(f"BEGIN {kind}")
-    try:
-        yield
-        db.execute("COMMIT")
-    finally:
-        if db.in_transaction:
-            db.execute("ROLLBACK")
+class Transaction:
+    def __init__(self, db: Connection, kind: str) -> None:
+        self._db, self._kind = db, kind
+
+    def __enter__(self) -> None:
+        self._db.execute(f"BEGIN {self._kind}")
+
+    def __exit__(self, failed: object, *_: object) -> None:
+        try:
+            if not failed:
+                self._db.execute("COMMIT")
+        finally:
+            if self._db.in_transaction:
+                self._db.execute("ROLLBACK")
 
 
 def retried(work: Callable[[], T]) -> T:

@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -27,7 +28,7 @@ T = TypeVar("T")
 class Database:
     def __init__(self, path: Path, create: bool = True) -> None:
         """Without `create`, a missing ledger reads as an empty one, and no file is made."""
-        self.path, self._log_path = path, f"{path}-wal"
+        self.path, self._log_index = path, f"{path}-shm"
         self.beside = Beside(path)
         self._writing, self._reading = threading.Lock(), threading.RLock()
         self._closed = False
@@ -44,8 +45,10 @@ class Database:
         return connection.connect(self.path) if self.on_disk else _empty()
 
     def _log_identity(self) -> int | None:
+        """That of its index, which goes with it. A stat of the WAL itself would slow an append by
+        a seventh, since Linux then records an exact time for the next write."""
         try:
-            return os.stat(self._log_path).st_ino  # noqa: PTH116 - Path is slow.
+            return os.stat(self._log_index).st_ino  # noqa: PTH116 - Path is slow.
         except OSError:
             return None
 
@@ -69,7 +72,7 @@ class Database:
         """Runs `work` in a transaction, and returns once that is durable."""
 
         def transact(db: Connection) -> T:
-            with connection.transaction(db, "IMMEDIATE"):
+            with connection.Transaction(db, "IMMEDIATE"):
                 if self.beside.is_being_reset():
                     raise apsw.BusyError
                 if db.execute("PRAGMA user_version").get != schema.VERSION:
@@ -81,10 +84,13 @@ class Database:
     def run(self, work: Callable[[Connection], T]) -> T:
         """Runs `work` on the connection that writes, outside any transaction."""
         self._follow_log()
-        with self._writing, faults.explained(self.path):
+        with self._writing:
             if self._closed:
                 raise _closed()
-            return connection.retried(lambda: work(self._db))
+            try:
+                return connection.retried(partial(work, self._db))
+            except faults.EXPLAINED as error:
+                raise faults.explain(error, self.path) from error
 
     def read(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -106,7 +112,7 @@ class Database:
 
     def _snapshot(self, db: Connection, work: Callable[[Connection], T]) -> T:
         def transact() -> T:
-            with connection.transaction(db, "DEFERRED"):
+            with connection.Transaction(db, "DEFERRED"):
                 return work(db)
 
         with faults.explained(self.path):

@@ -31,13 +31,16 @@ def _last_id(table: str) -> str:
                           coalesce((SELECT id FROM used_ids WHERE name = '{table}'), 0))"""
 
 
+@cache
+def _insert(table: str, columns: int) -> str:
+    return f"INSERT INTO {table} VALUES ({', '.join('?' * columns)})"
+
+
 def add(db: Connection, table: str, *values: Any) -> int:
     """Appends a row, given every column between its id and its checksum."""
     row_id: int = db.execute(_last_id(table)).get + 1
-    row = [row_id, *values]
-    if bool in map(type, values):
-        row = [int(value) if isinstance(value, bool) else value for value in row]
-    db.execute(f"INSERT INTO {table} VALUES ({'?, ' * len(row)}?)", (*row, checksum(table, row)))
+    row = [row_id, *[int(value) if type(value) is bool else value for value in values]]
+    db.execute(_insert(table, len(row) + 1), (*row, checksum(table, row)))
     return row_id
 
 

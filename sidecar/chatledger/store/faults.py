@@ -16,6 +16,7 @@ from chatledger.model.errors import (
     LedgerError,
 )
 
+EXPLAINED = (apsw.Error, OSError, UnicodeDecodeError)
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FAILED_WRITES = (apsw.SQLITE_IOERR_WRITE, apsw.SQLITE_IOERR_SHMSIZE, apsw.SQLITE_IOERR_FSYNC)
 # Our statements and texts are valid, so the last three mean that the file is not as we left it.
@@ -39,11 +40,11 @@ def corrupt(path: Path | str) -> CorruptError:
 def explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (apsw.Error, OSError, UnicodeDecodeError) as error:
-        raise _explain(error, path) from error
+    except EXPLAINED as error:
+        raise explain(error, path) from error
 
 
-def _explain(error: Exception, path: Path) -> LedgerError:
+def explain(error: Exception, path: Path) -> LedgerError:
     if isinstance(error, apsw.BusyError | apsw.LockedError | apsw.ProtocolError):
         return BusyError(f"Another program holds a lock on {path}. Close it, or try again later.")
     if (

@@ -80,11 +80,11 @@ def _prepare(db: Connection, path: Path) -> None:
     db.pragma("synchronous", "full")
     db.pragma("fullfsync", "on")  # macOS does not flush the drive's cache without it.
     db.pragma("secure_delete", "on")
-    db.pragma("cache_size", -8000)  # In KB. One transaction of an import fits.
+    db.pragma("cache_spill", -8000)  # In KB. One transaction of an import fits.
     db.pragma("wal_autocheckpoint", _LOG_BYTES // connection.PAGE_SIZE)
     db.pragma("journal_size_limit", _LOG_BYTES + (256 << 10))
     if version < schema.VERSION:
-        with connection.transaction(db, "IMMEDIATE"):
+        with connection.Transaction(db, "IMMEDIATE"):
             _migrate(db, path)
     db.pragma("user_version")  # The first read in WAL mode creates the WAL.
 

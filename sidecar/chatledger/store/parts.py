@@ -1,6 +1,7 @@
 """A turn's content as rows: its details, its prompt, and a shared list of parts."""
 
 import hashlib
+from bisect import bisect
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from chatledger.model.content import (
     Withheld,
     steps,
 )
-from chatledger.rules import fingerprint
+from chatledger.rules import fingerprint, ranking
 from chatledger.store import facts, sql, texts
 
 AnyPart = Section | Attachment | Response | ToolCall | Round
@@ -40,6 +41,8 @@ class Packed(NamedTuple):
     digest: bytes
     details: str
     parts: list[Part]
+    size: int
+    shown_calls: int
 
 
 def _json(record: msgspec.Struct) -> str:
@@ -99,12 +102,16 @@ def pack(content: Content) -> Packed:
         chain = _hash(chain, kind, details, text, second)
         is_history = isinstance(part, Section) and part.kind == "history"
         parts.append(Part(chain, kind, details, text, second, is_history))
-    details = _json(
-        replace(
-            content, prompt="", sections=(), attachments=(), tool_calls=(), responses=(), rounds=()
-        )
+    details = _json(without_parts(content, prompt=""))
+    digest = _hash(chain, details, content.prompt)
+    shown_calls = sum(not call.hidden for call in content.tool_calls)
+    return Packed(digest, details, parts, ranking.size(content), shown_calls)
+
+
+def without_parts(content: Content, prompt: str) -> Content:
+    return replace(
+        content, prompt=prompt, sections=(), attachments=(), tool_calls=(), responses=(), rounds=()
     )
-    return Packed(_hash(chain, details, content.prompt), details, parts)
 
 
 def strings(details: str) -> Iterator[str]:
@@ -126,12 +133,14 @@ def put(
     db: Connection, session_key: str, packed: Packed, prompt: str, beginnings: list[str]
 ) -> int | None:
     """Stores the parts that the session lacks, and returns the id of the last."""
-    last_id: int | None = None
-    shared = len(packed.parts)
-    while shared and last_id is None:
+
+    def stored(part: Part) -> int | None:
         query = "SELECT id FROM parts WHERE session_key = ? AND hash = ?"
-        last_id = sql.value(db, query, session_key, packed.parts[shared - 1].hash)
-        shared -= last_id is None
+        found: int | None = sql.value(db, query, session_key, part.hash)
+        return found
+
+    shared = bisect(packed.parts, False, key=lambda part: stored(part) is None)
+    last_id = stored(packed.parts[shared - 1]) if shared else None
     own = {prompt}
     own.update(
         text

@@ -88,7 +88,7 @@ def _rebuild(db: Connection, aside: Path) -> Salvage:
     db.pragma("secure_delete", "on")
     db.pragma("journal_mode", "memory")
     wal = Path(f"{aside}-wal")
-    with ExitStack() as stack, connection.transaction(db, "IMMEDIATE"):
+    with ExitStack() as stack, connection.Transaction(db, "IMMEDIATE"):
         schema.migrate(db)
         log = stack.enter_context(wal.open("rb")) if wal.exists() else io.BytesIO()
         losses = salvage.fill(db, Pages(stack.enter_context(aside.open("rb")), log).rows())
