@@ -18,7 +18,8 @@ class Closable(Protocol):
 T = TypeVar("T", bound=Closable)
 
 _handles = WeakValueDictionary[tuple[object, Path], "Handle[Any]"]()
-_state = threading.Condition()
+_lock = threading.RLock()
+_state = threading.Condition(_lock)
 _forking = False
 
 
@@ -27,13 +28,13 @@ class Handle(Generic[T]):
         self.path, self._opener = path, opener
         self._opened: T | None = None
         self._opening = threading.Lock()
-        self._users = 0
+        self._users = self._closers = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return shared, (self._opener, self.path)
 
     def __enter__(self) -> T:
-        with _state:
+        with _lock:
             while _forking:
                 _state.wait()
             self._users += 1
@@ -44,9 +45,10 @@ class Handle(Generic[T]):
             raise
 
     def __exit__(self, *_: object) -> None:
-        with _state:
+        with _lock:
             self._users -= 1
-            _state.notify_all()
+            if self._closers:
+                _state.notify_all()
 
     def _open(self) -> T:
         with self._opening:
@@ -55,8 +57,10 @@ class Handle(Generic[T]):
 
     def close(self) -> None:
         """Waits for the calls under way. A later call opens the file again."""
-        with _state:
+        with _lock:
+            self._closers += 1
             _state.wait_for(lambda: not self._users)
+            self._closers -= 1
             opened, self._opened = self._opened, None
             if opened:
                 opened.close()
@@ -71,7 +75,7 @@ def shared(opener: Callable[[Path], T], path: AnyPath) -> Handle[T]:
 def _before_fork() -> None:
     """A child would believe that it holds its parent's SQLite locks, and could lose writes."""
     global _forking
-    _state.acquire()
+    _lock.acquire()
     _forking = True
     for handle in list(_handles.values()):
         handle.close()
@@ -81,12 +85,13 @@ def _in_parent() -> None:
     global _forking
     _forking = False
     _state.notify_all()
-    _state.release()
+    _lock.release()
 
 
 def _in_child() -> None:
-    global _forking, _state
-    _forking, _state = False, threading.Condition()
+    global _forking, _lock, _state
+    _forking, _lock = False, threading.RLock()
+    _state = threading.Condition(_lock)
 
 
 if hasattr(os, "register_at_fork"):

@@ -23,6 +23,8 @@ class TendedLedger(Ledger):
 
     def written(self) -> None:
         """Starts the upkeep in the background, at most once a minute."""
+        if time.monotonic() < self._due:
+            return
         with self._starting:
             if time.monotonic() >= self._due:
                 self._due = float("inf")

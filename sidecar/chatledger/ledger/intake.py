@@ -16,8 +16,6 @@ from chatledger.model.observation import (
     Observation,
     Origin,
     Privacy,
-    Session,
-    Trust,
 )
 from chatledger.model.record import LAST_TIME, now
 from chatledger.model.reports import Appended, Outcome
@@ -91,10 +89,22 @@ def writing(new: NewTurn, origin: Origin) -> Callable[[Connection], Appended]:
     content = _with_hash(privacy_rules.apply(_content(new), privacy))
     title = privacy_rules.masked(new.title, privacy)
     session = identity.session(origin.source, new.session_id)
+    key = identity.turn_key(session.key, new.turn_id)
 
     def work(db: Connection) -> Appended:
-        moment = now()
-        seen = _observe(db, session, new, content, origin.trust, moment)
+        moment, known = now(), index.headers(db, key)
+        best = known[0] if known else None
+        parent, asked_at = _place(db, session.key, new, best, moment)
+        seen = Observation(
+            session=session,
+            turn_key=key,
+            turn_id=new.turn_id,
+            parent_key=parent,
+            witness="extension",
+            content=replace(content, asked_at=asked_at),
+            revision=max(moment, best.revision + 1) if best else moment,
+            trust=origin.trust,
+        )
         found = Chat(
             session=session,
             observations=[seen],
@@ -103,7 +113,7 @@ def writing(new: NewTurn, origin: Origin) -> Callable[[Connection], Appended]:
             workspace=Note(kind="workspace", value=workspace, at=moment) if workspace else None,
         )
         return Appended(
-            outcome=append.chat(db, found, moment)[seen.turn_key],
+            outcome=append.turn(db, found, known, moment),
             turns=queries.current_turns(db, session.key),
             dropped_options=options.allowed(new.request_options)[1],
         )
@@ -142,41 +152,28 @@ def _with_hash(content: Content) -> Content:
     )
 
 
-def _observe(
-    db: Connection, session: Session, new: NewTurn, content: Content, trust: Trust, moment: int
-) -> Observation:
-    """Fills in what the caller left out. A turn that is sent again keeps its parent and time."""
-    key = identity.turn_key(session.key, new.turn_id)
-    known = next(iter(index.headers(db, key)), None)
-    tip = queries.tip(db, session.key)
+def _place(
+    db: Connection, session_key: str, new: NewTurn, known: index.Header | None, moment: int
+) -> tuple[str | None, int | None]:
+    """The turn's parent and time. One that is sent again keeps those that the caller left out."""
+    tip = queries.tip(db, session_key)
     if isinstance(new.parent_turn_id, str):
-        parent: str | None = identity.turn_key(session.key, new.parent_turn_id)
+        parent: str | None = identity.turn_key(session_key, new.parent_turn_id)
     elif new.parent_turn_id is None:
         parent = None
     elif known:
         parent = known.parent_key
     elif new.replaces_turn_id:
-        parent = tombstones.parent_of(db, identity.turn_key(session.key, new.replaces_turn_id))
+        parent = tombstones.parent_of(db, identity.turn_key(session_key, new.replaces_turn_id))
     else:
         parent = tip.key
-    if content.asked_at is None:
-        # An edit must come after the turn that it replaces, even within one millisecond.
-        asked_at = moment if parent == tip.key else min(max(moment, tip.latest + 1), LAST_TIME)
-        content = replace(content, asked_at=known.asked_at if known else asked_at)
-    elif new.replaces_turn_id:
-        content = replace(
-            content, asked_at=_after(db, session.key, new.replaces_turn_id, content.asked_at)
-        )
-    return Observation(
-        session=session,
-        turn_key=key,
-        turn_id=new.turn_id,
-        parent_key=parent,
-        witness="extension",
-        content=content,
-        revision=max(moment, known.revision + 1) if known else moment,
-        trust=trust,
-    )
+    if new.asked_at is not None:
+        replaced = new.replaces_turn_id
+        return parent, _after(db, session_key, replaced, new.asked_at) if replaced else new.asked_at
+    if known:
+        return parent, known.asked_at
+    # An edit must come after the turn that it replaces, even within one millisecond.
+    return parent, moment if parent == tip.key else min(max(moment, tip.latest + 1), LAST_TIME)
 
 
 def _after(db: Connection, session_key: str, replaced_id: str, asked_at: int) -> int:

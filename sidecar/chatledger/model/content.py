@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from chatledger.model.record import Count, Name, Record, Time
 
@@ -146,4 +146,7 @@ def steps(content: Content) -> list[Response | ToolCall]:
 
 def fields_of(content: Content) -> dict[str, Any]:
     """The content alone, as keyword arguments for a record that extends it."""
-    return dict(zip(Content.__struct_fields__, astuple(content), strict=False))
+    fields = asdict(content)
+    for name in content.__struct_fields__[len(Content.__struct_fields__) :]:
+        del fields[name]
+    return fields

@@ -41,7 +41,8 @@ def conversation_key(session_keys: Iterable[str]) -> str:
 
 def turn_key(session_key: str, turn_id: str) -> str:
     """An id that holds a UUID is global. Any other is only unique within its session."""
-    return key("turn", None if _UUID.search(turn_id) else session_key, turn_id)
+    is_global = "-" in turn_id and _UUID.search(turn_id)
+    return key("turn", None if is_global else session_key, turn_id)
 
 
 def unnamed_turn_key(session_key: str, parent_key: str | None, prompt: str) -> str:

@@ -48,10 +48,26 @@ def chat(
     batch = _Batch(db, now, None if restore_deleted else tombstones.Cover(db, found))
     outcomes: dict[str, Outcome] = {}
     for seen in found.observations:
+        outcome = _observation(batch, seen, index.headers(db, seen.turn_key))
         so_far = outcomes.get(seen.turn_key, "duplicate")
-        outcomes[seen.turn_key] = max(_observation(batch, seen), so_far, key=_STRENGTH.index)
+        outcomes[seen.turn_key] = max(outcome, so_far, key=_STRENGTH.index)
     if found.gaps and "new" in outcomes.values() and tombstones.mark_gaps(db, found, now):
         batch.stale.update(gap.id for gap in found.gaps)
+    _finish(batch, found)
+    return outcomes
+
+
+def turn(db: Connection, found: Chat, known: list[index.Header], now: int) -> Outcome:
+    """`chat`, for one turn whose headers the caller has just read."""
+    [seen] = found.observations
+    batch = _Batch(db, now, tombstones.Cover(db, found))
+    outcome = _observation(batch, seen, known)
+    _finish(batch, found)
+    return outcome
+
+
+def _finish(batch: _Batch, found: Chat) -> None:
+    db = batch.db
     if batch.stale:
         index.derive_turns(db, batch.stale)
     for logged in found.logged:
@@ -59,7 +75,6 @@ def chat(
             logged_payload(db, logged)
     if found.title or found.workspace or found.pin or found.file:
         _notes(db, found)
-    return outcomes
 
 
 def _is_bare_copy(db: Connection, found: Chat) -> bool:
@@ -84,14 +99,12 @@ def _alike(
     ]
 
 
-def _observation(batch: _Batch, seen: Observation) -> Outcome:
+def _observation(batch: _Batch, seen: Observation, known: list[index.Header]) -> Outcome:
     db, content = batch.db, seen.content
     packed = _packed(seen)
-    own = [
-        header for header in index.headers(db, seen.turn_key) if header.turn_key == seen.turn_key
-    ]
-    same = _alike(seen, packed, own)
-    if any(header.session_key == seen.session.key for header in same):
+    own = known and [header for header in known if header.turn_key == seen.turn_key]
+    same = own and _alike(seen, packed, own)
+    if same and any(header.session_key == seen.session.key for header in same):
         return "duplicate"
     if batch.cover and (
         (not own and seen in batch.cover)

@@ -259,35 +259,27 @@ def extend(db: Connection, new: Header) -> bool:
                VALUES (:key, :source, :id, 0, 0, 1, :time, :time)""",
             {"key": new.session_key, "id": new.session_id, "source": new.source, "time": new.time},
         )
-    end = not new.cut and sql.row(
-        db,
-        """SELECT places, tip_number + 1 FROM conversation_index
-           WHERE key = ? AND tip_key IS ? AND extensible AND started_at IS NOT NULL AND session_id IS ?""",
-        *(new.session_key, new.parent_key, new.session_id),
+    if new.cut:
+        return False
+    turn = (new.session_key, new.turn_key, new.time, new.tool_calls)
+    db.execute(
+        """INSERT INTO turn_index
+           SELECT key, places, ?2, tip_key, tip_number + 1, 0, NULL, 0, 0, ?5, ?3, ?4, NULL
+           FROM conversation_index
+           WHERE key = ?1 AND tip_key IS ?6 AND extensible AND started_at IS NOT NULL AND session_id IS ?7""",
+        (*turn, new.id, new.parent_key, new.session_id),
     )
-    if end:
-        db.execute(
-            """UPDATE conversation_index
-               SET tip_key = ?1, tip_number = tip_number + 1, places = places + 1, turns = turns + 1,
-                   tool_calls = tool_calls + ?2,
-                   started_at = min(started_at, ?3), updated_at = max(updated_at, ?3)
-               WHERE key = ?4""",
-            (new.turn_key, new.tool_calls, new.time, new.session_key),
-        )
-        db.execute(
-            "INSERT INTO turn_index VALUES (?, ?, ?, ?, ?, 0, NULL, 0, 0, ?, ?, ?, NULL)",
-            (
-                new.session_key,
-                end[0],
-                new.turn_key,
-                new.parent_key,
-                end[1],
-                new.id,
-                new.time,
-                new.tool_calls,
-            ),
-        )
-    return bool(end)
+    if not db.changes():
+        return False
+    db.execute(
+        """UPDATE conversation_index
+           SET tip_key = ?2, tip_number = tip_number + 1, places = places + 1, turns = turns + 1,
+               started_at = min(started_at, ?3), updated_at = max(updated_at, ?3),
+               tool_calls = tool_calls + ?4
+           WHERE key = ?1""",
+        turn,
+    )
+    return True
 
 
 def improve(db: Connection, new: Header, earlier: list[Header]) -> bool:

@@ -141,19 +141,12 @@ def put(
 
     shared = bisect(packed.parts, False, key=lambda part: stored(part) is None)
     last_id = stored(packed.parts[shared - 1]) if shared else None
-    own = {prompt}
-    own.update(
-        text
-        for p in packed.parts
-        if p.kind != "section"
-        for text in (p.text, p.second_text)
-        if text
-    )
-    for part in packed.parts[shared:]:
-        text_id, second_id = (
-            None if text is None else texts.put(db, text, beginnings)
-            for text in (part.text, part.second_text)
-        )
+    new = packed.parts[shared:]
+    own = _own_texts(packed, prompt) if new and new[0].kind == "section" else ()  # They come first.
+    for part in new:
+        first, second = part.text, part.second_text
+        text_id = None if first is None else texts.put(db, first, beginnings)
+        second_id = None if second is None else texts.put(db, second, beginnings)
         borrowed = part.kind == "section" and (
             part.text in own or _belongs_to_a_turn(db, session_key, text_id, part.is_history)
         )
@@ -162,6 +155,11 @@ def put(
             db, "parts", part.hash, session_key, last_id, part.kind, part.details, *held
         )
     return last_id
+
+
+def _own_texts(packed: Packed, prompt: str) -> set[str]:
+    others = (part for part in packed.parts if part.kind != "section")
+    return {prompt, *(text for part in others for text in (part.text, part.second_text) if text)}
 
 
 def _belongs_to_a_turn(
