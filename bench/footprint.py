@@ -5,6 +5,7 @@ import random
 import sys
 import tempfile
 import time
+from operator import truediv
 from pathlib import Path
 from statistics import median
 
@@ -26,7 +27,7 @@ def run(rounds: int) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         return all(
             [
-                _start(Path(folder), 7 * rounds),
+                _start(Path(folder), 15 * rounds),
                 _rest(Path(folder)),
                 _tail(Path(folder), 15 * rounds),
             ]
@@ -43,9 +44,9 @@ def _start(folder: Path, count: int) -> bool:
                 times[name].append(time.perf_counter() - began)
     for name, seconds in times.items():
         figures.show(name, seconds)
-    return figures.within(
-        1.15, "Start beside an empty pygls server", median(times["ours"]) / median(times["pygls"])
-    )
+    # A shared core changes speed from second to second, so each start is held against the next.
+    ratios = map(truediv, times["ours"], times["pygls"])
+    return figures.within(1.15, "Start beside an empty pygls server", median(ratios))
 
 
 def _rest(folder: Path) -> bool:

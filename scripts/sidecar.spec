@@ -9,7 +9,7 @@ sys.path.insert(0, SPECPATH)
 import notices
 
 entry = Path(workpath, "entry.py")
-entry.write_text("import multiprocessing, chatledger.cli\nmultiprocessing.freeze_support()\nchatledger.cli.main()\n")
+entry.write_text("import multiprocessing\nfrom chatledger.__main__ import main\nmultiprocessing.freeze_support()\nmain()\n")
 
 left_out = ["chatledger.llamaindex", "chatledger.mcp", "chatledger.store.app_file"]
 # Optional imports in our dependencies would pull these in.

@@ -1,3 +1,18 @@
-from chatledger.cli import main
+"""The program's entry."""
 
-main()
+import sys
+
+
+def main() -> None:
+    if sys.argv[1:] == ["lsp"]:  # The editor waits for this one, and it needs no command line.
+        from chatledger import lsp
+
+        lsp.start()
+    else:
+        from chatledger import cli
+
+        cli.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -12,6 +12,7 @@ from chatledger import __version__
 from chatledger.cli import reading, remote, removing, searching, storing, upkeep
 from chatledger.cli.terminal import examples
 from chatledger.export import inert
+from chatledger.lsp import start as start_sidecar
 from chatledger.model.errors import LedgerError, needing
 
 
@@ -50,12 +51,7 @@ def cli() -> None:
 @click.option("--clientProcessId", hidden=True, expose_value=False)
 def lsp() -> None:
     """Serve the editor extension on standard input and output."""
-    gc.disable()  # It takes a third of a second to load, and all that it makes stays.
-    from chatledger.lsp.server import serve
-
-    gc.freeze()
-    gc.enable()
-    serve()
+    start_sidecar()
 
 
 @cli.command(epilog=examples("mcp"))

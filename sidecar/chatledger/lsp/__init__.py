@@ -1,1 +1,13 @@
 """The language server: the only package that knows LSP."""
+
+import gc
+
+
+def start() -> None:
+    gc.disable()  # It takes a third of a second to load, and all that it makes stays.
+    from chatledger.lsp.server import serve
+
+    gc.freeze()
+    gc.set_threshold(5000)  # Decoding JSON makes many objects, and no cycles.
+    gc.enable()
+    serve()

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from importlib.resources import files
+from pathlib import Path
 
 from chatledger.ledger import Ledger
 from chatledger.model.errors import (
@@ -24,7 +24,7 @@ Password = Callable[[Target], str | None]
 
 
 def schema() -> str:
-    return (files(__package__) / "schema.sql").read_text("utf-8")
+    return Path(__file__).with_name("schema.sql").read_text("utf-8")
 
 
 def _no_password(_: Target) -> None:

@@ -6,7 +6,7 @@ import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -135,4 +135,4 @@ def prepare(link: Link) -> None:
     if not has_tables(link):
         # Another ledger may be at it too.
         with in_time(link), suppress(errors.DuplicateSchema, errors.UniqueViolation):
-            link.execute((files(__package__) / "schema.sql").read_bytes())
+            link.execute(Path(__file__).with_name("schema.sql").read_bytes())

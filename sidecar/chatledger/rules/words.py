@@ -23,9 +23,8 @@ _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff"
     "\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
 )
-_RUN = re.compile(
-    rf"(?P<word>[^\W_{_UNSPACED}]+)|[!-/:-@\[-`{{-~]+|(?:[{_UNSPACED}]|[^\w\s\0-\x7f])+"
-)
+_RUN = rf"(?P<word>[^\W_{_UNSPACED}]+)|[!-/:-@\[-`{{-~]+|(?:[{_UNSPACED}]|[^\w\s\0-\x7f])+"
+"""Its ranges take 5 ms to compile, which is left until it is needed."""
 _ACCENTS = re.compile("[\u0300-\u036f](?<=[a-z].)[\u0300-\u036f]*")
 
 
@@ -46,7 +45,7 @@ def fold(text: str) -> str:
 
 
 def runs(folded: str) -> list[re.Match[str]]:
-    return list(_RUN.finditer(folded))
+    return list(re.finditer(_RUN, folded))
 
 
 def pairs(run: str) -> list[str]:

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -68,7 +67,7 @@ class AppFile:
         if is_new:
             with connection.Transaction(db, "IMMEDIATE"):
                 if self._is_new(db):  # Another process may have been first.
-                    db.execute((files(__package__) / "app_file.sql").read_text("utf-8"))
+                    db.execute(Path(__file__).with_name("app_file.sql").read_text("utf-8"))
                     db.pragma("application_id", _APPLICATION_ID)
                     db.pragma("user_version", _VERSION)
 

@@ -1,6 +1,5 @@
 """Recognises a ledger, and brings it to the current format."""
 
-from importlib.resources import files
 from pathlib import Path
 
 import apsw
@@ -11,10 +10,8 @@ from chatledger.store import facts, sql
 
 APPLICATION_ID = int.from_bytes(b"CLGR")
 
-_HERE = files(__package__)
-MIGRATIONS = sorted(
-    (f for f in (_HERE / "migrations").iterdir() if f.name.endswith(".sql")), key=str
-)
+_HERE = Path(__file__).parent
+MIGRATIONS = sorted((_HERE / "migrations").glob("*.sql"))
 VERSION = len(MIGRATIONS)
 
 
