@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import sys
 import time
 import uuid
@@ -13,6 +12,7 @@ from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from bench.figures import load
 from chatledger.ledger import Ledger
 from chatledger.model.conversation import Turn
 
@@ -67,8 +67,7 @@ def run(rounds: int) -> bool:
         with editor.chat.saves_held(), Ledger(editor.ledger) as ledger:
             for number in range(1, rounds + 1):
                 for name, size in _SIZES.items():
-                    load = f"load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores"
-                    print(f"Chat of {name}, round {number}, {load}", flush=True)
+                    print(f"Chat of {name}, round {number}. {load()}", flush=True)
                     session = _seed(folder, sample.read_text(), size)
                     _round(
                         editor, ledger, session, size, waits[number - 1 :: rounds], figures[name]

@@ -1,9 +1,11 @@
 """The program's entry."""
 
+import gc
 import sys
 
 
 def main() -> None:
+    gc.set_threshold(5000)  # Decoding JSON makes many objects, and no cycles.
     if sys.argv[1:] == ["lsp"]:  # The editor waits for this one, and it needs no command line.
         from chatledger import lsp
 

@@ -1,7 +1,6 @@
 """The `chatledger` command. Running it is its own consent."""
 
 import errno
-import gc
 import os
 import sys
 from typing import Any
@@ -77,7 +76,6 @@ for _command in (
 
 
 def main() -> None:
-    gc.set_threshold(5000)  # Decoding JSON makes many objects, and no cycles.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")

@@ -106,8 +106,7 @@ def of_files(
     for batch in reading_ahead.batches(jobs, rules):
         if progress:
             progress(done, len(jobs))
-        readings = [reading or Reading("") for reading in batch.readings]
-        memos = []
+        readings, memos = batch.readings, []
         for n, (reading, count) in enumerate(
             zip(readings, running.store(readings), strict=True), done
         ):

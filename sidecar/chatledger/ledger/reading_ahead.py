@@ -37,8 +37,8 @@ class Rules(NamedTuple):
 
 
 class Batch(NamedTuple):
-    readings: list[Reading | None]
-    """One for each job, in order. None stands for a file that is no chat."""
+    readings: list[Reading]
+    """One for each job, in order. That of a file which is no chat is empty."""
     columns: search_index.Columns
     """What the second process had time to cut into tokens."""
 
@@ -54,11 +54,11 @@ def private(reading: Reading, rules: Rules) -> Reading:
 
 def _here(jobs: Sequence[Job], rules: Rules) -> Iterator[Batch]:
     """Progress is told, and a cancel heard, between batches. So there are many, of any number of files."""
-    batch: list[Reading | None] = []
+    batch: list[Reading] = []
     size, most = 0, min(_BATCH_FILES, 1 + len(jobs) // 20)
     for job in jobs:
-        reading = files.read(job.found, job.resume, rules.growing)
-        batch.append(reading and private(reading, rules))
+        reading = files.read(job.found, job.resume, rules.growing) or Reading("")
+        batch.append(private(reading, rules))
         if (size := size + job.size) >= _BATCH_BYTES or len(batch) >= most or job is jobs[-1]:
             yield Batch(batch, {})
             batch, size = [], 0
@@ -72,7 +72,7 @@ def _send(jobs: Sequence[Job], rules: Rules, pipe: Any) -> None:
         for batch in _here(jobs, rules):
             while waiting and (waiting[0].done() or len(waiting) >= _AHEAD):
                 waiting.popleft().result()
-            for found in (c.observations for r in batch.readings if r for c in r.chats):
+            for found in (c.observations for r in batch.readings for c in r.chats):
                 for n, seen in enumerate(cast("list[Ready]", found)):
                     # While the writer is behind, this process takes work off it.
                     if len(waiting) > 1 and not waiting[-2].done():

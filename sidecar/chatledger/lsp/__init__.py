@@ -8,6 +8,5 @@ def start() -> None:
     from chatledger.lsp.server import serve
 
     gc.freeze()
-    gc.set_threshold(5000)  # Decoding JSON makes many objects, and no cycles.
     gc.enable()
     serve()

@@ -17,13 +17,13 @@ _TELLING = 12
 """A shorter text, such as "ok", can stand in a section by chance."""
 
 
-def may_hold_files(content: Content) -> bool:
+def _may_hold_files(content: Content) -> bool:
     edits = any(response.kind == "edit" for response in content.responses)
     return bool(edits or content.sections or content.attachments or content.tool_calls)
 
 
 def apply(given: Content, privacy: Privacy) -> Content:
-    if not (given.request_options or may_hold_files(given)):
+    if not (given.request_options or _may_hold_files(given)):
         return masked(given, privacy)
     content = replace(
         given,

@@ -44,9 +44,15 @@ def turns(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) 
         index.derive_turns(db, loose)
     for conversation in conversations:
         _notes(db, conversation, reason)
-        if reason == "prune" and queries.turn_counts(db, conversation) == (0, 0):
-            facts.retire_ids(db)
-            tombstones.fold(db, conversation, now)
+    if reason == "prune":
+        _fold(db, [key for key in conversations if queries.turn_counts(db, key) == (0, 0)], now)
+
+
+def _fold(db: Connection, emptied: list[str], now: int) -> None:
+    if emptied:
+        facts.retire_ids(db)  # Those of the tombstones that were added just now.
+    for conversation in emptied:
+        tombstones.fold(db, conversation, now)
 
 
 def _observations(db: Connection, turn_key: str) -> None:
