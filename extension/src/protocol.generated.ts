@@ -12,9 +12,13 @@ export interface ConfigureParams {
   allowUntrusted?: boolean;
   /** Since when all of these facts have held. A restarted sidecar catches up from then. */
   since?: number | null;
+  /** Since when `enabled` has had this value, if that is longer. The editor's latest word holds. */
+  enabledSince?: number | null;
+  /** A trusted workspace's consent covers its agents until it is withdrawn, window or no window. */
+  captureWhileClosed?: boolean;
   /** The path of the open folder or workspace file. */
   workspace?: string | null;
-  /** In a trusted workspace, agents that work in these folders are captured too. */
+  /** Agents that work in these folders of a trusted workspace are captured, but not for a remote URI. */
   workspaceFolders?: string[];
   /** Nothing is captured in these folders, or below them. */
   excludeFolders?: string[];
@@ -48,7 +52,7 @@ export interface Summary {
   /** On the current branch. */
   turns: number;
   supersededTurns: number;
-  /** On the current branch. */
+  /** On the current branch, without those of sub-agents and of shared turns. */
   toolCalls: number;
   workspace: string | null;
   /** Milliseconds since 1970. */
@@ -58,6 +62,8 @@ export interface Summary {
   pinned: boolean;
   /** The file that it was read from no longer exists. */
   sourceGone?: boolean;
+  /** How many of a fork's `turns` it shares with its original. Totals count those once. */
+  sharedTurns?: number;
 }
 
 export interface Totals {
@@ -240,6 +246,8 @@ export interface ToolCall {
   result?: ToolResult | null;
   /** Set when the arguments were cut down to a reference. */
   withheld?: Withheld | null;
+  /** Set on a sub-agent's call: the id of the call that started the sub-agent. */
+  parentCallId?: string | null;
 }
 
 export interface ToolResult {
@@ -256,6 +264,10 @@ export interface Response {
   /** The file that an edit changed. */
   file?: string | null;
   withheld?: Withheld | null;
+  /** The model that wrote it, where the source says so for each answer. */
+  model?: string | null;
+  /** Set on a sub-agent's words: the id of the call that started the sub-agent. */
+  parentCallId?: string | null;
 }
 
 /** What one model call returned, exactly. Later prompts are rebuilt from it. */
@@ -377,6 +389,8 @@ export interface Turn {
   originKey?: string | null;
   /** Keys by which other witnesses find this turn. */
   echoes?: string[];
+  /** This fork shows the turn, but it belongs to the conversation that its replay parents name. */
+  shared?: boolean;
 }
 
 export interface PageParams {
@@ -512,6 +526,12 @@ export interface Restored {
   turns: number;
   /** What could not be restored, as sentences for the user. */
   leftOut: string[];
+}
+
+export interface Transcript {
+  /** A Markdown file to attach to a new chat. Its name links that chat to this one. */
+  path: string;
+  turns: number;
 }
 
 export interface ImportParams {
@@ -738,6 +758,8 @@ export interface Requests {
   answerFork: { params: Answer; result: Fork };
   /** Gives a branch in the editor's own format. */
   restore: { params: RestoreParams; result: Restored };
+  /** Writes a branch to a file that a new chat can be given. */
+  transcript: { params: RestoreParams; result: Transcript };
   /** Reads chat files. Can be cancelled. */
   import: { params: ImportParams; result: ImportReport };
   /** Writes JSON or Markdown. */

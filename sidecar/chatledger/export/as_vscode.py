@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from chatledger.export import inert
-from chatledger.model.content import Response, ToolCall, steps
+from chatledger.model.content import Response, ToolCall, main_steps
 from chatledger.model.conversation import Summary, Turn
 from chatledger.model.fork import Restored
 
@@ -46,7 +46,7 @@ _LEFT_OUT = {
 def write(conversation: Summary, turns: list[Turn]) -> Restored:
     lost: Counter[str] = Counter()
     if conversation.source == "fork":
-        turns = [each for turn in turns for each in _exchanges(turn, lost)]
+        turns = [each for turn in turns for each in exchanges(turn, lost)]
     requests = [_request(conversation, turn, n, lost) for n, turn in enumerate(turns)]
     chat = {"responderUsername": "Assistant", "initialLocation": "panel", "requests": requests}
     return Restored(
@@ -56,7 +56,7 @@ def write(conversation: Summary, turns: list[Turn]) -> Restored:
     )
 
 
-def _exchanges(fork: Turn, lost: Counter[str]) -> Iterator[Turn]:
+def exchanges(fork: Turn, lost: Counter[str]) -> Iterator[Turn]:
     """A fork holds the earlier turns as sections, and the Chat view needs them as turns again."""
     bare = replace(fork, edited_prompt=None, attachments=(), tool_calls=(), follows_gap=False)
     asked: list[str] = []
@@ -83,7 +83,7 @@ def _request(conversation: Summary, turn: Turn, place: int, lost: Counter[str]) 
     shown: list[dict[str, Any]] = []
     rounds: list[dict[str, Any]] = []
     results: dict[str, object] = {}
-    for step in steps(turn):
+    for step in main_steps(turn):
         if not isinstance(step, ToolCall) and (step.kind != "text" or not step.text):
             lost[step.kind] += 1
             continue

@@ -9,7 +9,7 @@ import platformdirs
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from chatledger.export import as_json, as_markdown, as_vscode, file
+from chatledger.export import as_json, as_markdown, as_transcript, as_vscode, file
 from chatledger.export.stream import Exported
 from chatledger.ledger import importing, indexing, intake, removing
 from chatledger.ledger.consent import Consent
@@ -28,7 +28,7 @@ from chatledger.model.errors import (
     InvalidInputError,
     NotFoundError,
 )
-from chatledger.model.fork import Restored
+from chatledger.model.fork import Restored, Transcript
 from chatledger.model.observation import NewTurn, Origin, Privacy, Trust
 from chatledger.model.record import now
 from chatledger.model.reports import (
@@ -41,9 +41,9 @@ from chatledger.model.reports import (
 )
 from chatledger.model.search import Hit, Search
 from chatledger.model.upkeep import Event
-from chatledger.rules import secrets
+from chatledger.rules import forks, secrets
 from chatledger.sources import files
-from chatledger.store import append, branches, events, queries, selection
+from chatledger.store import append, branches, events, faults, queries, selection
 from chatledger.store.database import Connection, Database
 
 _DEFAULT_PRIVACY = Privacy()
@@ -164,6 +164,17 @@ class Ledger:
         """The branch that ends in this turn, or else the current one, as the editor imports it."""
         about = self._database.read(queries.summary, name)
         return as_vscode.write(about, self._database.read(branches.up_to, about.id, turn))
+
+    def transcript(self, name: str, turn: str | None = None) -> Transcript:
+        """The same branch as a file for a model to read. It goes with the next delete or purge."""
+        about = self._database.read(queries.summary, name)
+        branch = self._database.read(branches.up_to, about.id, turn)
+        with faults.explained(self.path):
+            path = self._database.beside.new_transcript(
+                forks.transcript_name(about.id, branch[-1].id)
+            )
+        file.write(path, as_transcript.write(about, branch), overwrite=True)
+        return Transcript(path=str(path), turns=len(branch))
 
     def latest(self, workspace: str | None) -> Summary | None:
         return self._database.read(queries.latest, workspace)

@@ -53,6 +53,7 @@ def remove(
     with faults.explained(database.path):
         copies = len(database.beside.copies())
         database.beside.remove_copies()
+        database.beside.remove_transcripts()
         for start in range(0, len(chosen.turns), _BATCH):
             database.beside.flag(database.beside.purge_pending)
             database.write(removal.turns, chosen.turns[start : start + _BATCH], reason, now())

@@ -20,6 +20,7 @@ from chatledger.store.database import Connection, Database
 
 _WORTH_VACUUMING = 1 << 20
 _LONG_LOG = 16 << 20
+_TRANSCRIPT_DAYS = 7
 
 
 class Upkeep:
@@ -116,6 +117,7 @@ class Upkeep:
         current = self._database.read(limits.current)
         pruned, pace = None, Pace(self._database, BACKGROUND, carry_on)
         with suppress(BusyError), self._alone(wait=False):
+            self._database.beside.remove_transcripts(now() - _TRANSCRIPT_DAYS * retention.DAY_MS)
             indexing.catch_up(pace)
             if self._database.read(limits.is_near, current, now()) and self._warned():
                 pruned = self._prune(pace)

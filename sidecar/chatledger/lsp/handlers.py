@@ -17,7 +17,7 @@ from chatledger.model.errors import (
     NotPermittedError,
     StoreError,
 )
-from chatledger.model.fork import Answer, Draft, Fork, Restored
+from chatledger.model.fork import Answer, Draft, Fork, Restored, Transcript
 from chatledger.model.observation import NewTurn
 from chatledger.model.record import Record
 from chatledger.model.reports import Appended, ImportReport, Removal, Totals
@@ -129,6 +129,10 @@ def answer_fork(call: Call, params: Answer) -> Fork:
 
 def restore(call: Call, params: p.RestoreParams) -> Restored:
     return call.window.ledger().restore(params.id, params.turn_id)
+
+
+def transcript(call: Call, params: p.RestoreParams) -> Transcript:
+    return call.window.ledger().transcript(params.id, params.turn_id)
 
 
 def replay(call: Call, params: p.ReplayParams) -> Conversation:
@@ -279,6 +283,7 @@ HANDLERS: dict[str, Callable[[Call, Any], Record]] = {
     "fork": fork,
     "answerFork": answer_fork,
     "restore": restore,
+    "transcript": transcript,
     "import": import_files,
     "export": export,
     "delete": delete,

@@ -7,7 +7,7 @@ from msgspec import UNSET, Meta, UnsetType
 from chatledger.model.content import Message
 from chatledger.model.conversation import Conversation, Page, Summary, Workspace
 from chatledger.model.errors import Code
-from chatledger.model.fork import Answer, Draft, Edit, Fork, Restored
+from chatledger.model.fork import Answer, Draft, Edit, Fork, Restored, Transcript
 from chatledger.model.mirror import Choices, Target
 from chatledger.model.observation import NewTurn, Privacy
 from chatledger.model.record import Count, Name, Record, Time
@@ -36,10 +36,14 @@ class ConfigureParams(Privacy, kw_only=True, frozen=True):
     """The user opted in for this untrusted workspace."""
     since: Time | None = None
     """Since when all of these facts have held. A restarted sidecar catches up from then."""
+    enabled_since: Time | None = None
+    """Since when `enabled` has had this value, if that is longer. The editor's latest word holds."""
+    capture_while_closed: bool = False
+    """A trusted workspace's consent covers its agents until it is withdrawn, window or no window."""
     workspace: str | None = None
     """The path of the open folder or workspace file."""
     workspace_folders: tuple[str, ...] = ()
-    """In a trusted workspace, agents that work in these folders are captured too."""
+    """Agents that work in these folders of a trusted workspace are captured, but not for a remote URI."""
     exclude_folders: tuple[str, ...] = ()
     """Nothing is captured in these folders, or below them."""
     chat_folder: FilePath | None = None
@@ -294,6 +298,9 @@ REQUESTS = {
     "fork": Request(ForkParams, Fork, "Stores an edited prompt as a new conversation."),
     "answerFork": Request(Answer, Fork, "Stores a model's answer to a fork, and what was sent."),
     "restore": Request(RestoreParams, Restored, "Gives a branch in the editor's own format."),
+    "transcript": Request(
+        RestoreParams, Transcript, "Writes a branch to a file that a new chat can be given."
+    ),
     "import": Request(ImportParams, ImportReport, "Reads chat files. Can be cancelled."),
     "export": Request(ExportParams, ExportResult, "Writes JSON or Markdown."),
     "delete": Request(DeleteParams, Removal, "Removes a conversation or a turn for good."),

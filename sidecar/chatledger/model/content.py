@@ -62,6 +62,8 @@ class ToolCall(Record, kw_only=True, frozen=True):
     result: ToolResult | None = None
     withheld: Withheld | None = None
     """Set when the arguments were cut down to a reference."""
+    parent_call_id: str | None = None
+    """Set on a sub-agent's call: the id of the call that started the sub-agent."""
 
 
 class Response(Record, kw_only=True, frozen=True):
@@ -73,6 +75,10 @@ class Response(Record, kw_only=True, frozen=True):
     file: str | None = None
     """The file that an edit changed."""
     withheld: Withheld | None = None
+    model: str | None = None
+    """The model that wrote it, where the source says so for each answer."""
+    parent_call_id: str | None = None
+    """Set on a sub-agent's words: the id of the call that started the sub-agent."""
 
 
 class Attachment(Record, kw_only=True, frozen=True):
@@ -142,6 +148,11 @@ def steps(content: Content) -> list[Response | ToolCall]:
     """The responses and tool calls in the order in which they happened."""
     both: list[Response | ToolCall] = [*content.tool_calls, *content.responses]
     return sorted(both, key=lambda step: len(both) if step.position is None else step.position)
+
+
+def main_steps(content: Content) -> list[Response | ToolCall]:
+    """The steps of the agent that the user spoke to, without those of its sub-agents."""
+    return [step for step in steps(content) if step.parent_call_id is None]
 
 
 def fields_of(content: Content) -> dict[str, Any]:

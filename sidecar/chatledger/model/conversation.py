@@ -18,13 +18,15 @@ class Summary(Record, kw_only=True, frozen=True):
     """On the current branch."""
     superseded_turns: Count
     tool_calls: Count
-    """On the current branch."""
+    """On the current branch, without those of sub-agents and of shared turns."""
     workspace: str | None
     started_at: Time
     updated_at: Time
     pinned: bool
     source_gone: bool = False
     """The file that it was read from no longer exists."""
+    shared_turns: Count = 0
+    """How many of a fork's `turns` it shares with its original. Totals count those once."""
 
 
 class Turn(Content, kw_only=True, frozen=True):
@@ -57,6 +59,8 @@ class Turn(Content, kw_only=True, frozen=True):
     origin_key: Key | None = None
     echoes: tuple[Key, ...] = ()
     """Keys by which other witnesses find this turn."""
+    shared: bool = False
+    """This fork shows the turn, but it belongs to the conversation that its replay parents name."""
 
 
 class Conversation(Record, kw_only=True, frozen=True):

@@ -46,3 +46,9 @@ class Restored(Record, kw_only=True, frozen=True):
     turns: Count
     left_out: list[str]
     """What could not be restored, as sentences for the user."""
+
+
+class Transcript(Record, kw_only=True, frozen=True):
+    path: str
+    """A Markdown file to attach to a new chat. Its name links that chat to this one."""
+    turns: Count

@@ -1,10 +1,11 @@
 """The sections that a fork starts from, and the user's edits to them."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from chatledger.model.content import Section, ToolCall, steps
+from chatledger.model.content import Content, Section, ToolCall, main_steps
 from chatledger.model.conversation import Turn
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.fork import Edit
@@ -12,6 +13,22 @@ from chatledger.model.fork import Edit
 SOURCE = "fork"
 
 _ANSWERING = ("assistant", "prediction")
+_TRANSCRIPT_NAME = re.compile(r"\bchatledger-([0-9a-f]{16})-([0-9a-f]{16})\.md$")
+
+
+def transcript_name(conversation_id: str, turn_id: str) -> str:
+    """Every harness records the name of an attached file, so the name carries the replay parents."""
+    return f"chatledger-{conversation_id}-{turn_id}.md"
+
+
+def linked(content: Content) -> Content:
+    """Gives a turn the replay parents that an attached transcript names."""
+    for attachment in content.attachments:
+        if found := _TRANSCRIPT_NAME.search(attachment.file or attachment.name):
+            return replace(
+                content, replay_parent_session_id=found[1], replay_parent_turn_id=found[2]
+            )
+    return content
 
 
 def draft(line: Sequence[Turn]) -> list[Section]:
@@ -60,7 +77,7 @@ def _apart(section: Section, turn: Turn) -> Iterator[Section]:
 def _history(turn: Turn) -> Iterator[Section]:
     name = f"Turn {turn.number}"
     yield Section(kind="history", label=f"{name} prompt", original_text=_asked(turn))
-    for step in steps(turn):
+    for step in main_steps(turn):
         if isinstance(step, ToolCall):
             if step.result and step.result.text:
                 said = f"The tool {step.name} returned:\n{step.result.text}"

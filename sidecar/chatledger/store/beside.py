@@ -1,5 +1,6 @@
 """The folder beside the ledger: locks, flags that need no database, and our own copies."""
 
+import math
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,7 @@ class Beside:
         self._resetting_name = str(self.resetting)
         self.last_reset = self._folder / "last-reset"
         self.purge_pending = self._folder / "purge-pending"
+        self._transcripts = self._folder / "transcripts"
 
     def file(self, name: str) -> Path:
         self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -57,6 +59,17 @@ class Beside:
     def new_copy(self, name: str) -> Path:
         self.remove_copies(name)
         return create_private(self.file(f"copy-{name}.db"))
+
+    def new_transcript(self, name: str) -> Path:
+        """Transcripts have a folder to themselves, since the user may let an agent read it."""
+        self.file(self._transcripts.name).mkdir(mode=0o700, exist_ok=True)
+        return create_private(self._transcripts / name)
+
+    def remove_transcripts(self, written_before: float = math.inf) -> None:
+        for path in self._transcripts.glob("*"):
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime * 1000 < written_before:
+                    path.unlink()
 
     def copies(self) -> list[Path]:
         return sorted(self._folder.glob("copy-*.db"))

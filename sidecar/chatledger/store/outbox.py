@@ -176,6 +176,7 @@ class Outbox:
             self._account(h) for h in seen if distinct[h.claim, h.session_key, h.witness] is h
         ]
         best = accounts[0].content
+        said = [response for response in best.responses if response.parent_call_id is None]
         query = "SELECT hash, logged_at FROM logged_payloads WHERE turn_key = ?"
         logged = sql.rows(db, query, key) if is_logged else ()
         record = TurnRecord(
@@ -185,7 +186,7 @@ class Outbox:
         )
         return TurnRow(
             *(key, conversation, number, bool(superseded), seen[0].time, best.model, best.prompt),
-            "\n\n".join(r.text for r in best.responses if r.kind == "text" and r.text),
+            "\n\n".join(r.text for r in said if r.kind == "text" and r.text),
             msgspec.json.encode(record),
             [*seen[0].merit(), len(accounts), len(logged)],
             bool(revived),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chatledger.model.observation import Chat, Note, Observation, Session, Witness
-from chatledger.rules import identity
+from chatledger.rules import forks, identity
 from chatledger.sources import decoding
 from chatledger.sources.fields import Object, at, objects, text
 from chatledger.sources.reading import Reading
@@ -76,7 +76,7 @@ def observe(
         if request is None or request.keys().isdisjoint(("requestId", "message", "response")):
             continue
         parent = (entry.previous.key or identity.UNKNOWN_PARENT) if entry.previous else None
-        content = requests.content_of(request, parent is not None, reading.unknown)
+        content = forks.linked(requests.content_of(request, parent is not None, reading.unknown))
         request_id = text(request, "requestId") or None
         entry.key = (
             identity.turn_key(session.key, request_id)
