@@ -10,6 +10,7 @@ BENCHMARKS = [
     "importers",
     "footprint",
     "live",
+    "following",
     "upkeep",
     "search",
     "ingestion",

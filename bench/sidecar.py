@@ -12,12 +12,12 @@ COMMAND = (sys.executable, "-m", "chatledger", "lsp")
 
 
 class Sidecar:
-    def __init__(self, ledger: Path, command: Sequence[str] = COMMAND) -> None:
+    def __init__(self, ledger: Path, command: Sequence[str] = COMMAND, **env: str) -> None:
         self.process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"CHATLEDGER_DB": str(ledger)},
+            env=os.environ | {"CHATLEDGER_DB": str(ledger)} | env,
         )
         self.request("initialize", processId=None, capabilities={})
 

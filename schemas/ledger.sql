@@ -307,6 +307,49 @@ CREATE TABLE mirror_cursors (
   fault TEXT
 ) STRICT, WITHOUT ROWID;
 
+-- FACT. Persistence was switched on or off in an editor. The latest row holds for all its windows.
+CREATE TABLE consent_switches (
+  id INTEGER PRIMARY KEY,
+  editor TEXT NOT NULL,
+  enabled INTEGER NOT NULL,
+  at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+CREATE INDEX consent_switches_by_editor ON consent_switches (editor);
+
+-- FACT. These periods do not end with their window, and cover agents' logs alone.
+CREATE TABLE lasting_periods (
+  id INTEGER PRIMARY KEY,
+  period_id INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+
+-- DERIVED. The places in a fork of the turns that it shares with its original. Such a turn has its
+-- row in turn_index under the original alone, so that it is counted, found and pruned once.
+CREATE TABLE shared_turns (
+  conversation_key TEXT NOT NULL,
+  sequence INTEGER NOT NULL,
+  key TEXT NOT NULL,
+  parent_key TEXT,
+  number INTEGER NOT NULL,
+  superseded INTEGER NOT NULL,
+  replaces_key TEXT,
+  cut INTEGER NOT NULL,
+  orphan INTEGER NOT NULL,
+  PRIMARY KEY (conversation_key, sequence)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX shared_turns_by_key ON shared_turns (key);
+
+-- A file is read again when its source's reader has a higher version than the one that read it.
+ALTER TABLE source_files ADD COLUMN source TEXT;
+ALTER TABLE source_files ADD COLUMN reader_version INTEGER NOT NULL DEFAULT 1;
+UPDATE source_files
+SET source = (SELECT source FROM observations o WHERE o.session_key = source_files.session_key);
+CREATE INDEX source_files_by_reader ON source_files (source, reader_version);
+
+-- Agents' logs are now followed for a whole editor, and not for each of its chat folders.
+DELETE FROM read_positions WHERE path IN (SELECT path FROM source_files WHERE source != 'vscode');
+
 -- VIEWS give the current state to any SQLite client. They are made anew after each migration.
 
 CREATE VIEW whole_texts AS
@@ -341,7 +384,17 @@ JOIN json_each((
 )) listed
 JOIN parts p ON p.id = listed.value;
 
--- For a turn that a fork in the editor copied: the turn that it was copied from.
+-- Every turn that a conversation shows: its own and, in a fork, those that it shares.
+CREATE VIEW turn_places AS
+SELECT
+  conversation_key, sequence, key, parent_key, number, superseded, replaces_key, cut, orphan,
+  0 AS shared
+FROM turn_index
+UNION ALL
+SELECT *, 1 FROM shared_turns;
+
+-- The turn that one of a fork's turns comes from: the original of a copy in the Local harness, or
+-- the shared turn after which an agent's fork goes its own way.
 CREATE VIEW fork_origins AS
 SELECT t.key AS copy_key, c.session_id, o.turn_id
 FROM turn_index t
@@ -351,7 +404,19 @@ JOIN turn_index source ON source.key = (
 )
 JOIN observations o ON o.id = source.observation_id
 JOIN conversation_index c ON c.key = source.conversation_key
-WHERE NOT EXISTS (SELECT 1 FROM echoes WHERE turn_key = t.key);
+WHERE NOT EXISTS (SELECT 1 FROM echoes WHERE turn_key = t.key)
+UNION ALL
+SELECT t.key, c.session_id, o.turn_id
+FROM turn_index t
+CROSS JOIN shared_turns s ON s.key = t.parent_key AND s.conversation_key = t.conversation_key
+CROSS JOIN turn_index source ON source.key = s.key
+CROSS JOIN observations o ON o.id = source.observation_id
+CROSS JOIN conversation_index c ON c.key = source.conversation_key;
+
+-- A fork with no turn of its own is dated by the last one that it shares.
+CREATE VIEW shared_times AS
+SELECT s.conversation_key, max(t.time) AS time
+FROM shared_turns s JOIN turn_index t USING (key) GROUP BY s.conversation_key;
 
 CREATE VIEW conversations AS
 SELECT
@@ -360,15 +425,31 @@ SELECT
     (SELECT value FROM notes WHERE id = title_note_id),
     (
       SELECT (SELECT substr(text, 1, 200) FROM whole_texts WHERE id = o.prompt_id)
+      FROM shared_turns s JOIN turn_index t USING (key) JOIN observations o ON o.id = t.observation_id
+      WHERE s.conversation_key = c.key AND NOT s.superseded
+      ORDER BY s.sequence LIMIT 1
+    ),
+    (
+      SELECT (SELECT substr(text, 1, 200) FROM whole_texts WHERE id = o.prompt_id)
       FROM turn_index t JOIN observations o ON o.id = t.observation_id
       WHERE t.conversation_key = c.key AND (NOT t.superseded OR c.turns = 0)
       ORDER BY t.sequence LIMIT 1
     )
   ) AS title,
   title_note_id IS NOT NULL AS named,
-  turns, superseded_turns, tool_calls, workspace, started_at, updated_at, pinned
+  turns + (SELECT count(*) FROM shared_turns WHERE conversation_key = c.key AND NOT superseded)
+    AS turns,
+  superseded_turns + (SELECT count(*) FROM shared_turns WHERE conversation_key = c.key AND superseded)
+    AS superseded_turns,
+  tool_calls, workspace,
+  coalesce(started_at, (SELECT time FROM shared_times WHERE conversation_key = c.key)) AS started_at,
+  coalesce(updated_at, (SELECT time FROM shared_times WHERE conversation_key = c.key)) AS updated_at,
+  pinned,
+  (SELECT count(*) FROM shared_turns WHERE conversation_key = c.key AND NOT superseded)
+    AS shared_turns
 FROM conversation_index c
-WHERE turns + superseded_turns > 0;
+WHERE c.turns + c.superseded_turns > 0
+  OR EXISTS (SELECT 1 FROM shared_turns WHERE conversation_key = c.key);
 
 CREATE VIEW turns AS
 SELECT
@@ -432,7 +513,8 @@ SELECT
   json_extract(details, '$.files') AS files,
   coalesce(json_extract(details, '$.hidden'), 0) AS hidden,
   coalesce(json_extract(details, '$.denied'), 0) AS denied,
-  json_extract(details, '$.withheld.reason') AS withheld
+  json_extract(details, '$.withheld.reason') AS withheld,
+  json_extract(details, '$.parentCallId') AS parent_call_id
 FROM turn_parts WHERE kind = 'tool call';
 
 CREATE VIEW tool_results AS
@@ -451,7 +533,9 @@ SELECT
   coalesce(json_extract(details, '$.kind'), 'text') AS kind,
   text,
   json_extract(details, '$.file') AS file,
-  json_extract(details, '$.withheld.reason') AS withheld
+  json_extract(details, '$.withheld.reason') AS withheld,
+  json_extract(details, '$.model') AS model,
+  json_extract(details, '$.parentCallId') AS parent_call_id
 FROM turn_parts WHERE turn_parts.kind = 'response';
 
 CREATE VIEW attachments AS
@@ -571,3 +655,19 @@ BEGIN SELECT RAISE(ABORT, 'mirror_consents is append-only: use chatledger delete
 CREATE TRIGGER mirror_consents_no_replace BEFORE INSERT ON mirror_consents
 WHEN EXISTS (SELECT 1 FROM mirror_consents WHERE id = NEW.id)
 BEGIN SELECT RAISE(ABORT, 'mirror_consents is append-only: use chatledger delete'); END;
+
+CREATE TRIGGER consent_switches_no_update BEFORE UPDATE ON consent_switches
+BEGIN SELECT RAISE(ABORT, 'consent_switches is append-only: use chatledger delete'); END;
+CREATE TRIGGER consent_switches_no_delete BEFORE DELETE ON consent_switches
+BEGIN SELECT RAISE(ABORT, 'consent_switches is append-only: use chatledger delete'); END;
+CREATE TRIGGER consent_switches_no_replace BEFORE INSERT ON consent_switches
+WHEN EXISTS (SELECT 1 FROM consent_switches WHERE id = NEW.id)
+BEGIN SELECT RAISE(ABORT, 'consent_switches is append-only: use chatledger delete'); END;
+
+CREATE TRIGGER lasting_periods_no_update BEFORE UPDATE ON lasting_periods
+BEGIN SELECT RAISE(ABORT, 'lasting_periods is append-only: use chatledger delete'); END;
+CREATE TRIGGER lasting_periods_no_delete BEFORE DELETE ON lasting_periods
+BEGIN SELECT RAISE(ABORT, 'lasting_periods is append-only: use chatledger delete'); END;
+CREATE TRIGGER lasting_periods_no_replace BEFORE INSERT ON lasting_periods
+WHEN EXISTS (SELECT 1 FROM lasting_periods WHERE id = NEW.id)
+BEGIN SELECT RAISE(ABORT, 'lasting_periods is append-only: use chatledger delete'); END;

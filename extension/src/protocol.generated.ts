@@ -242,6 +242,8 @@ export interface ToolCall {
   files?: string[];
   /** The model made the call but the chat view does not show it, so counts leave it out. */
   hidden?: boolean;
+  /** The user ran it, as with a `!` command, so counts leave it out. */
+  byUser?: boolean;
   denied?: boolean;
   result?: ToolResult | null;
   /** Set when the arguments were cut down to a reference. */
@@ -380,7 +382,7 @@ export interface Turn {
   /** The logged hash came apart from the turn, so it can confirm or refute the replay hash. */
   loggedBySecondWitness?: boolean;
   /** Who saw the turn. The content is the first one's. */
-  witnesses: ("agent-log" | "chat-file" | "chat-replay" | "debug-log" | "extension" | "session-store" | "snapshot" | "transcript")[];
+  witnesses: ("agent-log" | "chat-file" | "chat-replay" | "debug-log" | "extension" | "harness-export" | "session-store" | "snapshot" | "transcript")[];
   /** Only a lesser witness saw it: text may be cut, and tool results and edits are unknown. */
   partial?: boolean;
   trust: "trusted" | "unknown" | "untrusted";

@@ -13,7 +13,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from chatledger.capture import folder, stamps
+from chatledger.capture import stamps
+from chatledger.capture.folder import FileReader
 from chatledger.ledger import Ledger, intake, recovery, removing, upkeep
 from chatledger.model.observation import Period, Privacy
 from chatledger.model.record import now
@@ -82,7 +83,9 @@ class Machine(RuleBasedStateMachine):
 
     def capture(self, name, operation):
         write(self.log(name), lines(operation), "ab")
-        assert folder.scan(self.ledger, self.folder, stamps.editor(self.folder)) == []
+        reader = FileReader(self.folder)
+        reader.scan(self.ledger, stamps.editor(self.folder))
+        assert reader.problems == []
 
     def send(self, name, asked, **fields):
         new = turn(asked.name, session_id=guid(name), response=asked.answer, **fields)

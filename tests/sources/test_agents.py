@@ -1,11 +1,13 @@
 import io
 import json
+from pathlib import Path
 
 import pytest
 
 from chatledger.sources import places
 from chatledger.sources.events import claude as claude_format
 from chatledger.sources.events import log
+from chatledger.sources.reading import Reading
 from tests.chats import exported, lines, prompts, turns, write
 from tests.witnesses import claude, codex, event, exchange, transcript
 
@@ -47,9 +49,9 @@ def test_claude_code(ledger, tmp_path):
 
 def test_a_log_read_as_it_grows_gives_what_reading_it_whole_does():
     def read(count, resume=None):
-        return log.read(
-            claude_format.FORMAT, io.BytesIO(lines(*CLAUDE[:count])), "f", None, resume, True
-        )
+        reading, stream = Reading("f", growing=True), io.BytesIO(lines(*CLAUDE[:count]))
+        log.read(claude_format.FORMAT, stream, Path("f"), reading, resume)
+        return reading
 
     seen, resume = {}, None
     for count in range(1, len(CLAUDE) + 1):

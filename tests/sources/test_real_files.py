@@ -36,7 +36,14 @@ def load(ledger, *patterns, **privacy):
 @pytest.mark.parametrize("row", expected_rows(), ids=lambda row: row["file"])
 def test_a_corpus_file_gives_its_reference_counts(ledger, tmp_path, row):
     assert ledger.import_files([CORPUS / row["file"]]).problems == []
-    found = [(c.session_id or "", c.turns, c.tool_calls) for c in ledger.conversations()]
+    # The reference counts sub-agents' calls too, which a summary leaves out.
+    nested = sum(
+        call.parent_call_id is not None
+        for about in ledger.conversations()
+        for each in turns(ledger, about.id)
+        for call in each.tool_calls
+    )
+    found = [(c.session_id or "", c.turns, c.tool_calls + nested) for c in ledger.conversations()]
     count = int(row["user_turns"])
     assert found == ([(row["session_id"], count, int(row["tool_calls"]))] if count else [])
 

@@ -1,48 +1,97 @@
-"""Reads what has changed among the files that a chat folder's consent periods cover."""
+"""Reads a file that has changed, and stores the turns in it that a consent period covers."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from chatledger.capture.stamps import Stamp, Stamps
 from chatledger.ledger import Ledger
+from chatledger.ledger.growing import GrowingTurn
 from chatledger.model.observation import Period, ReadPosition
 from chatledger.model.record import LAST_TIME
 from chatledger.model.reports import Problem
-from chatledger.rules import consent
 from chatledger.sources import files
 
 _CLOCK_SLACK_MS = 5_000
 """File times are coarse on some file systems."""
+_LOGS_IN_MEMORY = 20
 
 
-def agent_logs(periods: list[Period], present: Stamps) -> Stamps:
-    """Those that a period covers. Only the start of a log that has changed since then is read."""
-    periods = [period for period in periods if period.agent_folders]
-    began = min((period.opened_at for period in periods), default=LAST_TIME) - _CLOCK_SLACK_MS
-    recent = {path: stamp for path, stamp in present.items() if stamp.modified_ns // 10**6 >= began}
-    folders = {path: files.working_folder(path) for path in recent}
-    return {
-        path: stamp
-        for path, stamp in recent.items()
-        if any(consent.covers_agent(p, folders[path]) for p in periods)
-    }
+class FileReader:
+    def __init__(self, scope: str) -> None:
+        """`scope` is the chat folder or editor whose periods count. It has its own read positions."""
+        self._scope = scope
+        self._problems: dict[str, list[Problem]] = {}
+        self._in_memory: dict[str, tuple[object, GrowingTurn]] = {}
+        """For the logs that changed last, what it takes to read only their next lines."""
 
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for problems in self._problems.values() for problem in problems]
 
-def scan(ledger: Ledger, folder: str, present: Stamps) -> list[Problem]:
-    """Stores the consented turns that are new, and returns what cannot be read."""
-    periods = ledger.consent.periods(folder)
-    positions = ledger.consent.positions(folder)
-    began = min((period.opened_at for period in periods), default=0) - _CLOCK_SLACK_MS
-    problems: list[Problem] = []
-    for path, stamp in present.items():
-        if stamp.modified_ns // 10**6 < began:
-            continue  # It can hold no consented turn, so it is not even opened.
-        position = positions.get(path)
-        if position and _newly_covered(position, periods):
+    def scan(self, ledger: Ledger, present: Stamps) -> None:
+        """Reads what has changed among all the files of a chat folder."""
+        self._problems = {}
+        periods = ledger.consent.periods(self._scope)
+        began = min((period.opened_at for period in periods), default=LAST_TIME)
+        for path, stamp in present.items():
+            if _changed_since(stamp, began):
+                self.read(ledger, path, stamp, lambda: ledger.consent.periods(self._scope))
+
+    def read(
+        self, ledger: Ledger, path: str, stamp: Stamp, periods: Callable[[], list[Period]]
+    ) -> None:
+        known = periods()
+        if not any(_changed_since(stamp, period.opened_at) for period in known):
+            return  # It can hold no consented turn, so it is not even opened.
+        position = ledger.consent.position(self._scope, path)
+        if position and _newly_covered(position, known):
             position = None
         if position is None or (position.size, position.modified_ns) != stamp:
-            position = _read(ledger, folder, path, stamp, position)
-        problems += position.problems
-    return problems
+            position = self._read(ledger, path, stamp, position, periods)
+        self._problems.pop(path, None)
+        if position.problems:
+            self._problems[path] = position.problems
+
+    def _read(
+        self,
+        ledger: Ledger,
+        path: str,
+        stamp: Stamp,
+        last: ReadPosition | None,
+        periods: Callable[[], list[Period]],
+    ) -> ReadPosition:
+        # It is put back only once its turns are stored, so a failed write loses none of them.
+        log, growing = self._in_memory.pop(path, (None, GrowingTurn()))
+        resume = last and (last.resume or log)
+        reading = files.read(files.Found(Path(path), expected=True), resume, growing=True)
+        assert reading is not None
+        # Asked only now, so that a period that ended during the reading is known to have ended.
+        known = periods()
+        times = [last.passed_over_at] if last else []
+        with reading.contained():
+            for chat in reading.chats:
+                times.append(ledger.consent.store(chat, known, growing).passed_over_at)
+            if not isinstance(reading.resume, str | None):
+                self._in_memory[path] = (reading.resume, growing)
+        if len(self._in_memory) > _LOGS_IN_MEMORY:
+            del self._in_memory[next(iter(self._in_memory))]
+        earlier = last.problems if last and reading.resumed else []
+        position = ReadPosition(
+            # A file that gave nothing but problems may be readable next time without changing.
+            size=stamp.size if reading.chats or not reading.problems else -1,
+            modified_ns=stamp.modified_ns,
+            resume=reading.resume if isinstance(reading.resume, str) else None,
+            last_period_id=max([period.id for period in known], default=0),
+            passed_over_at=max(filter(None, times), default=None),
+            problems=list(dict.fromkeys(earlier + reading.problems))[:20],
+        )
+        if position != last:
+            ledger.consent.save_position(self._scope, path, position)
+        return position
+
+
+def _changed_since(stamp: Stamp, time: int) -> bool:
+    return stamp.modified_ns // 10**6 >= time - _CLOCK_SLACK_MS
 
 
 def _newly_covered(position: ReadPosition, periods: list[Period]) -> bool:
@@ -51,32 +100,3 @@ def _newly_covered(position: ReadPosition, periods: list[Period]) -> bool:
         period.id > position.last_period_id and period.opened_at <= position.passed_over_at
         for period in periods
     )
-
-
-def _read(
-    ledger: Ledger, folder: str, path: str, stamp: Stamp, last: ReadPosition | None
-) -> ReadPosition:
-    reading = files.read(
-        files.Found(Path(path), expected=True), last.resume if last else None, growing=True
-    )
-    assert reading is not None
-    # Asked only now, so that a period that ended during the reading is known to have ended.
-    periods = ledger.consent.periods(folder)
-    times = []
-    with reading.contained():
-        times = [ledger.consent.store(chat, periods).passed_over_at for chat in reading.chats]
-    if last:
-        times.append(last.passed_over_at)
-    earlier = last.problems if last and reading.resumed else []
-    position = ReadPosition(
-        # A file that gave nothing but problems may be readable next time without changing.
-        size=stamp.size if reading.chats or not reading.problems else -1,
-        modified_ns=stamp.modified_ns,
-        resume=reading.resume,
-        last_period_id=max((period.id for period in periods), default=0),
-        passed_over_at=max((time for time in times if time), default=None),
-        problems=list(dict.fromkeys(earlier + reading.problems))[:20],
-    )
-    if position != last:
-        ledger.consent.save_position(folder, path, position)
-    return position

@@ -14,7 +14,7 @@ class Follower:
     def __init__(self, ledger: Ledger, privacy: Privacy, excluded: Sequence[str]) -> None:
         self._ledger, self._privacy, self._excluded = ledger, privacy, excluded
         self._seen: stamps.Stamps = {}
-        self._bookmarks: dict[Path, str | None] = {}
+        self._bookmarks: dict[Path, object] = {}
 
     def step(self, paths: Sequence[Path]) -> ImportReport:
         found = {str(each.path): each for each in files.find(paths)}

@@ -5,9 +5,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from chatledger.capture import stamps
 from chatledger.capture.session_store import SessionStore
 from chatledger.ledger import Ledger
+from chatledger.model.content import steps
 from chatledger.model.conversation import Summary
 from chatledger.model.observation import Period
 from chatledger.model.upkeep import Notice
@@ -119,10 +122,15 @@ class Live:
             self._sizes |= dict.fromkeys({chat.session.session_id or "", *too_large}, len(exported))
             self._signalled = set()
         keys = [seen.turn_key for seen in chat.observations]
-        saved = 0
-        # The chat in focus may be an agent's, which its own log covers, or one that was imported.
+        in_harness = [seen for seen in chat.observations if seen.witness == "harness-export"]
+        saved, conversation = 0, ledger.showing(in_harness) if in_harness else None
+        if in_harness:
+            # Its log is the record, unless that is out of reach. What failed at once is in no log.
+            reached = [s for s in in_harness if s.content.state != "failed" or steps(s.content)]
+            chat = replace(chat, observations=reached if manual and not conversation else [])
+        # The chat in focus may be one that was imported.
         if confirmed or manual or ledger.holding(keys):
             saved = ledger.consent.store(chat, ledger.consent.periods(self._folder)).saved
-        conversation = ledger.holding(keys)
+        conversation = conversation or ledger.holding(keys)
         self.in_focus = conversation.id if conversation else None
         return conversation, saved

@@ -8,7 +8,7 @@ from chatledger.capture import stamps
 from chatledger.ledger import Ledger
 from chatledger.model.errors import BusyError, InvalidInputError
 from chatledger.model.observation import Chat
-from chatledger.rules import identity
+from chatledger.rules import consent, identity
 from chatledger.sources import fields, loose
 from chatledger.sources.vscode.session import SOURCE
 
@@ -21,11 +21,7 @@ class SessionStore:
     def __init__(self, chat_folder: str) -> None:
         self._folder = Path(chat_folder)
         self._is_empty_window = self._folder.name == "emptyWindowChatSessions"
-        user = (
-            self._folder.parent.parent
-            if self._is_empty_window
-            else self._folder.parent.parent.parent
-        )
+        user = Path(consent.editor_of(chat_folder))
         self._path = user / "globalStorage" / "github.copilot-chat" / "session-store.db"
         self._stamps: stamps.Stamps = {}
         self._read: set[int] = set()

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from chatledger.sources import files, places
+from chatledger.sources import files
 
 
 class Stamp(NamedTuple):
@@ -17,13 +17,21 @@ class Stamp(NamedTuple):
 Stamps = dict[str, Stamp]
 
 
-def of(paths: Iterable[str | Path]) -> Stamps:
-    found = {}
-    for path in map(str, paths):
+def one(path: str) -> Stamp | None:
+    """None if the file is missing. Its time is the latest of itself and its companions."""
+    try:
+        stat = os.stat(path)  # noqa: PTH116 - It runs twice a second, and Path is slow.
+    except OSError:
+        return None
+    modified_ns = stat.st_mtime_ns
+    for companion in files.companions(path):
         with suppress(OSError):
-            stat = os.stat(path)  # noqa: PTH116 - It runs twice a second, and Path is slow.
-            found[path] = Stamp(stat.st_size, stat.st_mtime_ns)
-    return found
+            modified_ns = max(modified_ns, os.stat(companion).st_mtime_ns)  # noqa: PTH116
+    return Stamp(stat.st_size, modified_ns)
+
+
+def of(paths: Iterable[str | Path]) -> Stamps:
+    return {path: stamp for path in map(str, paths) if (stamp := one(path))}
 
 
 def _entries(folder: str | Path) -> list[str]:
@@ -32,11 +40,8 @@ def _entries(folder: str | Path) -> list[str]:
     return []
 
 
-def _logs(folder: str | Path, depth: int = 0) -> Stamps:
-    paths = _entries(folder)
-    for _ in range(depth):
-        paths = [inner for path in paths for inner in _entries(path)]
-    return of(path for path in paths if path.endswith(files.SUFFIXES))
+def _logs(folder: str | Path) -> Stamps:
+    return of(path for path in _entries(folder) if path.endswith(files.SUFFIXES))
 
 
 def copilot_folder(chat_folder: str) -> Path:
@@ -53,11 +58,3 @@ def editor(chat_folder: str) -> Stamps:
         for folder in _entries(copilot_folder(chat_folder) / "debug-logs")
     )
     return _logs(chat_folder) | transcripts(chat_folder) | of(debug_logs)
-
-
-def agents() -> Stamps:
-    """Of every project: only a log's content says where it worked."""
-    found = (_logs(logs.folder, logs.depth) for logs in places.agents())
-    return {
-        path: stamp for each in found for path, stamp in each.items() if path.endswith(".jsonl")
-    }

@@ -9,7 +9,9 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from chatledger.capture import folder, stamps
+from chatledger.capture import stamps
+from chatledger.capture.agents import AgentLogs
+from chatledger.capture.folder import FileReader
 from chatledger.capture.live import Live
 from chatledger.capture.session_store import SessionStore
 from chatledger.ledger import Ledger
@@ -21,7 +23,6 @@ from chatledger.rules import consent
 
 _INTERVAL = 0.5
 _GLANCES = 20
-_AGENT_INTERVAL = 1.5
 _LOOKING_SHARE = 0.002
 """Of one core, at most: a folder with thousands of chats is looked at less often."""
 
@@ -61,7 +62,12 @@ class Watcher:
         self._stopping, self._started = threading.Event(), threading.Event()
         self.live = Live(period, want_snapshot) if period else None
         self._seen: stamps.Stamps | None = None
-        self._editor, self._agents = _Look(_INTERVAL), _Look(_AGENT_INTERVAL)
+        self._look = _Look(_INTERVAL)
+        self._editor = consent.editor_of(period.chat_folder) if period else ""
+        self._excluded = period.excluded if period else ()
+        self._working_folders: dict[str, str] = {}
+        self._files = FileReader(period.chat_folder if period else "")
+        self._agents = AgentLogs(self._editor, self._excluded, self._working_folders)
         self._caught_up = False
         self._signed_at = now()
         self._version: object = None
@@ -120,14 +126,11 @@ class Watcher:
             elif now() - self._signed_at >= consent.HEARTBEAT_MS:
                 self._signed_at = now()
                 ledger.consent.sign_of_life(self._period_id, self._signed_at)
-            self._follow(ledger, self._period, last)
+            # Another window may have switched persistence off for the whole editor.
+            if last or not ledger.consent.is_switched_off(self._editor):
+                self._follow(ledger, self._period, last)
         if not self._caught_up and not last:
-            # The editor saves its last turns after extensions have stopped, in any workspace.
-            agents = stamps.agents()
-            for other in ledger.consent.folders():
-                logs = folder.agent_logs(ledger.consent.periods(other), agents)
-                folder.scan(ledger, other, stamps.editor(other) | logs)
-                SessionStore(other).scan(ledger)
+            self._catch_up(ledger)
             self._caught_up = True
         before, self._version = (
             self._version,
@@ -138,9 +141,20 @@ class Watcher:
     def _follow(self, ledger: Ledger, period: Period, last: bool) -> None:
         if self.live:
             self.live.step(ledger)
-        editor = self._editor.at(lambda: stamps.editor(period.chat_folder), last)
-        agents = self._agents.at(stamps.agents, last) if period.agent_folders else {}
-        if (present := editor | agents) != self._seen:
-            logs = folder.agent_logs(ledger.consent.periods(period.chat_folder), agents)
-            self.problems = folder.scan(ledger, period.chat_folder, editor | logs)
+        present = self._look.at(lambda: stamps.editor(period.chat_folder), last)
+        if present != self._seen:
+            self._files.scan(ledger, present)
             self._seen = present
+        if ledger.consent.agent_periods(self._editor):
+            self._agents.step(ledger, period, everything=last)
+        self.problems = self._files.problems + self._agents.problems
+
+    def _catch_up(self, ledger: Ledger) -> None:
+        """The editor saves its last turns after extensions have stopped, in any workspace."""
+        for folder in ledger.consent.folders():
+            FileReader(folder).scan(ledger, stamps.editor(folder))
+            SessionStore(folder).scan(ledger)
+        for editor in set(ledger.consent.editors()) - {self._editor}:
+            # Only an editor's own sidecar knows whether its lasting consent still stands.
+            if not any(p.lasting and not p.closed_at for p in ledger.consent.agent_periods(editor)):
+                AgentLogs(editor, self._excluded, self._working_folders).step(ledger, None)

@@ -56,6 +56,7 @@ def _turn(turn: Turn) -> Iterator[str]:
     marks = [
         {"edit": "edited", "retry": "retried", None: ""}[turn.change],
         "partial" if turn.partial else "",
+        "shared with its original" if turn.shared else "",
         "superseded" if turn.superseded else "",
         "" if turn.state == "done" else "unfinished" if turn.state == "running" else turn.state,
     ]
@@ -89,13 +90,20 @@ def _turn(turn: Turn) -> Iterator[str]:
         yield from _attachment(attachment)
     yield "### Answer"
     for step in steps(turn):
-        yield from _tool_call(step) if isinstance(step, ToolCall) else _response(step)
+        blocks = _tool_call(step) if isinstance(step, ToolCall) else _response(step)
+        yield from [_quoted(blocks)] if step.parent_call_id else blocks
     if turn.error:
         yield from _labelled("Error", turn.error)
     if turn.sections:
         yield "### Prompt sections"
     for number, section in enumerate(turn.sections, 1):
         yield from _section(number, section)
+
+
+def _quoted(blocks: Iterable[str]) -> str:
+    """A sub-agent's step is set off as a quotation."""
+    lines = "\n\n".join(["*Sub-agent*", *blocks]).split("\n")
+    return "\n".join(f"> {line}".rstrip() for line in lines)
 
 
 def _labelled(

@@ -5,6 +5,7 @@ file once a minute, which tells them when it died. Neither needs the database or
 """
 
 import os
+from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import groupby
@@ -14,7 +15,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec.structs import replace
 
 from chatledger.ledger import intake
-from chatledger.model.observation import Chat, Note, Observation, Period, ReadPosition
+from chatledger.ledger.growing import GrowingTurn
+from chatledger.model.observation import Chat, Note, Observation, Period, ReadPosition, Switch
 from chatledger.model.record import now
 from chatledger.rules import consent
 from chatledger.sources.vscode.session import SOURCE
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 _FILE_CLOCK_LAG_MS = 20
+_NONE: list[Period] = []
 
 
 class Stored(NamedTuple):
@@ -34,9 +37,19 @@ class Stored(NamedTuple):
     """When the last turn that no period covered was asked."""
 
 
+class _Known(NamedTuple):
+    """The periods as they were last read. There are thousands, and capture asks at every change."""
+
+    version: object
+    open: list[Period]
+    by_folder: dict[str, list[Period]]
+    by_editor: dict[str, list[Period]]
+
+
 class Consent:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._known = _Known(None, [], {}, {})
         self._held: dict[int, BaseFileLock] = {}
 
     def _alive(self, period_id: int) -> Path:
@@ -86,16 +99,29 @@ class Consent:
                 self._alive(period_id).with_suffix(suffix).unlink()
 
     def periods(self, folder: str) -> list[Period]:
-        """A folder's periods, once those of killed sidecars have been given their end."""
-        for period in self._database.read(periods.of_folder, folder):
-            if period.closed_at is None and period.id not in self._held:
+        """Those that cover the editor's own files in a chat folder."""
+        return self._current().by_folder.get(folder, [])
+
+    def agent_periods(self, editor: str) -> list[Period]:
+        """Those of an editor that cover agents' logs. It is the same list until one changes."""
+        return self._current().by_editor.get(editor, _NONE)
+
+    def _current(self) -> _Known:
+        """The periods, once those of killed sidecars have been given their end."""
+        for period in self._load().open:
+            if not period.lasting and period.id not in self._held:
                 with (
                     faults.explained(self._database.path),
                     suppress(TimeoutError),
                     self._lock(period.id),
                 ):
                     self._end(period.id, consent.end_after_kill(self._last_sign(period), now()))
-        return self._database.read(periods.of_folder, folder)
+        return self._load()
+
+    def _load(self) -> _Known:
+        if self._known.version != self._database.read(periods.version):
+            self._known = self._database.read(_read_known)
+        return self._known
 
     def _last_sign(self, period: Period) -> int:
         try:
@@ -104,10 +130,63 @@ class Consent:
             return period.opened_at
 
     def folders(self) -> list[str]:
-        return self._database.read(periods.folders)
+        return list(self._current().by_folder)
 
-    def positions(self, folder: str) -> dict[str, ReadPosition]:
-        return self._database.read(periods.positions, folder)
+    def editors(self) -> list[str]:
+        return list(self._current().by_editor)
+
+    def is_switched_off(self, editor: str) -> bool:
+        return not all(last.enabled for last in self._database.read(periods.switches, editor, 1))
+
+    def switch(self, switch: Switch, just_now: bool) -> None:
+        """Records a window's word, unless another window of its editor has said something since."""
+
+        def is_news(db: Connection) -> bool:
+            latest = periods.switches(db, switch.editor, 1)
+            return just_now or not any(switch.at <= each.at <= now() for each in latest)
+
+        def work(db: Connection) -> None:
+            if is_news(db):
+                periods.add_switch(db, switch)
+
+        if self._database.read(is_news):
+            self._database.write(work)
+
+    def renew_lasting(self, window: Period, wanted: bool, just_now: bool) -> None:
+        """Makes the editor's lasting periods agree with one window's settings and trust.
+
+        `window` has no agent folders if its workspace may not be captured. Consent that was
+        withdrawn at an unknown time ends when a window of the editor was last open.
+        """
+        editor, at = consent.editor_of(window.chat_folder), window.opened_at
+        known = self._current()
+        held = [p for p in known.open if p.lasting and consent.editor_of(p.chat_folder) == editor]
+        due = [
+            replace(p, privacy=window.privacy, excluded=window.excluded)
+            for p in held
+            if wanted and p.chat_folder != window.chat_folder
+        ]
+        if wanted and window.agent_folders:
+            own = next((p for p in held if p.chat_folder == window.chat_folder), window)
+            due.append(replace(window, lasting=True, id=own.id, opened_at=own.opened_at))
+        ends = (p.closed_at or 0 for p in known.by_editor.get(editor, ()) if not p.lasting)
+        withdrawn_at = at if just_now else min(at, max(ends, default=0))
+        renewed = {p.chat_folder for p in due}
+
+        def work(db: Connection) -> None:
+            for old in held:
+                if old not in due:
+                    end = at if old.chat_folder in renewed else withdrawn_at
+                    periods.close_period(db, old.id, max(end, old.opened_at))
+            for new in due:
+                if new not in held:
+                    periods.open_period(db, replace(new, opened_at=at))
+
+        if set(held) != set(due):
+            self._database.write(work)
+
+    def position(self, folder: str, path: str) -> ReadPosition | None:
+        return self._database.read(periods.position, folder, path)
 
     def save_position(self, folder: str, path: str, position: ReadPosition) -> None:
         self._database.write(periods.save_position, folder, path, position)
@@ -116,11 +195,10 @@ class Consent:
         moment = datetime.fromtimestamp(since / 1000, UTC).isoformat(timespec="milliseconds")
         return copilot.turns_since(session_store, moment.removesuffix("+00:00"))
 
-    def store(self, chat: Chat, periods: list[Period]) -> Stored:
-        """Stores each turn under the options of its period, if it has one."""
-        if chat.session.source != SOURCE:
-            folder = chat.workspace.value if chat.workspace else None
-            periods = [period for period in periods if consent.covers_agent(period, folder)]
+    def store(
+        self, chat: Chat, periods: list[Period], growing: GrowingTurn | None = None
+    ) -> Stored:
+        """Stores each turn under the options of its period, if it has one among these."""
 
         def period_of(seen: Observation) -> Period | None:
             return consent.covering(periods, seen.content.asked_at, seen.earliest)
@@ -139,13 +217,33 @@ class Consent:
             )
             permitted = [replace(s, trust=period.trust) for s in seen]
             part = replace(chat, observations=permitted, title=None, workspace=workspace)
-            outcomes = intake.chat(self._database, part, period.privacy).values()
+            outcomes = intake.chat(self._database, part, period.privacy, growing).values()
             saved += sum(outcome in ("new", "updated") for outcome in outcomes)
         # A rename has no time of its own, but makes the editor save the file at once.
-        if chat.title and (
-            period := consent.covering(periods, chat.title.saved_at + _FILE_CLOCK_LAG_MS)
+        # Copilot's title can outlive the prompt that it was made from, so that needs consent too.
+        if (
+            chat.title
+            and (period := consent.covering(periods, chat.title.saved_at + _FILE_CLOCK_LAG_MS))
+            and (
+                chat.session.source == SOURCE
+                or consent.covering(periods, chat.title.at + _FILE_CLOCK_LAG_MS)
+            )
         ):
             intake.chat(
                 self._database, replace(chat, observations=[], workspace=None), period.privacy
             )
         return Stored(saved, max(passed_over, default=None))
+
+
+def _read_known(db: Connection) -> _Known:
+    every, editors = periods.every(db), defaultdict(list)
+    for period in every:
+        editors[consent.editor_of(period.chat_folder)].append(period)
+    known = _Known(periods.version(db), [p for p in every if p.closed_at is None], {}, {})
+    for editor, own in editors.items():
+        for period in consent.while_on(own, periods.switches(db, editor)):
+            if not period.lasting:
+                known.by_folder.setdefault(period.chat_folder, []).append(period)
+            if period.agent_folders:
+                known.by_editor.setdefault(editor, []).append(period)
+    return known

@@ -1,7 +1,9 @@
 """`Ledger`: all that can be done with the stored chats."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +13,7 @@ from msgspec.structs import replace
 
 from chatledger.export import as_json, as_markdown, as_transcript, as_vscode, file
 from chatledger.export.stream import Exported
-from chatledger.ledger import importing, indexing, intake, removing
+from chatledger.ledger import importing, indexing, intake, removing, rereading
 from chatledger.ledger.consent import Consent
 from chatledger.ledger.drafts import Drafts
 from chatledger.ledger.forking import Forking
@@ -24,12 +26,13 @@ from chatledger.model.content import Message
 from chatledger.model.conversation import Conversation, Page, Summary, Turn, Workspace
 from chatledger.model.errors import (
     CannotWriteError,
+    DelayedError,
     DiskFullError,
     InvalidInputError,
     NotFoundError,
 )
 from chatledger.model.fork import Restored, Transcript
-from chatledger.model.observation import NewTurn, Origin, Privacy, Trust
+from chatledger.model.observation import NewTurn, Observation, Origin, Privacy, Trust
 from chatledger.model.record import now
 from chatledger.model.reports import (
     Appended,
@@ -48,6 +51,7 @@ from chatledger.store.database import Connection, Database
 
 _DEFAULT_PRIVACY = Privacy()
 _EXPORT_PAGE = 50
+_log = logging.getLogger("chatledger")
 
 
 def default_path() -> Path:
@@ -60,9 +64,16 @@ class Ledger:
     """Safe to share between threads. Any number of processes may open the same file."""
 
     def __init__(
-        self, path: Path | None = None, create: bool = True, telemetry: Telemetry | None = None
+        self,
+        path: Path | None = None,
+        create: bool = True,
+        telemetry: Telemetry | None = None,
+        reread: bool = True,
     ) -> None:
-        """Without `create`, a missing ledger reads as an empty one, and no file is made."""
+        """Without `create`, a missing ledger reads as an empty one, and no file is made.
+
+        A caller that must not wait leaves out `reread`, and calls that method in the background.
+        """
         self.path = path or default_path()
         self._database = Database(self.path, create)
         self._telemetry = telemetry or Telemetry()
@@ -73,6 +84,14 @@ class Ledger:
         self.memory = Memory(self._database)
         self.mirror = Mirroring(self._database)
         self.finish_purge()
+        if reread:
+            with suppress(DelayedError):  # The next start goes on with it.
+                self.reread()
+
+    def reread(self, carry_on: Callable[[], object] = lambda: None) -> None:
+        """Reads again the logs that an older reader read. `carry_on` may raise, to stop it."""
+        if rereading.run(self._database, carry_on):
+            _log.warning(rereading.NOTICE)
 
     def __enter__(self) -> Self:
         return self
@@ -120,7 +139,7 @@ class Ledger:
         excluded: Sequence[str] = (),
     ) -> ImportReport:
         """`progress` gets the files done and their total. It may raise, to stop the import."""
-        found = list(files.find(paths))
+        found = files.find(paths)
         rules = Rules(privacy, excluded)
         return importing.of_files(self._database, found, rules, restore_deleted, progress)
 
@@ -129,7 +148,7 @@ class Ledger:
         found: Sequence[files.Found],
         privacy: Privacy,
         excluded: Sequence[str],
-        bookmarks: dict[Path, str | None],
+        bookmarks: dict[Path, object],
     ) -> ImportReport:
         """For files that are still growing. `bookmarks` keeps where each left off."""
         rules = Rules(privacy, excluded, growing=True)
@@ -196,6 +215,10 @@ class Ledger:
 
     def holding(self, turn_keys: list[str]) -> Summary | None:
         return self._database.read(queries.holding, turn_keys)
+
+    def showing(self, exported: list[Observation]) -> Summary | None:
+        """The stored conversation that the editor's export of a harness chat shows."""
+        return self._database.read(queries.showing, exported)
 
     def messages(self, name: str, turn: str) -> list[Message] | None:
         """Those of a turn's last model call, rebuilt. None if any is unknown or withheld."""

@@ -14,7 +14,7 @@ from chatledger.model.errors import StoreError
 from chatledger.model.record import now
 from chatledger.model.reports import ImportReport, Outcome, Problem
 from chatledger.rules import identity
-from chatledger.sources import files
+from chatledger.sources import agent_host, files, formats
 from chatledger.sources.reading import Reading
 from chatledger.store import imported
 from chatledger.store.database import Database
@@ -22,6 +22,8 @@ from chatledger.store.imported import Memo
 
 _SETTLED_MS = 2000
 """A file that is younger could change again and keep its time."""
+_BOOKMARKS = 50
+"""That of an agent's log holds its last turns, so only those of the latest files are kept."""
 
 
 class _Import:
@@ -36,7 +38,7 @@ class _Import:
         counts = self._counts(readings)
         for reading, count in zip(readings, counts, strict=True):
             self._outcomes += count
-            self._files += bool(reading.chats)
+            self._files += any(chat.observations or not chat.title for chat in reading.chats)
             self._unknown += reading.unknown.total()
             self._problems += reading.problems
         return counts
@@ -89,18 +91,18 @@ def of_files(
     rules: Rules,
     restore_deleted: bool = False,
     progress: Callable[[int, int], None] | None = None,
-    bookmarks: dict[Path, str | None] | None = None,
+    bookmarks: dict[Path, object] | None = None,
 ) -> ImportReport:
     """A file that has not changed since an import with the same options is not read again."""
     running, jobs, keys = _Import(database, restore_deleted), [], []
     known = {} if restore_deleted or rules.growing else database.read(imported.memos)
-    options = f"{__version__} {rules}"
+    options = f"{__version__} {formats.READER_VERSIONS} {rules}"
     for each in found:
         size, key = _state(each, options)
         if key in known:
             running.pass_over(known[key])
         else:
-            jobs.append(Job(each, size, (bookmarks or {}).get(each.path)))
+            jobs.append(Job(each, size, (bookmarks or {}).pop(each.path, None)))
             keys.append(None if rules.growing else key)
     done = 0
     for batch in reading_ahead.batches(jobs, rules):
@@ -112,6 +114,8 @@ def of_files(
         ):
             if bookmarks is not None:
                 bookmarks[jobs[n].found.path] = reading.resume
+                if len(bookmarks) > _BOOKMARKS:
+                    del bookmarks[next(iter(bookmarks))]
             if (key := keys[n]) and not reading.problems:
                 counts = (
                     count.total() - count["deleted"],
@@ -130,8 +134,19 @@ def _state(found: files.Found, options: str) -> tuple[int, tuple[str, str] | Non
     """The file's size, and the keys of its memo."""
     with suppress(OSError):
         stat = found.path.stat()
-        stamp = (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, found.expected, options)
+        beside = (Path(path) for path in files.companions(str(found.path)))
+        stamp: tuple[int | str, ...] = (
+            stat.st_size,
+            stat.st_mtime_ns,
+            stat.st_ctime_ns,
+            found.expected,
+            options,
+        )
+        stamp += tuple(path.stat().st_mtime_ns for path in beside if path.exists())
         path = os.fsencode(found.path.absolute()).hex()
         settled = stat.st_mtime_ns // 10**6 < now() - _SETTLED_MS
-        return stat.st_size, (identity.key(path), identity.key(*stamp)) if settled else None
+        # A title counts only once its chat is stored, so the host's files are always read.
+        if settled and not agent_host.is_one(found.path):
+            return stat.st_size, (identity.key(path), identity.key(*stamp))
+        return stat.st_size, None
     return 0, None

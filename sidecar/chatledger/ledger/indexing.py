@@ -14,6 +14,8 @@ from chatledger.store.database import Database
 _READ_DIRECTLY = 50
 """A search reads this many turns that are not yet indexed, rather than wait for a write."""
 _STEP_TURNS = 80
+_SETTLING_MS = 60_000
+"""Indexing a turn costs as much as it is long, so the background waits for it to stop growing."""
 _CHARACTERS = {BACKGROUND: 40_000, WAITED_FOR: 4_000_000}
 
 
@@ -28,7 +30,8 @@ def catch_up(pace: Pace) -> None:
     """With what was stored when it began, so that a steady writer cannot keep it going."""
     steps, newest = 0, pace.database.read(search_index.newest_id)
     read = pace.database.read if pace.rest == BACKGROUND else pace.database.read_apart
-    while batch := read(search_index.prepare, _CHARACTERS[pace.rest]):
+    settled_at = now() - _SETTLING_MS if pace.rest == BACKGROUND else LAST_TIME
+    while batch := read(search_index.prepare, _CHARACTERS[pace.rest], None, settled_at):
         pace.step(partial(search_index.add, batch=batch))
         if (steps := steps + 1) % 64 == 0:
             _merge(pace)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
+from chatledger.ledger.growing import GrowingTurn
 from chatledger.model.content import Content, Message, Response, ToolCall, fields_of, steps
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import (
@@ -28,17 +29,24 @@ _BATCH = 100
 """Turns per transaction, so that other writers get their turn during a long import."""
 
 
-def private(found: Chat, privacy: Privacy) -> Chat:
+def private(found: Chat, privacy: Privacy, growing: GrowingTurn | None = None) -> Chat:
     privacy = verbatim.privacy_for(found.session.source, privacy)
     return replace(
         found,
         title=privacy_rules.masked(found.title, privacy),
-        observations=[_private(seen, privacy) for seen in found.observations],
+        observations=[
+            growing.prepared(seen, privacy)
+            if growing and seen.witness == "agent-log"
+            else _private(seen, privacy)
+            for seen in found.observations
+        ],
     )
 
 
-def chat(database: Database, found: Chat, privacy: Privacy) -> dict[str, Outcome]:
-    return chats(database, [private(found, privacy)])[0]
+def chat(
+    database: Database, found: Chat, privacy: Privacy, growing: GrowingTurn | None = None
+) -> dict[str, Outcome]:
+    return chats(database, [private(found, privacy, growing)])[0]
 
 
 def chats(

@@ -131,6 +131,10 @@ def _reading(found: Mirrored) -> Reading:
         sessions[account.session].append(account)
     for session, seen in sorted(sessions.items(), key=lambda each: each[0].key):
         asked = max(each.content.asked_at or 0 for each in seen)
+        if session.key != found.id and any(each.key == found.id for each in sessions):
+            # The title and pin are not those of a fork that shares these turns.
+            reading.chats.append(Chat(session=session, observations=seen))
+            continue
         reading.chats.append(
             Chat(
                 session=session,

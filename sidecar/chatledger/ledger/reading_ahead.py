@@ -27,7 +27,7 @@ _AHEAD = 8
 class Job(NamedTuple):
     found: files.Found
     size: int
-    resume: str | None
+    resume: object
 
 
 class Rules(NamedTuple):
@@ -46,7 +46,8 @@ class Batch(NamedTuple):
 def private(reading: Reading, rules: Rules) -> Reading:
     found, reading.chats = reading.chats, []
     for chat in found:
-        if not (chat.workspace and consent.is_within(chat.workspace.value, rules.excluded)):
+        folders = filter(None, (chat.folder, chat.workspace.value if chat.workspace else None))
+        if not consent.any_within(folders, rules.excluded):
             with reading.contained():
                 reading.chats.append(intake.private(chat, rules.privacy))
     return reading

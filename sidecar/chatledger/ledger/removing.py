@@ -23,6 +23,8 @@ def _preview(db: Connection, choose: selection.Chooser) -> tuple[selection.Selec
     chosen = choose(db)
     forks = selection.forks(db, chosen)
     copies = [f"These forks may keep their own copy: {', '.join(forks)}."] if forks else []
+    if sharing := selection.sharing(db, chosen):
+        copies.append(f"These forks lose the turns that they share: {', '.join(sharing)}.")
     grant, is_on = mirror.latest(db)
     if grant and is_on:
         copies.append(
@@ -44,6 +46,7 @@ def remove(
     database: Database, choose: selection.Chooser, reason: tombstones.Reason, dry_run: bool
 ) -> Removal:
     chosen, report = database.read_apart(_preview, choose)
+    forks = chosen.forks
     if dry_run or not database.on_disk:
         return replace(report, copies=len(database.beside.copies()))
     database.write(removal.close_scopes, chosen, reason, now())
@@ -58,6 +61,8 @@ def remove(
             database.beside.flag(database.beside.purge_pending)
             database.write(removal.turns, chosen.turns[start : start + _BATCH], reason, now())
             time.sleep(0.002)  # A waiting writer gets its turn.
+        if forks:
+            database.write(removal.forks, forks, reason)
         database.beside.flag(database.beside.purge_pending)
     for pause in (0, 0.01, 0.05, 0.2, 0.5):
         time.sleep(pause)

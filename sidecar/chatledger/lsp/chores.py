@@ -20,6 +20,7 @@ def run(window: Window) -> NoReturn:
         time.sleep(_TICK)
         try:
             window.follow_reset()
+            window.record_consent()
             if (ledger := window.open_ledger) is None:
                 continue
             if ledger.finish_purge():
@@ -31,6 +32,7 @@ def run(window: Window) -> NoReturn:
                 window.recover()
             elif time.monotonic() - last_upkeep >= pause:
                 version, last_upkeep = ledger.version(), time.monotonic()
+                ledger.reread(window.permitted_ledger)
                 ledger.upkeep.run(window.permitted_ledger)
         except NotPermittedError:
             pass  # Persistence was turned off during the upkeep.

@@ -45,6 +45,7 @@ def status(call: Call, params: p.StatusParams) -> p.Status:
 
 def _store(window: Window, work: Callable[[Ledger], Appended]) -> p.AppendResult:
     """A turn that cannot be stored is an answer and not an error, so the caller's chat goes on."""
+    window.follow_switch()
     state = window.state
     if state != "on":
         return p.AppendResult(persisted=False, reason=state)

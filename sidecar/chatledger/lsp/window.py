@@ -1,6 +1,7 @@
 """One editor window's state: whether it may store, its ledger, and what has gone wrong."""
 
 import os
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,11 +15,12 @@ from chatledger.ledger import Ledger, Telemetry, default_path, recovery
 from chatledger.lsp import log
 from chatledger.lsp.protocol import ConfigureParams, Fault, Status
 from chatledger.model.errors import DelayedError, LedgerError, NotPermittedError, StoreError
-from chatledger.model.observation import Origin, Period, Privacy, Trust
+from chatledger.model.observation import Origin, Period, Privacy, Switch, Trust
 from chatledger.model.record import now
 from chatledger.model.upkeep import Event, Salvage
 from chatledger.remote.actions import Pusher
 from chatledger.rules import consent
+from chatledger.sources import places, worktrees
 from chatledger.sources.fields import as_workspace, path_of
 
 State = Literal["on", "disabled", "untrusted", "excluded", "unavailable"]
@@ -34,10 +36,17 @@ _NOT_PERMITTED = {
 class Window:
     def __init__(self, changed: Callable[[], None], want_snapshot: Callable[[], None]) -> None:
         self.facts = ConfigureParams(enabled=False)
+        self._excluded = False
+        self._period: Period | None = None
+        """What this window's consent would cover, if it has a chat folder."""
         self.changed, self._want_snapshot = changed, want_snapshot
         self.pusher = Pusher()
         self._telemetry = Telemetry(log.event)
         self._since: int | None = None
+        self._switched_off = False
+        """The ledger's latest word on this editor is "off", whatever this window's facts say."""
+        self._unrecorded: list[Callable[[Ledger], None]] = []
+        """Changes of consent that the ledger has yet to take."""
         self._switching, self._opening = threading.RLock(), threading.Lock()
         self._ledger: Ledger | None = None
         self._watcher: Watcher | None = None
@@ -49,9 +58,8 @@ class Window:
     @property
     def state(self) -> State:
         facts = self.facts
-        folders = filter(None, (facts.workspace, *facts.workspace_folders))
-        excluded = any(consent.is_within(folder, facts.exclude_folders) for folder in folders)
-        gate = consent.gate(facts.enabled, facts.workspace_trusted, facts.allow_untrusted, excluded)
+        enabled = facts.enabled and not self._switched_off
+        gate = consent.gate(enabled, facts.workspace_trusted, facts.allow_untrusted, self._excluded)
         return "unavailable" if gate == "on" and self._failure else gate
 
     @property
@@ -88,7 +96,8 @@ class Window:
             if self._ledger is None or not self._ledger.on_disk:
                 if self._failure:
                     raise self._failure
-                self._ledger = Ledger(create=self.state == "on", telemetry=self._telemetry)
+                create = self.state == "on"
+                self._ledger = Ledger(create=create, telemetry=self._telemetry, reread=False)
             return self._ledger
 
     def _usable_ledger(self) -> Ledger:
@@ -98,44 +107,96 @@ class Window:
 
     def permitted_ledger(self) -> Ledger:
         """For storing."""
+        self.follow_switch()
         if cause := _NOT_PERMITTED.get(self.state):
             raise NotPermittedError(f"Chat history is not being persisted: {cause}")
         return self._usable_ledger()
 
-    def configure(self, facts: ConfigureParams) -> None:
+    def configure(self, given: ConfigureParams) -> None:
+        folders = list(map(_path, filter(None, (given.workspace, *given.workspace_folders))))
         facts = replace(
-            facts,
-            workspace=_path(facts.workspace) if facts.workspace else None,
-            workspace_folders=tuple(map(_path, facts.workspace_folders)),
-            exclude_folders=tuple(map(_path, facts.exclude_folders)),
+            given,
+            workspace=worktrees.main_folder(folders[0]) if given.workspace else None,
+            # An agent on this machine that works at the path of a remote folder is not in it.
+            workspace_folders=tuple(map(_path, filter(_is_local, given.workspace_folders))),
+            exclude_folders=tuple(map(_path, given.exclude_folders)),
         )
         with self._switching:
-            if self._since is not None and replace(facts, since=self.facts.since) == self.facts:
+            before, is_first = self.facts, self._since is None
+            if not is_first and replace(facts, since=before.since) == before:
                 return
             self._stop_watching()
             # Only a process that has just started can have missed any time.
-            just_started = self._since is None and facts.since is not None
-            self._since = min(facts.since or 0, now()) if just_started else now()
+            self._since = min(facts.since, now()) if is_first and facts.since is not None else now()
             self.facts = facts
+            every = (each for folder in folders for each in worktrees.both(folder))
+            self._excluded = consent.any_within(every, facts.exclude_folders)
+            self._period = self._period_from(self._since, is_empty_window=not folders)
+            self._record(is_first, switched=is_first or facts.enabled != before.enabled)
             self._watch()
 
-    def _watch(self) -> None:
-        if self.state != "on" or self._since is None:
-            return
-        period = None
-        if self.facts.chat_folder:
-            period = Period(
-                chat_folder=self.facts.chat_folder,
-                workspace=self.facts.workspace,
-                trust=self.trust,
-                privacy=self.privacy,
-                agent_folders=self.facts.workspace_folders if self.facts.workspace_trusted else (),
-                excluded=self.facts.exclude_folders,
-                opened_at=self._since,
-            )
-        self._watcher = Watcher(
-            self._usable_ledger, period, self.background_ended, self._want_snapshot
+    def _period_from(self, since: int, is_empty_window: bool) -> Period | None:
+        facts = self.facts
+        if not facts.chat_folder:
+            return None
+        agents = places.empty_window_folders() if is_empty_window else facts.workspace_folders
+        return Period(
+            chat_folder=facts.chat_folder,
+            workspace=facts.workspace,
+            trust=self.trust,
+            privacy=self.privacy,
+            agent_folders=agents if facts.workspace_trusted and not self._excluded else (),
+            excluded=facts.exclude_folders,
+            opened_at=since,
         )
+
+    def _record(self, is_first: bool, switched: bool) -> None:
+        """Tells the editor's other windows, and later sidecars, what this one's facts now are."""
+        facts, period = self.facts, self._period
+        if period is None:
+            return
+        at = min(facts.enabled_since or period.opened_at, period.opened_at)
+        switch = Switch(editor=consent.editor_of(period.chat_folder), enabled=facts.enabled, at=at)
+
+        def record(ledger: Ledger) -> None:
+            if switched:
+                ledger.consent.switch(switch, just_now=not is_first)
+            # A window whose setting is out of date has no say.
+            if facts.enabled != ledger.consent.is_switched_off(switch.editor):
+                wanted = facts.enabled and facts.capture_while_closed
+                ledger.consent.renew_lasting(period, wanted, just_now=not is_first)
+
+        self._switched_off = False
+        self._unrecorded.append(record)
+        self.record_consent()
+
+    def record_consent(self) -> None:
+        """What a busy or full ledger refuses stays waiting, and this is called again."""
+        with self._switching:
+            try:
+                while self._unrecorded:
+                    if (ledger := self._usable_ledger()).on_disk:
+                        self._unrecorded[0](ledger)
+                    del self._unrecorded[0]
+            except StoreError as error:
+                self.note(error)
+
+    def follow_switch(self) -> None:
+        """Learns whether any window of this editor has switched persistence off."""
+        period, ledger = self._period, self.open_ledger
+        if period and ledger and not self._unrecorded:
+            with suppress(StoreError):
+                editor = consent.editor_of(period.chat_folder)
+                self._switched_off = ledger.consent.is_switched_off(editor)
+
+    def _watch(self) -> None:
+        """The watcher runs on while another window's "off" holds, to notice when that ends."""
+        self._switched_off = False
+        if self.state == "on" and self._since is not None:
+            self._watcher = Watcher(
+                self._usable_ledger, self._period, self.background_ended, self._want_snapshot
+            )
+        self.follow_switch()
 
     def _stop_watching(self) -> None:
         watcher, self._watcher = self._watcher, None
@@ -202,6 +263,7 @@ class Window:
         self._watch()
 
     def status(self, session_id: str | None = None) -> Status:
+        self.follow_switch()
         conversation = totals = health = None
         live = self.live
         events = list(self._telemetry.unsaved.copy())
@@ -239,6 +301,10 @@ class Window:
         closing = threading.Thread(target=self._close, daemon=True)
         closing.start()
         closing.join(_STOP_SECONDS)
+
+
+def _is_local(folder: str) -> bool:
+    return not re.match(r"(?!file:)[a-zA-Z][\w+.-]+://", folder)
 
 
 def _path(folder: str) -> str:

@@ -58,6 +58,8 @@ class ToolCall(Record, kw_only=True, frozen=True):
     files: tuple[str, ...] = ()
     hidden: bool = False
     """The model made the call but the chat view does not show it, so counts leave it out."""
+    by_user: bool = False
+    """The user ran it, as with a `!` command, so counts leave it out."""
     denied: bool = False
     result: ToolResult | None = None
     withheld: Withheld | None = None

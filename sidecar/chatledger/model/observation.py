@@ -1,6 +1,6 @@
 """What a witness saw, on its way into the store."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import UNSET, UnsetType
 
@@ -13,6 +13,7 @@ Witness = Literal[
     "chat-file",
     "agent-log",
     "snapshot",
+    "harness-export",
     "chat-replay",
     "debug-log",
     "transcript",
@@ -20,8 +21,8 @@ Witness = Literal[
 ]
 """Best first."""
 
-PARTIAL: tuple[Witness, ...] = ("chat-replay", "debug-log", "transcript", "session-store")
-"""These know no request id or parent, and only part of a turn."""
+PARTIAL: tuple[Witness, ...] = get_args(Witness)[get_args(Witness).index("harness-export") :]
+"""These know only part of a turn, and no id by which the better witnesses know it."""
 
 SAW_THE_CALL: tuple[Witness, ...] = ("chat-replay", "debug-log")
 
@@ -77,12 +78,12 @@ class Observation(Record, kw_only=True, frozen=True):
     cut: bool = False
     """The witness saw the turn being taken out of its chat."""
     origin_key: str | None = None
-    """Shared with the copies that a fork in the editor makes of the turn."""
+    """Ties a fork's copy to its original. `rules.identity` has the forms that it takes."""
     revision: int = 0
     """Orders a witness's accounts of one turn, where it can."""
     trust: Trust = "unknown"
     echoes: tuple[str, ...] = ()
-    """Keys by which a witness that knows no request id can be matched with this turn."""
+    """Keys by which others know this turn: witnesses with no request id, and older readers."""
     asked_after: int | None = None
     """The earliest that it can have been asked, where the witness noted it only later."""
     sent: tuple[Message, ...] = ()
@@ -90,7 +91,9 @@ class Observation(Record, kw_only=True, frozen=True):
 
     @property
     def is_loose(self) -> bool:
-        return self.turn_id is None and self.witness in PARTIAL
+        return self.witness == "harness-export" or (
+            self.turn_id is None and self.witness in PARTIAL
+        )
 
     @property
     def earliest(self) -> int | None:
@@ -139,10 +142,13 @@ class Chat(Record, kw_only=True, frozen=True):
     """Editors make titles from the first prompt, so such a title is kept only with that turn."""
     first_turn_key: str | None = None
     workspace: Note | None = None
+    folder: str | None = None
+    """Where the chat ran. It differs from the workspace in a worktree, and in an empty window."""
     pin: Note | None = None
     logged: list[LoggedPayload] = []
     file: str | None = None
     """The program's own file for the session, unless this is a copy such as an export."""
+    reader_version: int = 1
     gaps: tuple[Gap, ...] = ()
     stored_at: int | None = None
     """When the ledger that exported it stored it. A turn with no time of its own is sorted by this."""
@@ -161,6 +167,14 @@ class ReadPosition(Record, kw_only=True, frozen=True):
     problems: list[Problem]
 
 
+class Switch(Record, kw_only=True, frozen=True):
+    """The user turned persistence on or off, for every window of one editor."""
+
+    editor: str
+    enabled: bool
+    at: int
+
+
 class Period(Record, kw_only=True, frozen=True):
     """A time during which the user agreed to the capture of one folder's chats."""
 
@@ -172,5 +186,7 @@ class Period(Record, kw_only=True, frozen=True):
     agent_folders: tuple[str, ...] = ()
     """Agents that work in these folders are covered too."""
     excluded: tuple[str, ...] = ()
+    lasting: bool = False
+    """It does not end with its window, and covers agents' logs alone."""
     opened_at: int
     closed_at: int | None = None

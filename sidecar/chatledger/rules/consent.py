@@ -2,11 +2,15 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
-from pathlib import PurePosixPath
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import PurePath, PurePosixPath
 from typing import Literal
 
-from chatledger.model.observation import Period
+from msgspec.structs import replace
+
+from chatledger.model.observation import Period, Switch
 
 HEARTBEAT_MS = 60_000
 GRACE_MS = HEARTBEAT_MS + 10_000
@@ -23,27 +27,59 @@ def gate(
     return "on" if trusted or allow_untrusted else "untrusted"
 
 
+@lru_cache(maxsize=1024)
+def _parts(path: str) -> tuple[str, ...]:
+    on_windows = re.match(r"[A-Za-z]:|\\\\|//", path)
+    spelt = path.lower().replace("\\", "/") if on_windows else path
+    return PurePosixPath(posixpath.normpath(spelt)).parts
+
+
 def is_within(path: str, folders: Iterable[str]) -> bool:
     """Whether a path is one of the folders, or lies below one."""
+    inner = _parts(path)
+    return any(outer and inner[: len(outer)] == outer for outer in map(_parts, folders))
 
-    def parts(text: str) -> tuple[str, ...]:
-        on_windows = re.match(r"[A-Za-z]:|\\\\|//", text)
-        return PurePosixPath(
-            posixpath.normpath(text.lower().replace("\\", "/") if on_windows else text)
-        ).parts
 
-    return any(
-        folder and parts(path)[: len(parts(folder))] == parts(folder) != () for folder in folders
+def any_within(paths: Iterable[str], folders: Sequence[str]) -> bool:
+    return any(is_within(path, folders) for path in paths)
+
+
+def covers_agent(period: Period, worked_in: Sequence[str]) -> bool:
+    """`worked_in` is the folder that an agent's log names and, for a worktree, its repository."""
+    return any_within(worked_in, period.agent_folders) and not any_within(
+        worked_in, period.excluded
     )
 
 
-def covers_agent(period: Period, folder: str | None) -> bool:
-    """An agent's log names the folder that it worked in."""
-    return bool(
-        folder
-        and is_within(folder, period.agent_folders)
-        and not is_within(folder, period.excluded)
-    )
+@lru_cache(maxsize=1024)
+def editor_of(chat_folder: str) -> str:
+    """The editor's `User` folder, which all its windows share."""
+    folder = PurePath(chat_folder)
+    storage = folder.parent if folder.name == "emptyWindowChatSessions" else folder.parent.parent
+    return str(storage.parent)
+
+
+def while_on(periods: Iterable[Period], switches: Sequence[Switch]) -> Iterator[Period]:
+    """Cuts out of an editor's periods the times when any of its windows had turned it off."""
+    offs: list[tuple[int, int | None]] = []
+    for switch in switches:
+        is_off = bool(offs) and offs[-1][1] is None
+        if switch.enabled and is_off:
+            offs[-1] = (offs[-1][0], switch.at)
+        elif not (switch.enabled or is_off):
+            offs.append((switch.at, None))
+    offs.sort(key=lambda off: off[0])
+    for period in periods:
+        start: int | None = period.opened_at
+        first = max(0, bisect_right(offs, period.opened_at, key=lambda off: off[0]) - 1)
+        for off_at, on_at in offs[first:]:
+            if start is None or (period.closed_at is not None and off_at >= period.closed_at):
+                break
+            if off_at > start:
+                yield replace(period, opened_at=start, closed_at=off_at)
+            start = None if on_at is None else max(start, on_at)
+        if start is not None and (period.closed_at is None or start <= period.closed_at):
+            yield replace(period, opened_at=start)
 
 
 def covering(

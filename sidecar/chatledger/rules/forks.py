@@ -9,6 +9,8 @@ from chatledger.model.content import Content, Section, ToolCall, main_steps
 from chatledger.model.conversation import Turn
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.fork import Edit
+from chatledger.model.observation import Observation
+from chatledger.rules import ranking
 
 SOURCE = "fork"
 
@@ -29,6 +31,17 @@ def linked(content: Content) -> Content:
                 content, replay_parent_session_id=found[1], replay_parent_turn_id=found[2]
             )
     return content
+
+
+def as_copy(seen: Observation, original_session_id: str) -> Observation:
+    """A fork's account of a turn that it took over. It ranks below the original's own account."""
+    parents = replace(
+        seen.content,
+        replay_parent_session_id=original_session_id[:1024],
+        replay_parent_turn_id=(seen.turn_id or seen.turn_key)[:1024],
+    )
+    revision = ranking.log_revision(ranking.reader_version(seen.witness, seen.revision), 0)
+    return replace(seen, content=parents, origin_key=seen.turn_key, revision=revision)
 
 
 def draft(line: Sequence[Turn]) -> list[Section]:

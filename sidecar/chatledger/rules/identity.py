@@ -34,6 +34,10 @@ def unnamed_session(source: str, turn_id: str | None, prompt: str, asked_at: int
     return Session(key="f" + found[1:], source=source, session_id=None)
 
 
+def is_unnamed(session_key: str) -> bool:
+    return session_key.startswith("f")
+
+
 def conversation_key(session_keys: Iterable[str]) -> str:
     """Only the keys of unnamed sessions start with f, so a session that has an id comes first."""
     return min(session_keys)
@@ -55,6 +59,21 @@ def origin_key(response_id: str | None, prompt: str) -> str | None:
     if response_id and _UUID.search(response_id):
         return key("origin", response_id, secrets.mask(prompt))
     return None
+
+
+def carried_over(turn_key: str) -> str:
+    """The origin key of a turn that an agent copied into a new session without calling it a fork."""
+    return key("carried over", turn_key)
+
+
+def marks_a_copy(origin_key: str | None, turn_key: str) -> bool:
+    """An agent's copies keep their original's key. In a declared fork, that is the origin key too."""
+    return origin_key is not None and origin_key in (turn_key, carried_over(turn_key))
+
+
+def harness_echo(prompt: str) -> str:
+    """The editor's export of an agent's chat names no session, so only prompt and time match it."""
+    return echo_key("harness", prompt)
 
 
 def echo_key(session_key: str, prompt: str) -> str:

@@ -17,6 +17,8 @@ LONGEST_LAG: dict[Witness, int] = {
 
 _CLOCK_SLACK = 2_000
 _NEIGHBOURS = 4
+_LONGEST_START = 2 * _MINUTE
+"""The editor dates a prompt when it is typed, and the agent's log once the agent has started."""
 
 
 class Echo(NamedTuple):
@@ -32,7 +34,7 @@ def match(echoes: Iterable[Echo]) -> dict[str, str]:
     """For each loose turn that is another's, that turn. A witness sees each turn once at most."""
     everyone = set(echoes)
     known = sorted((e.at, e.turn) for e in everyone if e.loose is None)
-    aliases: dict[str, str] = {}
+    aliases = _match_exports(everyone, known)
     for witness, longest in LONGEST_LAG.items():
         loose = [(e.at, e.turn) for e in everyone if e.loose == witness]
         pairs = []
@@ -48,3 +50,22 @@ def match(echoes: Iterable[Echo]) -> dict[str, str]:
                 taken.add(other)
         known = sorted([*known, *(sighting for sighting in loose if sighting[1] not in aliases)])
     return aliases
+
+
+def _match_exports(everyone: set[Echo], known: list[tuple[int, str]]) -> dict[str, str]:
+    """Each export of a harness chat may give a turn another id, so several can match one turn."""
+    logged, aliases = {turn for _, turn in known}, {}
+    for echo in sorted(e for e in everyone if e.loose == "harness-export" and e.turn not in logged):
+        if turn := logged_turn(echo.at, known):
+            aliases[echo.turn] = turn
+    return aliases
+
+
+def logged_turn(typed_at: int, known: Iterable[tuple[int, str]]) -> str | None:
+    """Of the times and keys of logged turns with the same prompt, the one that was typed then."""
+    near = (
+        (abs(at - typed_at), turn)
+        for at, turn in known
+        if -_CLOCK_SLACK <= at - typed_at <= _LONGEST_START
+    )
+    return min(near, default=(0, None))[1]

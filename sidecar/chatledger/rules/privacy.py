@@ -1,5 +1,6 @@
 """What of a turn may be written. Applying these rules a second time changes nothing."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -47,6 +48,22 @@ def apply(given: Content, privacy: Privacy) -> Content:
             content, sections=tuple(_echo(s, gone, content, privacy) for s in content.sections)
         )
     return masked(content, privacy)
+
+
+def inferred(stored: Sequence[Content]) -> Privacy:
+    """The strictest options under which these accounts of a turn can have been stored."""
+    encoded = msgspec.json.encode(stored)
+
+    def was_on(reason: bytes, off: Privacy) -> bool:
+        was_withheld = b'"reason":"%s"' % reason in encoded
+        return not was_withheld and any(apply(content, off) != content for content in stored)
+
+    anything = Privacy(store_attachments=True, mask_secrets=False)
+    return Privacy(
+        store_attachments=was_on(b"file-content", replace(anything, store_attachments=False)),
+        store_tool_output=was_on(b"tool-output", replace(anything, store_tool_output=False)),
+        mask_secrets=all(masked(content, _MASKING) == content for content in stored),
+    )
 
 
 def _payloads(content: Content) -> list[str | None]:

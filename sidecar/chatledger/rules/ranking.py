@@ -9,6 +9,8 @@ from chatledger.rules import identity
 
 # An export calls a running turn cancelled, so a real ending outranks that.
 _PROGRESS: dict[TurnState, int] = {"running": 0, "cancelled": 2, "failed": 3, "done": 3}
+_EVENTS = 10**9
+_WITNESSES = get_args(Witness)
 
 
 def rank(witness: Witness, state: TurnState, revision: int, size: int) -> tuple[int, ...]:
@@ -17,12 +19,21 @@ def rank(witness: Witness, state: TurnState, revision: int, size: int) -> tuple[
     progress = min(_PROGRESS[state], 1) if witness in PARTIAL else _PROGRESS[state]
     if witness in ("extension", "agent-log"):
         progress = 4  # Their revisions say which account is the latest.
-    return progress, -get_args(Witness).index(witness), revision, size
+    return progress, -_WITNESSES.index(witness), revision, size
+
+
+def log_revision(reader_version: int, events: int) -> int:
+    """A newer reader's account outranks an older one's, and then the one that saw more events."""
+    return (reader_version - 1) * _EVENTS + events
+
+
+def reader_version(witness: Witness, revision: int) -> int:
+    return 1 + revision // _EVENTS if witness == "agent-log" else 1
 
 
 def witnesses(ranked: Sequence[Witness]) -> tuple[Witness, ...]:
     """The one whose content is shown, then the others in their fixed order."""
-    return tuple(dict.fromkeys([ranked[0], *sorted(ranked, key=get_args(Witness).index)]))
+    return tuple(dict.fromkeys([ranked[0], *sorted(ranked, key=_WITNESSES.index)]))
 
 
 def size(content: Content) -> int:

@@ -4,6 +4,7 @@ A file can hold any tag itself, so nothing here trusts the nesting.
 """
 
 import re
+from functools import lru_cache
 from itertools import groupby
 
 _FROM_FILES = (
@@ -14,7 +15,12 @@ _FROM_FILES = (
     "skills",
     "agents",
     "userMemory",
+    "available_skills",
 )
+_ALWAYS_WITHHELD = ("attachment", "available_skills")
+"""These are withheld to the end of the text if their closing tag is missing."""
+_USERS_PART = re.compile(r"(?<=\n</tools>\n)|<(?:custom_instruction|agent_instructions)>")
+"""Copilot's harness adds instruction files after its tools, and some with no tag around them."""
 _MARKER = r"\[withheld:\ \d+\ characters\]"
 _SEE_ABOVE = re.compile(r" \(See <attachments> above[^()]*\)$")
 _REMINDERS = re.compile(
@@ -25,6 +31,7 @@ _HARMLESS_LINE = re.compile(
     rf"""\s*|{_MARKER}
     |</?(?:attachments|context|editorContext|repoContext|todoList|userRequest|environment_info
           |workspace_info|(?:user|session|repo)Memory)>
+    |<current_datetime>[\d:.TZ+-]{10, 40}</current_datetime>
     |The\ current\ date\ is\ [\w ,-]{{6,30}}\.
     |The\ user's\ current\ (?:OS\ is:\ \w+|file\ is\ .{{1,500}})""",
     re.VERBOSE,
@@ -49,10 +56,15 @@ def without_attachments(text: str) -> str:
     return _without("attachment", text)
 
 
+@lru_cache(maxsize=4)  # Every turn of a chat has the same one.
 def without_instruction_files(system_prompt: str) -> str:
     """Copilot's own instructions stay. Those that it took from the user's files go."""
+    if found := _USERS_PART.search(system_prompt):
+        own, rest = system_prompt[: found.start()], system_prompt[found.start() :]
+        if rest and not re.fullmatch(_MARKER, rest):
+            system_prompt = own + _marker(len(rest))
     for tag in _FROM_FILES:
-        if f"</{tag}>" in system_prompt or tag == "attachment":
+        if f"</{tag}>" in system_prompt or tag in _ALWAYS_WITHHELD:
             system_prompt = _without(tag, system_prompt)
     return system_prompt
 

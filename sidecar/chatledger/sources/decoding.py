@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -39,6 +40,23 @@ def decode(data: bytes) -> Any:
         raise BadJSONError("the JSON is nested too deeply (the limit is 400 levels)") from None
     except ValueError:
         raise BadJSONError("invalid JSON: a number is too long") from None
+
+
+def file_beside(path: Path, name: str) -> Any:
+    """The JSON of a file in the same folder, or None."""
+    try:
+        file = path.with_name(name)
+        return decode(file.read_bytes()) if file.is_file() else None
+    except (OSError, ValueError, BadJSONError):
+        return None
+
+
+def embedded_text(value: Any) -> Any:
+    """The JSON that a string holds. None if it holds none, or is cut short."""
+    try:
+        return decode(value.encode()) if isinstance(value, str) else None
+    except BadJSONError:
+        return None
 
 
 def embedded(text: str, start: re.Pattern[str]) -> Iterator[Any]:

@@ -6,17 +6,16 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from msgspec.structs import replace
 
 from chatledger.model.errors import InvalidInputError
-from chatledger.model.observation import Note
-from chatledger.sources import chat_replay, decoding, formats, ledger_export
-from chatledger.sources.events import log
-from chatledger.sources.fields import at, path_of, text
+from chatledger.model.observation import Chat, Note
+from chatledger.sources import agent_host, chat_replay, decoding, formats, ledger_export, worktrees
+from chatledger.sources.events import copilot, log
+from chatledger.sources.fields import as_workspace, at, path_of, text
 from chatledger.sources.reading import Reading
 from chatledger.sources.vscode import oplog, session
 
@@ -31,7 +30,19 @@ class Found(NamedTuple):
     """It ought to be a chat file. Any other is passed over in silence if it is none."""
 
 
-def find(paths: Iterable[Path]) -> Iterator[Found]:
+def find(paths: Iterable[Path]) -> list[Found]:
+    """The agent host's titles come last, since a title is kept only for a stored chat."""
+    return sorted(_walk(paths), key=lambda found: agent_host.is_one(found.path))
+
+
+def companions(path: str) -> list[str]:
+    """The files beside this one that are read with it, so that their changes count as its own."""
+    if path.endswith(f"{os.sep}events.jsonl"):
+        return [path.removesuffix("events.jsonl") + copilot.TITLE_FILE]
+    return [f"{path}-wal"] if path.endswith(f"{os.sep}{agent_host.FILE}") else []
+
+
+def _walk(paths: Iterable[Path]) -> Iterator[Found]:
     for path in paths:
         if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
             yield Found(path, expected=True)
@@ -40,19 +51,22 @@ def find(paths: Iterable[Path]) -> Iterator[Found]:
         for folder, folders, names in os.walk(path, onerror=closed.append):
             folders[:] = sorted(set(folders) - {".git", "node_modules"})
             for name in sorted(names):
-                if name.lower().endswith(SUFFIXES):
+                if name.lower().endswith(SUFFIXES) or agent_host.is_one(Path(folder, name)):
                     yield Found(Path(folder, name), Path(folder).name in _CHAT_FOLDERS)
         yield from (Found(Path(error.filename), expected=True) for error in closed)
 
 
-def read(found: Found, resume: str | None = None, growing: bool = False) -> Reading | None:
+def read(found: Found, resume: Any = None, growing: bool = False) -> Reading | None:
     """None for a file that is no chat and was not expected to be one."""
     path = found.path
     # A name that is not valid Unicode could be neither stored nor printed.
-    reading = Reading(os.fsencode(path).decode("utf-8", "replace"))
+    reading = Reading(os.fsencode(path).decode("utf-8", "replace"), growing)
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise OSError(0, "it is not a regular file")
+        if agent_host.is_one(path):
+            agent_host.read(path, reading)
+            return reading
         with path.open("rb") as raw, reading.contained():
             saved_at = os.fstat(raw.fileno()).st_mtime_ns // 1_000_000
             stream = _as_utf8(raw)
@@ -68,11 +82,10 @@ def read(found: Found, resume: str | None = None, growing: bool = False) -> Read
                 if not (own_file or growing):
                     reading.report("the file is empty")
             elif isinstance(form, log.Format):
-                reading = log.read(
-                    form, stream, reading.file, partial(_beside, path), resume, growing
-                )
+                log.read(form, stream, path, reading, resume)
             elif form == "operations" or (form is None and path.suffix.lower() == ".jsonl"):
-                reading = oplog.read(stream, reading.file, resume, growing)
+                bookmark = resume if isinstance(resume, str) else None
+                reading = oplog.read(stream, reading.file, bookmark, growing)
             else:
                 _read_document(stream, reading)
     except OSError as error:
@@ -82,33 +95,35 @@ def read(found: Found, resume: str | None = None, growing: bool = False) -> Read
     for index, chat in enumerate(reading.chats):
         if own_file:
             chat = replace(chat, file=os.path.abspath(reading.file))  # noqa: PTH100
-        if chat.title:
+        if chat.title and not chat.title.saved_at:
             chat = replace(chat, title=replace(chat.title, saved_at=saved_at))
         if workspace and not chat.workspace:
             asked = session.last_asked(chat.observations)
             note = Note(kind="workspace", value=workspace, at=asked, saved_at=saved_at)
             chat = replace(chat, workspace=note)
-        reading.chats[index] = chat
+        reading.chats[index] = _placed(chat, saved_at) if own_file or workspace else chat
     return reading
+
+
+def _placed(chat: Chat, saved_at: int) -> Chat:
+    """Files a chat under the workspace that its folder belongs to."""
+    if chat.workspace is None:
+        return chat
+    folder = chat.workspace.value
+    workspace = worktrees.workspace_of(folder)
+    note = replace(chat.workspace, value=workspace, saved_at=saved_at) if workspace else None
+    return replace(chat, folder=folder, workspace=note)
 
 
 def working_folder(path: str) -> str | None:
     """Where an agent worked, from the start of its log, so that other projects' logs stay unread."""
     with suppress(OSError, decoding.BadJSONError), Path(path).open("rb") as file:
-        found = formats.working_folder(file.read(formats.HEAD_BYTES)) or formats.working_folder(
-            file.read(1 << 23)
-        )
-        return text(decoding.decode(found)) if found else None
+        head = b""
+        for size in (1 << 12, formats.HEAD_BYTES, 1 << 23):
+            head += file.read(size)
+            if found := formats.working_folder(head):
+                return as_workspace(decoding.decode(found))
     return None
-
-
-def _beside(path: Path, name: str) -> Any:
-    """A JSON file in the same folder, or None."""
-    try:
-        file = path.with_name(name)
-        return decoding.decode(file.read_bytes()) if file.is_file() else None
-    except (OSError, ValueError, decoding.BadJSONError):
-        return None
 
 
 def _as_utf8(raw: BinaryIO) -> BinaryIO:
@@ -156,5 +171,5 @@ def _workspace_of(file: Path) -> str | None:
         ),
         None,
     )
-    named = _beside(inside, "workspace.json") if inside else None
+    named = decoding.file_beside(inside, "workspace.json") if inside else None
     return path_of(text(named, "folder") or text(named, "workspace"))

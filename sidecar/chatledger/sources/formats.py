@@ -3,9 +3,12 @@
 import re
 from typing import Literal
 
-from chatledger.sources.events import claude, codex, copilot, debug_log, log
+from chatledger.sources.events import claude, codex, copilot, debug_log, log, transcript
 
 HEAD_BYTES = 1 << 16
+READER_VERSIONS = {
+    form.source: form.version for form in (claude.FORMAT, codex.FORMAT, copilot.FORMAT)
+}
 
 _OPERATION = re.compile(
     rb'^[ \t\r\x00]*+\{\s*"(?:kind"\s*:\s*[0-3][.0]*\s*,\s*"[kvi]"\s*:|v"\s*:\s*\{|k"\s*:\s*\[)',
@@ -24,7 +27,7 @@ _EVENT_LOGS = [
             claude.FORMAT,
         ),
         (rb'"type"\s*:\s*"(?:session_meta|response_item)"', codex.FORMAT),
-        (rb'"type"\s*:\s*"(?:session\.start|user\.message)"', copilot.CLI),
+        (rb'"type"\s*:\s*"(?:session\.start|user\.message)"', copilot.FORMAT),
         (rb'"spanId"\s*:\s*"session-start-|"type"\s*:\s*"llm_request"', debug_log.FORMAT),
     )
 ]
@@ -49,7 +52,7 @@ def detect(
                 and b'"session_start"' not in head[:500]
             ):
                 return None  # A subagent's or a side job's log.
-            return copilot.TRANSCRIPT if form is copilot.CLI and in_editor else form
+            return transcript.FORMAT if form is copilot.FORMAT and in_editor else form
     return "document" if _DOCUMENT.search(head) else None
 
 

@@ -24,6 +24,8 @@ class Line(NamedTuple):
     """What a damaged line held, for salvage."""
     torn: bool = False
     """It is the last line and lacks its end: the writer may still be at work."""
+    end: int = 0
+    next_number: int = 0
 
 
 def read(stream: BinaryIO, first_number: int = 1) -> Iterator[Line]:
@@ -34,18 +36,25 @@ def read(stream: BinaryIO, first_number: int = 1) -> Iterator[Line]:
         raw = stream.readline(decoding.MAX_RECORD_BYTES + 1)
         if not raw:
             return
+        line, following = None, number + raw.endswith(b"\n")
         if len(raw) > decoding.MAX_RECORD_BYTES:
-            yield Line(number, start, damage=f"the line {decoding.TOO_LARGE}")
+            line, following = (
+                Line(number, start, damage=f"the line {decoding.TOO_LARGE}"),
+                number + 1,
+            )
             while raw and not raw.endswith(b"\n"):
                 raw = stream.readline(1 << 20)
         elif data := raw.removeprefix(_BOM).strip(_PADDING):
             try:
-                yield Line(number, start, decoding.decode(data))
+                value = decoding.decode(data)
+                yield Line(number, start, value, end=start + len(raw), next_number=following)
             except decoding.BadJSONError as error:
                 raw += _continuation(stream)
-                yield _damaged(raw, Line(number, start, damage=str(error)))
-                number += raw.count(b"\n", 0, -1)
-        number += 1
+                line = _damaged(raw, Line(number, start, damage=str(error)))
+                following = number + raw.count(b"\n")
+        if line:
+            yield line._replace(end=stream.tell(), next_number=following)
+        number = following
 
 
 def _continuation(stream: BinaryIO) -> bytes:

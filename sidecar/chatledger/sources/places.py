@@ -7,25 +7,37 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chatledger.model.reports import Place
+from chatledger.sources import agent_host
+from chatledger.sources.fields import as_workspace
 
 
 class AgentLogs(NamedTuple):
     program: str
     folder: Path
-    depth: int
-    """How many folders lie between it and a log."""
+    pattern: str
+    """The path of a log below the folder. A star stands for any name."""
+
+
+def _root(variable: str, default: str, home: Path | None, env: Mapping[str, str]) -> Path:
+    return Path(env.get(variable) or (home or Path.home()) / default)
 
 
 def agents(home: Path | None = None, env: Mapping[str, str] = os.environ) -> list[AgentLogs]:
-    def root(variable: str, default: str) -> Path:
-        return Path(env.get(variable) or (home or Path.home()) / default)
-
+    copilot = _root("COPILOT_HOME", ".copilot", home, env)
+    claude = _root("CLAUDE_CONFIG_DIR", ".claude", home, env)
+    codex = _root("CODEX_HOME", ".codex", home, env)
     return [
-        AgentLogs("Copilot CLI", root("COPILOT_HOME", ".copilot") / "session-state", 1),
-        AgentLogs("Claude Code", root("CLAUDE_CONFIG_DIR", ".claude") / "projects", 1),
-        AgentLogs("Codex", root("CODEX_HOME", ".codex") / "sessions", 3),
-        AgentLogs("Codex", root("CODEX_HOME", ".codex") / "archived_sessions", 0),
+        AgentLogs("Copilot CLI", copilot / "session-state", "*/events.jsonl"),
+        AgentLogs("Claude Code", claude / "projects", "*/*.jsonl"),
+        AgentLogs("Codex", codex / "sessions", "*/*/*/*.jsonl"),
+        AgentLogs("Codex", codex / "archived_sessions", "*.jsonl"),
     ]
+
+
+def empty_window_folders() -> tuple[str, ...]:
+    """Copilot's harness gives each chat of an empty window a scratch folder below one of these."""
+    homes = (_root("COPILOT_HOME", ".copilot", None, os.environ), Path.home() / ".copilot")
+    return tuple(dict.fromkeys(as_workspace((home / "chats").as_posix()) for home in homes))
 
 
 def _user_folders(home: Path, env: Mapping[str, str], platform: str) -> list[Path]:
@@ -54,6 +66,7 @@ def discover(
         found += [
             (program, user / "workspaceStorage"),
             (program, user / "globalStorage" / "emptyWindowChatSessions"),
+            (program, user.with_name(agent_host.FOLDER)),
         ]
     found += [(logs.program, logs.folder) for logs in agents(home, env)]
     return [

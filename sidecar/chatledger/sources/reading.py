@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from chatledger.model.errors import LedgerError, StoreError, bug
 from chatledger.model.observation import Chat
@@ -15,14 +16,16 @@ _MAX_PROBLEMS = 20
 @dataclass
 class Reading:
     file: str
+    growing: bool = False
+    """Its writer may be at work, so a last line that is cut off is left for the next reading."""
     chats: list[Chat] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     unknown: Counter[str] = field(default_factory=Counter)
     """How many records of a kind that we do not know were passed over."""
     resumed: bool = False
     """Only the end of the file was read."""
-    resume: str | None = None
-    """Tells the same reader where to go on once the file has grown. Holds no chat text."""
+    resume: Any = None
+    """Tells the same reader where to go on. A string holds no chat text, and only that is stored."""
 
     def report(self, message: str, line: int | None = None) -> None:
         if len(self.problems) < _MAX_PROBLEMS:

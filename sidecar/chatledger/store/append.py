@@ -48,13 +48,26 @@ def chat(
     batch = _Batch(db, now, None if restore_deleted else tombstones.Cover(db, found))
     outcomes: dict[str, Outcome] = {}
     for seen in found.observations:
-        outcome = _observation(batch, seen, index.headers(db, seen.turn_key))
+        outcome = _observation(batch, seen, _known(db, seen))
         so_far = outcomes.get(seen.turn_key, "duplicate")
         outcomes[seen.turn_key] = max(outcome, so_far, key=_STRENGTH.index)
     if found.gaps and "new" in outcomes.values() and tombstones.mark_gaps(db, found, now):
         batch.stale.update(gap.id for gap in found.gaps)
     _finish(batch, found)
     return outcomes
+
+
+def _known(db: Connection, seen: Observation) -> list[index.Header]:
+    """A growing turn has an observation for each step. Only the last matters to the next."""
+    shown = seen.witness == "agent-log" and index.shown_header(db, seen.turn_key)
+    place = (seen.session.key, seen.witness, seen.parent_key, seen.content.asked_at)
+    if (
+        shown
+        and (shown.session_key, shown.witness, shown.parent_key, shown.asked_at) == place
+        and shown.revision <= seen.revision
+    ):
+        return [shown]
+    return index.headers(db, seen.turn_key)
 
 
 def turn(db: Connection, found: Chat, known: list[index.Header], now: int) -> Outcome:
@@ -83,6 +96,10 @@ def _is_bare_copy(db: Connection, found: Chat) -> bool:
     )
 
 
+def _reader_version(account: Observation | index.Header) -> int:
+    return ranking.reader_version(account.witness, account.revision)
+
+
 def _alike(
     seen: Observation, packed: parts.Packed, earlier: list[index.Header]
 ) -> list[index.Header]:
@@ -96,6 +113,7 @@ def _alike(
         if (header.digest, header.parent_key, header.witness)
         == (packed.digest, seen.parent_key, seen.witness)
         and header.cut >= seen.cut
+        and _reader_version(header) >= _reader_version(seen)
     ]
 
 
@@ -106,8 +124,11 @@ def _observation(batch: _Batch, seen: Observation, known: list[index.Header]) ->
     same = own and _alike(seen, packed, own)
     if same and any(header.session_key == seen.session.key for header in same):
         return "duplicate"
+    if own and seen.witness == "agent-log" and _reader_version(own[0]) > _reader_version(seen):
+        return "duplicate"  # An old export, which may even file the turn under the wrong session.
     if batch.cover and (
         (not own and seen in batch.cover)
+        or batch.cover.took_session(seen, own)
         or (
             batch.cover.has_texts
             and tombstones.has_text(
@@ -118,7 +139,7 @@ def _observation(batch: _Batch, seen: Observation, known: list[index.Header]) ->
         return "deleted"
 
     members = [seen.turn_key]
-    if seen.echoes:
+    if seen.echoes or seen.witness == "agent-log":
         batch.stale |= aliases.add(db, seen)
         members = aliases.members(db, seen.turn_key)
     earlier = index.headers(db, members[0]) if len(members) > 1 else own
@@ -131,6 +152,8 @@ def _observation(batch: _Batch, seen: Observation, known: list[index.Header]) ->
         and tombstones.inherit(db, seen, members, batch.now)
     ):
         batch.stale.update(members)
+        return "deleted"
+    if batch.cover and batch.cover.took_part_of(seen):
         return "deleted"
 
     header = _store(db, seen, packed, own, batch.now)
@@ -154,7 +177,8 @@ def _store(
     db: Connection, seen: Observation, packed: parts.Packed, earlier: list[index.Header], now: int
 ) -> index.Header:
     content, session = seen.content, seen.session
-    growing = turns.content(db, earlier[0].id).responses if earlier else ()
+    is_streamed = earlier and seen.witness != "agent-log"  # Agents log only whole answers.
+    growing = turns.content(db, earlier[0].id).responses if is_streamed else ()
     beginnings = [response.text for response in reversed(growing) if response.text]
     prompt_id = texts.put(db, content.prompt)
     last_part_id = parts.put(db, session.key, packed, content.prompt, beginnings)
@@ -182,9 +206,8 @@ def _notes(db: Connection, found: Chat) -> None:
     key = index.conversation_of(db, found.session.key)
     if key and queries.turn_counts(db, key) != (0, 0):
         if found.file:
-            db.execute(
-                "INSERT OR IGNORE INTO source_files VALUES (?, ?)", (found.session.key, found.file)
-            )
+            row = (found.session.key, found.file, found.session.source, found.reader_version)
+            db.execute("INSERT OR IGNORE INTO source_files VALUES (?, ?, ?, ?)", row)
         for new in filter(None, (found.title, found.workspace, found.pin)):
             if new is not found.title or _may_keep_title(db, key, found):
                 note(db, key, found.session.key, new)
@@ -195,7 +218,8 @@ def _may_keep_title(db: Connection, conversation_key: str, found: Chat) -> bool:
         return False
     if not found.title_from_first_turn:
         return True
-    stored = found.first_turn_key and index.headers(db, found.first_turn_key)
+    first = found.first_turn_key or queries.first_turn(db, conversation_key)
+    stored = first and index.shown_header(db, aliases.resolve(db, first))
     return bool(stored) and not tombstones.took_a_first_turn(db, conversation_key)
 
 
@@ -229,3 +253,14 @@ def users_note(
     if value != (ranking.current_note(known).value if known else ""):
         latest = max((old.at for old in known), default=0)
         note(db, key, key, Note(kind=kind, value=value, at=max(now, latest + 1)))
+        spread_pin(db, key)
+
+
+def spread_pin(db: Connection, conversation_key: str) -> None:
+    """Gives each of a conversation's sessions its pin, since one may turn out to be a fork."""
+    if pins := list(index.notes_of(db, conversation_key)["pin"]):
+        pin = ranking.current_note(pins)
+        query = "SELECT session_key FROM notes WHERE kind = 'pin' AND (session_key, at) = (?, ?)"
+        for session in index.sessions_of(db, conversation_key):
+            if not sql.value(db, query, session, pin.at):
+                facts.add(db, "notes", session, "pin", pin.value, pin.at, 0, None, 0)

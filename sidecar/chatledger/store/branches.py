@@ -9,11 +9,12 @@ from chatledger.store.turns import Turns
 
 def through(db: Connection, conversation_key: str, turn_key: str | None) -> list[str]:
     """The turns that lead to this one, and the latest that follow. For None, the current branch."""
-    if not sql.value(db, "SELECT superseded FROM turn_index WHERE key = ?", turn_key):
+    query = "SELECT superseded FROM turn_places WHERE key = ? AND +conversation_key = ?"
+    if not sql.value(db, query, turn_key, conversation_key):
         return _keys(db, conversation_key, "NOT superseded") or _keys(db, conversation_key, "1")
     # Removed turns hold the tree together.
     parents = {gap.id: gap.parent_id for gap in queries.gaps(db, conversation_key)}
-    query = "SELECT key, parent_key FROM turn_index WHERE conversation_key = ? ORDER BY sequence"
+    query = "SELECT key, parent_key FROM turn_places WHERE conversation_key = ? ORDER BY sequence"
     stored = dict(sql.rows(db, query, conversation_key))
     parents |= stored
 
@@ -37,7 +38,7 @@ def through(db: Connection, conversation_key: str, turn_key: str | None) -> list
 
 def _keys(db: Connection, conversation_key: str, condition: str) -> list[str]:
     query = f"""SELECT group_concat(key) FROM (
-                  SELECT key FROM turn_index WHERE conversation_key = ? AND {condition} ORDER BY sequence)"""
+                  SELECT key FROM turn_places WHERE conversation_key = ? AND {condition} ORDER BY sequence)"""
     joined: str | None = sql.value(db, query, conversation_key)  # Far quicker than a row for each.
     return joined.split(",") if joined else []
 
@@ -46,7 +47,7 @@ def up_to(db: Connection, name: str, turn: str | None) -> list[Turn]:
     """A turn with all that lead to it. For None, the current branch."""
     key = queries.resolve(db, name)
     last = queries.resolve_turn(db, key, turn) if turn else None
-    keys, reader = through(db, key, last), Turns(db)
+    keys, reader = through(db, key, last), Turns(db, key)
     return list(map(reader.turn, keys[: keys.index(last) + 1] if last else keys))
 
 
@@ -64,7 +65,7 @@ def page(
     keys = keys[number * size :][:size]
     return Page(
         summary=about,
-        turns=list(map(Turns(db).turn, keys)),
+        turns=list(map(Turns(db, about.id).turn, keys)),
         page=number,
         pages=pages,
         turn_id=wanted,
@@ -75,9 +76,9 @@ def page(
 def _versions(db: Connection, conversation_key: str, keys: list[str]) -> list[list[str]]:
     found = sql.column(
         db,
-        """SELECT group_concat(key ORDER BY sequence) FROM turn_index
+        """SELECT group_concat(key ORDER BY sequence) FROM turn_places
            WHERE conversation_key = ? AND coalesce(parent_key, '') IN (
-             SELECT coalesce(parent_key, '') FROM turn_index WHERE key IN (SELECT value FROM json_each(?)))
+             SELECT coalesce(parent_key, '') FROM turn_places WHERE key IN (SELECT value FROM json_each(?)))
            GROUP BY parent_key HAVING count(*) > 1 ORDER BY min(sequence)""",
         *(conversation_key, sql.listed(keys)),
     )

@@ -30,3 +30,16 @@ def remember(db: Connection, new: list[Memo]) -> None:
 def forget(db: Connection) -> None:
     """A removal changes what the files would give."""
     db.execute("DELETE FROM imported_files")
+
+
+def outdated(db: Connection, reader_versions: dict[str, int]) -> list[tuple[str, str]]:
+    """The session and path of each file that an older reader read."""
+    query = "SELECT session_key, path FROM source_files WHERE source = ? AND reader_version < ?"
+    return [row for each in reader_versions.items() for row in sql.rows(db, query, *each)]
+
+
+def mark_read(db: Connection, session_key: str, path: str, versions: dict[str, int]) -> None:
+    db.executemany(
+        "UPDATE source_files SET reader_version = ? WHERE (session_key, path, source) = (?, ?, ?)",
+        [(version, session_key, path, source) for source, version in versions.items()],
+    )

@@ -6,16 +6,16 @@ whose cost does not grow with the conversation. A property test holds them to th
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from apsw import Connection
 
 from chatledger.model.content import TurnState
 from chatledger.model.observation import SAW_THE_CALL, Note, Trust, Witness
-from chatledger.rules import identity, ranking, tree
-from chatledger.store import aliases, sql
+from chatledger.rules import identity, lineage, ranking, tree
+from chatledger.store import aliases, mirror, sql
 
-TABLES = ("turn_aliases", "session_index", "turn_index", "conversation_index")
+TABLES = ("turn_aliases", "session_index", "turn_index", "shared_turns", "conversation_index")
 
 
 class Header(NamedTuple):
@@ -66,6 +66,13 @@ def headers(db: Connection, turn_key: str) -> list[Header]:
     """A turn's observations, with those of loose witnesses that match it, best first."""
     found = list(map(Header._make, db.execute(_OF_TURN, (turn_key,))))
     return sorted(found, key=Header.rank, reverse=True) if len(found) > 1 else found
+
+
+def shown_header(db: Connection, turn_key: str) -> Header | None:
+    """The best of a turn's observations, without reading the others."""
+    query = f"{_HEADERS} WHERE id = (SELECT observation_id FROM turn_index WHERE key = ?)"
+    found = sql.row(db, query, turn_key)
+    return Header(*found) if found else None
 
 
 def conversation_of(db: Connection, session_key: str) -> str | None:
@@ -122,59 +129,96 @@ def derive_turns(db: Connection, turn_keys: Iterable[str], sessions: Iterable[st
 
 
 def derive(db: Connection, session_key: str) -> set[str]:
-    """Works out the session's whole conversation again. Returns the sessions that it joins."""
+    """Works out again the session's conversation, with its forks. Returns all their sessions."""
     sessions = _joined(db, session_key)
-    key, among = identity.conversation_key(sessions), sql.listed(sessions)
+    among = sql.listed(sessions)
     seen = list(map(Header._make, sql.rows(db, f"{_HEADERS} WHERE session_key {_AMONG}", among)))
-    removed = sql.rows(
-        db,
-        f"SELECT turn_key, parent_key, asked_at, cut FROM turn_tombstones WHERE session_key {_AMONG}",
-        among,
-    )
-    claims = [*(header.claim for header in seen), *map(tree.Claim._make, removed)]
-    # A loose turn that matches another has no place of its own, in whichever conversation that is.
-    keys = sql.listed({claim.turn for claim in claims})
-    matched = set(
-        sql.column(db, f"SELECT loose_key FROM turn_aliases WHERE loose_key {_AMONG}", keys)
-    )
-    claims = [claim for claim in claims if claim.turn not in matched]
-    places = tree.derive(claims)
+    lines = lineage.conversations(_lines(db, sessions, seen))
+    accounts = _accounts(db, seen, {turn for line in lines for turn in line.own})
+    named = {header.session_key: header for header in seen}
+    trees = {identity.conversation_key(line.sessions): line for line in lines}
+    places = {key: tree.derive(line.claims) for key, line in trees.items()}
 
+    own: set[tuple[Any, ...]] = set()
+    db.execute(f"DELETE FROM shared_turns WHERE conversation_key {_AMONG}", (among,))
+    for key, line in trees.items():
+        rows = [(key, n, *place) for n, place in enumerate(places[key]) if accounts[place.turn]]
+        own |= {(*row, *_shown(accounts[row[2]])) for row in rows if row[2] in line.own}
+        shared = [row for row in rows if row[2] not in line.own]
+        if shared and (len(shared) < len(rows) or not _was_removed(db, line.sessions)):
+            db.executemany(f"INSERT INTO shared_turns VALUES ({'?, ' * 8}?)", shared)
+    _replace_turns(db, among, own, has_forks=len(lines) > 1)
+
+    db.execute(f"DELETE FROM conversation_index WHERE key {_AMONG}", (among,))
+    # Which conversation a new turn belongs to is in doubt once two named sessions share turns.
+    is_plain = sum(not identity.is_unnamed(session) for session in sessions) < 2
+    for key, line in trees.items():
+        ids = [(s, key, named[s].session_id if s in named else None) for s in line.sessions]
+        db.executemany("REPLACE INTO session_index VALUES (?, ?, ?)", ids)
+        first = named.get(min(named.keys() & line.sessions, default=""))
+        _add_conversation(db, key, first, line.claims, places[key], is_plain)
+    return sessions
+
+
+def _lines(db: Connection, sessions: set[str], seen: list[Header]) -> list[lineage.Line]:
+    """What each session claims, with its tombstones. An alias has no place of its own."""
+    query = f"""SELECT session_key, origin_key, turn_key, parent_key, asked_at, cut
+                FROM turn_tombstones WHERE session_key {_AMONG}"""
+    claims = [(header.session_key, header.origin_key, header.claim) for header in seen]
+    claims += [
+        (s, o, tree.Claim(*rest)) for s, o, *rest in sql.rows(db, query, sql.listed(sessions))
+    ]
+    query = f"SELECT loose_key, turn_key FROM turn_aliases WHERE loose_key {_AMONG}"
+    matched = dict(sql.rows(db, query, sql.listed({claim.turn for *_, claim in claims})))
+    lines = {session: lineage.Line([session]) for session in sessions}
+    for session, origin_key, claim in dict.fromkeys(claims):
+        if claim.parent in matched:
+            claim = claim._replace(parent=matched[claim.parent])
+        if claim.turn not in matched:
+            lines[session].add(claim, origin_key)
+    return list(lines.values())
+
+
+def _accounts(db: Connection, seen: list[Header], turns: set[str]) -> dict[str, list[Header]]:
+    """Each turn's observations, with those of its aliases."""
     accounts = defaultdict(list)
     for header in seen:
         accounts[header.turn_key].append(header)
     query = f"""SELECT a.turn_key, h.* FROM turn_aliases a JOIN ({_HEADERS}) h ON h.turn_key = a.loose_key
                 WHERE a.turn_key {_AMONG}"""
-    for turn, *fields in sql.rows(db, query, keys):
+    for turn, *fields in sql.rows(db, query, sql.listed(turns)):
         accounts[turn].append(Header(*fields))
-    wanted = {
-        (key, sequence, *place, *_shown(accounts[place.turn]))
-        for sequence, place in enumerate(places)
-        if accounts[place.turn]
-    }
-    present = set(sql.rows(db, f"SELECT * FROM turn_index WHERE conversation_key {_AMONG}", among))
-    db.executemany("DELETE FROM turn_index WHERE key = ?", [(row[2],) for row in present - wanted])
-    db.executemany(
-        f"REPLACE INTO turn_index VALUES ({'?, ' * 12}?)",
-        sorted(wanted - present, key=lambda r: r[1]),
-    )
+    return accounts
 
-    named = {header.session_key: header for header in seen}
-    db.executemany(
-        "REPLACE INTO session_index VALUES (?, ?, ?)",
-        [
-            (session, key, named[session].session_id if session in named else None)
-            for session in sessions
-        ],
-    )
-    first = named[min(named)] if named else None
+
+def _was_removed(db: Connection, sessions: list[str]) -> bool:
+    """A fork that was deleted no longer shows the turns that live on in its original."""
+    query = f"SELECT 1 FROM scope_tombstones WHERE scope = 'session' AND key {_AMONG}"
+    return bool(sql.value(db, query, sql.listed(sessions)))
+
+
+def _replace_turns(db: Connection, among: str, wanted: set[Any], has_forks: bool) -> None:
+    present = set(sql.rows(db, f"SELECT * FROM turn_index WHERE conversation_key {_AMONG}", among))
+    old, new = present - wanted, sorted(wanted - present, key=lambda row: row[1])
+    db.executemany("DELETE FROM turn_index WHERE key = ?", [(row[2],) for row in old])
+    db.executemany(f"REPLACE INTO turn_index VALUES ({'?, ' * 12}?)", new)
+    was_in = {row[2]: row[0] for row in old}
+    if has_forks and (moved := [row[9] for row in new if was_in.get(row[2], row[0]) != row[0]]):
+        mirror.send_again_from(db, min(moved))
+
+
+def _add_conversation(
+    db: Connection,
+    key: str,
+    first: Header | None,
+    claims: list[tree.Claim],
+    places: list[tree.Place],
+    is_plain: bool,
+) -> None:
     tip = next((place for place in reversed(places) if not place.superseded), None)
     # A new turn could be a parent that some claim is waiting for.
     complete = {claim.parent for claim in claims} <= {None, *(claim.turn for claim in claims)}
-    extensible = (
-        tip is not None and tip is places[-1] and complete and not any(p.orphan for p in places)
-    )
-    db.execute(f"DELETE FROM conversation_index WHERE key {_AMONG}", (among,))
+    ends_in_tip = tip is not None and tip is places[-1]
     db.execute(
         """INSERT INTO conversation_index (key, source, session_id, tip_key, tip_number, places, extensible)
            VALUES (?, ?, ?, ?, ?, ?, ?)""",
@@ -183,12 +227,11 @@ def derive(db: Connection, session_key: str) -> set[str]:
             *((first.source, first.session_id) if first else (None, None)),
             *((tip.turn, tip.number) if tip else (None, 0)),
             len(places),
-            extensible,
+            is_plain and ends_in_tip and complete and not any(place.orphan for place in places),
         ),
     )
     _count(db, key)
     apply_notes(db, key)
-    return sessions
 
 
 def derive_all(db: Connection) -> None:
@@ -306,10 +349,12 @@ def improve(db: Connection, new: Header, earlier: list[Header]) -> bool:
     return True
 
 
-def forget(db: Connection, turn_keys: Iterable[str]) -> set[str]:
+def forget(db: Connection, turn_keys: list[str]) -> set[str]:
     """Drops removed turns, whose tombstones keep the tree's shape. Returns their conversations."""
     query = f"DELETE FROM turn_index WHERE key {_AMONG} RETURNING conversation_key"
     keys = set(sql.column(db, query, sql.listed(turn_keys)))
+    query = f"DELETE FROM shared_turns WHERE key {_AMONG} RETURNING conversation_key"
+    keys.update(sql.column(db, query, sql.listed(turn_keys)))
     for key in keys:
         alone = len(sessions_of(db, key)) == 1
         if alone and sql.value(

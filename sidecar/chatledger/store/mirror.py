@@ -49,6 +49,14 @@ def save(db: Connection, target: Target, state: Progress) -> None:
     db.execute("REPLACE INTO mirror_cursors VALUES (?, ?, ?, ?)", row)
 
 
+def send_again_from(db: Connection, observation_id: int) -> None:
+    """For turns that the server files under a conversation to which they no longer belong."""
+    db.execute(
+        "UPDATE mirror_cursors SET cursor = json_set(cursor, '$[0]', min(cursor ->> 0, ?))",
+        (observation_id - 1,),
+    )
+
+
 def end(db: Connection) -> Cursor:
     query = "SELECT coalesce(max(id), 0) FROM {}"
     return Cursor(*(sql.value(db, query.format(table)) for table in Cursor._fields))

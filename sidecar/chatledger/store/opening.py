@@ -9,7 +9,7 @@ import apsw
 from apsw import Connection
 
 from chatledger.model.errors import MigrationError, StoreError
-from chatledger.store import connection, faults, schema
+from chatledger.store import append, connection, faults, index, schema, sql
 from chatledger.store.beside import Beside, create_private
 
 _LOG_BYTES = 4_000_000
@@ -100,6 +100,7 @@ def _migrate(db: Connection, path: Path) -> None:
         with closing(connection.connect(path)) as reader:
             reader.execute("VACUUM INTO ?", (str(beside.new_copy(name)),))
         schema.migrate(db)
+        _part_forks(db)
     except (apsw.Error, OSError) as error:
         with suppress(OSError):
             beside.remove_copies(name)
@@ -110,3 +111,11 @@ def _migrate(db: Connection, path: Path) -> None:
             f"Could not bring {path} from format {version} to {schema.VERSION}: {cause}. It was left as "
             "it is. Check that the disk has room for a copy of it, and try again."
         ) from error
+
+
+def _part_forks(db: Connection) -> None:
+    """Format 4 took all sessions that share a turn for one conversation."""
+    query = "SELECT conversation_key FROM session_index GROUP BY 1 HAVING count(*) > 1"
+    for key in sql.column(db, query):
+        append.spread_pin(db, key)
+        index.derive(db, key)

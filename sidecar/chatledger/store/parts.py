@@ -2,7 +2,7 @@
 
 import hashlib
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -88,8 +88,9 @@ def _join(
     return replace(part, withheld=lost) if lost else part
 
 
-def pack(content: Content) -> Packed:
-    parts, chain = [], b""
+def pack(content: Content, start: Sequence[Part] = ()) -> Packed:
+    """`start` is parts that are packed already, and that come before those of `content`."""
+    parts, chain = list(start), start[-1].hash if start else b""
     everything: list[AnyPart] = [
         *content.sections,
         *content.attachments,
@@ -104,7 +105,7 @@ def pack(content: Content) -> Packed:
         parts.append(Part(chain, kind, details, text, second, is_history))
     details = _json(without_parts(content, prompt=""))
     digest = _hash(chain, details, content.prompt)
-    shown_calls = sum(not call.hidden for call in content.tool_calls)
+    shown_calls = sum(not (c.hidden or c.by_user or c.parent_call_id) for c in content.tool_calls)
     return Packed(digest, details, parts, ranking.size(content), shown_calls)
 
 

@@ -5,14 +5,14 @@ from pathlib import Path
 import msgspec
 from apsw import Connection
 
-from chatledger.model.observation import Period, Privacy, ReadPosition
+from chatledger.model.observation import Period, ReadPosition, Switch
 from chatledger.model.reports import Problem
 from chatledger.store import facts, sql
 
 
 def open_period(db: Connection, period: Period) -> int:
     privacy = msgspec.json.encode(period.privacy).decode()
-    return facts.add(
+    period_id = facts.add(
         db,
         "consent_periods",
         period.chat_folder,
@@ -23,6 +23,9 @@ def open_period(db: Connection, period: Period) -> int:
         sql.listed(period.excluded),
         period.opened_at,
     )
+    if period.lasting:
+        facts.add(db, "lasting_periods", period_id)
+    return period_id
 
 
 def close_period(db: Connection, period_id: int, closed_at: int) -> None:
@@ -30,36 +33,38 @@ def close_period(db: Connection, period_id: int, closed_at: int) -> None:
         facts.add(db, "consent_ends", period_id, closed_at)
 
 
-def folders(db: Connection) -> list[str]:
-    return sql.column(db, "SELECT DISTINCT chat_folder FROM consent_periods")
+def version(db: Connection) -> tuple[int | None, ...]:
+    """Changes when a period opens or ends, or a switch is recorded."""
+    tables = ("consent_periods", "consent_ends", "consent_switches")
+    return tuple(sql.value(db, f"SELECT max(id) FROM {table}") for table in tables)
 
 
-def of_folder(db: Connection, folder: str) -> list[Period]:
-    return [
-        Period(
-            id=period_id,
-            chat_folder=folder,
-            workspace=workspace,
-            trust=trust,
-            privacy=msgspec.json.decode(privacy, type=Privacy),
-            agent_folders=tuple(msgspec.json.decode(agents)),
-            excluded=tuple(msgspec.json.decode(excluded)),
-            opened_at=opened_at,
-            closed_at=closed_at,
-        )
-        for period_id, workspace, trust, privacy, agents, excluded, opened_at, closed_at in sql.rows(
-            db,
-            """SELECT id, workspace, trust, privacy, agent_folders, excluded_folders, opened_at,
-                      (SELECT min(closed_at) FROM consent_ends WHERE period_id = p.id)
-               FROM consent_periods p WHERE chat_folder = ? ORDER BY id""",
-            folder,
-        )
-    ]
+def every(db: Connection) -> list[Period]:
+    query = """SELECT json_object(
+                 'id', id, 'chatFolder', chat_folder, 'workspace', workspace, 'trust', trust,
+                 'privacy', json(privacy), 'agentFolders', json(agent_folders),
+                 'excluded', json(excluded_folders), 'openedAt', opened_at,
+                 'closedAt', (SELECT min(closed_at) FROM consent_ends WHERE period_id = p.id),
+                 'lasting', json(iif(id IN (SELECT period_id FROM lasting_periods), 'true', 'false')))
+               FROM consent_periods p ORDER BY id"""
+    return [msgspec.json.decode(row, type=Period) for row in sql.column(db, query)]
 
 
-def positions(db: Connection, folder: str) -> dict[str, ReadPosition]:
-    found = sql.rows(db, "SELECT path, position FROM read_positions WHERE chat_folder = ?", folder)
-    return {path: msgspec.json.decode(position, type=ReadPosition) for path, position in found}
+def switches(db: Connection, editor: str, last: int = -1) -> list[Switch]:
+    """An editor's switches, oldest first: all of them, or only the last few."""
+    query = "SELECT enabled, at FROM consent_switches WHERE editor = ? ORDER BY id DESC LIMIT ?"
+    found = reversed(sql.rows(db, query, editor, last))
+    return [Switch(editor=editor, enabled=bool(enabled), at=at) for enabled, at in found]
+
+
+def add_switch(db: Connection, switch: Switch) -> None:
+    facts.add(db, "consent_switches", switch.editor, switch.enabled, switch.at)
+
+
+def position(db: Connection, folder: str, path: str) -> ReadPosition | None:
+    query = "SELECT position FROM read_positions WHERE (chat_folder, path) = (?, ?)"
+    found = sql.value(db, query, folder, path)
+    return msgspec.json.decode(found, type=ReadPosition) if found else None
 
 
 def save_position(db: Connection, folder: str, path: str, position: ReadPosition) -> None:

@@ -10,7 +10,7 @@ from msgspec import UNSET, UnsetType
 from chatledger.model.content import Message
 from chatledger.model.conversation import Conversation, Summary, Workspace
 from chatledger.model.errors import InvalidInputError, NotFoundError
-from chatledger.model.observation import Gap
+from chatledger.model.observation import Gap, Observation
 from chatledger.rules import identity
 from chatledger.store import aliases, index, sql
 from chatledger.store.turns import Turns
@@ -38,6 +38,7 @@ def _summary(db: Connection, row: Any) -> Summary:
         start,
         end,
         pinned,
+        shared,
     ) = row
     files = sql.column(
         db,
@@ -59,6 +60,7 @@ def _summary(db: Connection, row: Any) -> Summary:
         started_at=start,
         updated_at=end,
         pinned=bool(pinned),
+        shared_turns=shared,
         source_gone=bool(files) and not any(map(os.path.exists, files)),
     )
 
@@ -97,6 +99,14 @@ def summary(db: Connection, name: str) -> Summary:
     return _summary(db, sql.row(db, "SELECT * FROM conversations WHERE id = ?", resolve(db, name)))
 
 
+def first_turn(db: Connection, key: str) -> str | None:
+    """The turn that opened the conversation, if that is stored."""
+    query = """SELECT key FROM turn_places
+               WHERE conversation_key = ? AND parent_key IS NULL AND NOT orphan ORDER BY sequence LIMIT 1"""
+    found: str | None = sql.value(db, query, key)
+    return found
+
+
 def is_named(db: Connection, key: str) -> bool:
     return bool(sql.value(db, "SELECT named FROM conversations WHERE id = ?", key))
 
@@ -117,15 +127,16 @@ def gaps(db: Connection, key: str) -> list[Gap]:
 
 
 def totals(db: Connection) -> tuple[int, int]:
-    """How many conversations and turns are stored."""
-    query = "SELECT count(*), coalesce(sum(turns + superseded_turns), 0) FROM conversations"
+    """How many conversations and turns are stored. A turn that a fork shares counts once."""
+    query = """SELECT (SELECT count(*) FROM conversations), coalesce(sum(turns + superseded_turns), 0)
+               FROM conversation_index"""
     conversations, turns = sql.row(db, query)
     return conversations, turns
 
 
 def turn_counts(db: Connection, key: str | None) -> tuple[int, int]:
     """A conversation's current and superseded turns."""
-    query = "SELECT turns, superseded_turns FROM conversation_index WHERE key = ?"
+    query = "SELECT turns, superseded_turns FROM conversations WHERE id = ?"
     current, superseded = sql.row(db, query, key) or (0, 0)
     return current, superseded
 
@@ -166,10 +177,11 @@ def resolve(db: Connection, name: str, by_prefix: bool = True) -> str:
 def resolve_turn(db: Connection, conversation_key: str, name: str) -> str:
     """The turn that our id or its source's id means."""
     sessions = index.sessions_of(db, conversation_key)
-    keys = [aliases.resolve(db, name), *(identity.turn_key(session, name) for session in sessions)]
+    given = [name, *(identity.turn_key(session, name) for session in sessions)]
+    keys = [aliases.resolve(db, key) for key in given]
     found: str | None = sql.value(
         db,
-        "SELECT key FROM turn_index WHERE +conversation_key = ? AND key IN (SELECT value FROM json_each(?))",
+        "SELECT key FROM turn_places WHERE +conversation_key = ? AND key IN (SELECT value FROM json_each(?))",
         conversation_key,
         sql.listed(keys),
     )
@@ -184,23 +196,41 @@ def conversation(
     about = summary(db, name)
     found = sql.rows(
         db,
-        """SELECT sequence, key FROM turn_index WHERE conversation_key = ? AND sequence >= ?
+        """SELECT sequence, key FROM turn_places WHERE conversation_key = ? AND sequence >= ?
            ORDER BY sequence LIMIT ?""",
         *(about.id, start, -1 if limit is None else limit + 1),
     )
     more = found.pop()[0] if limit is not None and len(found) > limit else None
-    reader = Turns(db)
+    reader = Turns(db, about.id)
     return Conversation(summary=about, turns=[reader.turn(key) for _, key in found], next=more)
 
 
 def messages(db: Connection, name: str, turn: str) -> list[Message] | None:
-    return Turns(db).messages(resolve_turn(db, resolve(db, name), turn))
+    key = resolve(db, name)
+    return Turns(db, key).messages(resolve_turn(db, key, turn))
 
 
 def holding(db: Connection, turn_keys: list[str]) -> Summary | None:
     """The conversation that holds one of these turns."""
     query = "SELECT conversation_key FROM turn_index WHERE key IN (SELECT value FROM json_each(?)) LIMIT 1"
     key = sql.value(db, query, sql.listed(turn_keys))
+    return summary(db, key) if key else None
+
+
+def showing(db: Connection, exported: list[Observation]) -> Summary | None:
+    """The conversation that the editor's export of a harness chat shows. A fork shares its turns.
+
+    The editor gives a chat's requests the ids of its log, except just after a fork or a prompt.
+    """
+    keys = [key for seen in exported if (key := aliases.logged_turn(db, seen))]
+    is_fresh_fork = all(
+        seen.turn_key not in keys and not (seen.turn_id or "").startswith("request_")
+        for seen in exported
+    )
+    query = """SELECT conversation_key FROM turn_places JOIN conversations c ON id = conversation_key
+               WHERE key IN (SELECT value FROM json_each(?)) AND NOT superseded
+               GROUP BY 1 ORDER BY count(*) DESC, c.turns, max(shared) = ? DESC, 1 LIMIT 1"""
+    key = sql.value(db, query, sql.listed(keys), is_fresh_fork)
     return summary(db, key) if key else None
 
 

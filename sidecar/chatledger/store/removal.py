@@ -1,5 +1,7 @@
 """The one path by which facts leave the ledger. It always leaves tombstones."""
 
+from collections.abc import Sequence
+
 from apsw import Connection
 
 from chatledger.store import (
@@ -46,6 +48,15 @@ def turns(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) 
         _notes(db, conversation, reason)
     if reason == "prune":
         _fold(db, [key for key in conversations if queries.turn_counts(db, key) == (0, 0)], now)
+
+
+def forks(db: Connection, keys: Sequence[str], reason: tombstones.Reason) -> None:
+    """Comes last. A removed fork with no turn of its own has only its notes and its places to lose."""
+    facts.retire_ids(db)
+    imported.forget(db)
+    for key in keys:
+        index.derive(db, key)
+        _notes(db, key, reason)
 
 
 def _fold(db: Connection, emptied: list[str], now: int) -> None:

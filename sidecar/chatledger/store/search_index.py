@@ -6,6 +6,7 @@ from typing import NamedTuple
 from apsw import Connection
 
 from chatledger.model.content import Content
+from chatledger.model.record import LAST_TIME
 from chatledger.rules import query, words
 from chatledger.store import index, sql, turns
 
@@ -55,14 +56,30 @@ def columns(content: Content) -> list[str]:
     return [b" ".join(words.tokens(text)).decode() for text in query.columns(content).values()]
 
 
-def prepare(db: Connection, characters: int, known: Columns | None = None) -> Batch | None:
-    """The next observations, up to about this much text. Of a turn's own, only the best counts."""
+def prepare(
+    db: Connection, characters: int, known: Columns | None = None, settled_at: int = LAST_TIME
+) -> Batch | None:
+    """The next observations, up to about this much text. Of a turn's own, only the best counts.
+
+    It stops at an agent's running turn that was stored after `settled_at`, which is about to grow.
+    """
     after = last = indexed_id(db)
     entries = []
     rows = """SELECT id, turn_key, size, digest,
-                EXISTS (SELECT 1 FROM observations WHERE turn_key = o.turn_key AND id != o.id)
+                EXISTS (SELECT 1 FROM observations WHERE turn_key = o.turn_key AND id != o.id),
+                witness = 'agent-log' AND EXISTS (
+                  SELECT 1 FROM observations WHERE turn_key = o.turn_key AND id > o.id
+                  AND witness = o.witness AND revision > o.revision),
+                witness = 'agent-log' AND state = 'running' AND stored_at > ?
               FROM observations o WHERE id > ? ORDER BY id LIMIT 5000"""
-    for last, key, size, digest, has_others in db.execute(rows, (after,)):
+    for row_id, key, size, digest, has_others, outgrown, growing in db.execute(
+        rows, (settled_at, after)
+    ):
+        if growing and not outgrown:
+            break
+        last = row_id
+        if outgrown:
+            continue
         own = [h.id for h in index.headers(db, key) if h.turn_key == key] if has_others else [last]
         if own[0] == last:
             found = (known or {}).get(digest) or columns(turns.content(db, last))

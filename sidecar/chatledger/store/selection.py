@@ -1,6 +1,6 @@
 """Works out which turns a delete or purge means."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from apsw import Connection
@@ -17,6 +17,8 @@ class Selection(NamedTuple):
     """Where turns that are not yet captured must be kept out too."""
     before: int = LAST_TIME
     text: str | None = None
+    forks: Sequence[str] = ()
+    """Conversations that go whole, and that show turns of another which stay."""
 
 
 Chooser = Callable[[Connection], Selection]
@@ -38,8 +40,12 @@ def of_idle(db: Connection, source: str, before: int) -> Selection:
 def _whole(db: Connection, keys: list[str]) -> Selection:
     query = "SELECT key FROM turn_index WHERE conversation_key IN (SELECT value FROM json_each(?))"
     sessions = (session for key in keys for session in index.sessions_of(db, key))
+    sharing = """SELECT DISTINCT conversation_key FROM shared_turns
+                 WHERE conversation_key IN (SELECT value FROM json_each(?))"""
     return Selection(
-        sql.column(db, query, sql.listed(keys)), tuple(("session", s) for s in sessions)
+        sql.column(db, query, sql.listed(keys)),
+        tuple(("session", s) for s in sessions),
+        forks=sql.column(db, sharing, sql.listed(keys)),
     )
 
 
@@ -90,13 +96,23 @@ def _holds_text(*arguments: Any) -> bool:
 
 
 def conversations(db: Connection, selection: Selection) -> set[str]:
-    query = "SELECT conversation_key FROM turn_index WHERE key IN (SELECT value FROM json_each(?))"
-    keys = set(sql.column(db, query, sql.listed(selection.turns)))
+    query = "SELECT conversation_key FROM turn_places WHERE key IN (SELECT value FROM json_each(?))"
+    keys = {*selection.forks, *sql.column(db, query, sql.listed(selection.turns))}
     if selection.text:
         query = """SELECT conversation_key FROM notes JOIN session_index ON key = session_key
                    WHERE instr(value, ?)"""
         keys.update(sql.column(db, query, selection.text))
     return keys
+
+
+def sharing(db: Connection, selection: Selection) -> list[str]:
+    """The forks that stay, but lose turns that they share with their original."""
+    query = """SELECT DISTINCT conversation_key FROM shared_turns
+               WHERE key IN (SELECT value FROM json_each(?)) ORDER BY 1"""
+    found = sql.column(db, query, sql.listed(selection.turns))
+    return [
+        key for key in found if key not in selection.forks and ("all", "") not in selection.scopes
+    ]
 
 
 def forks(db: Connection, selection: Selection) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from apsw import Connection
 
@@ -130,6 +130,28 @@ def took_a_first_turn(db: Connection, conversation_key: str) -> bool:
 
 _ANY = """SELECT EXISTS (SELECT 1 FROM scope_tombstones), EXISTS (SELECT 1 FROM turn_tombstones),
                  EXISTS (SELECT 1 FROM text_tombstones)"""
+_SCOPES = """
+SELECT whose, reason = 'prune', max(asked_before), max(asked_before = removed_at) FROM (
+  SELECT 'everyone' AS whose, 'all' AS scope, '' AS key
+  UNION SELECT 'everyone', 'workspace', value FROM json_each(?1)
+  UNION SELECT 'own', 'session', ?2
+  UNION SELECT 'related', 'session', session_key
+    FROM json_each(?3) CROSS JOIN turn_tombstones ON turn_key = value
+) CROSS JOIN scope_tombstones USING (scope, key) GROUP BY 1, 2"""
+
+
+class _Scope(NamedTuple):
+    """The scope tombstones of one kind that bear on a chat."""
+
+    whose: Literal["everyone", "own", "related"]
+    """A related session is one that the chat shares a removed turn with."""
+    pruned: bool
+    asked_before: int
+    covers_undated: bool
+    """A turn with no time was asked before now, but not known to be before any earlier date."""
+
+    def covers(self, seen: Observation) -> bool:
+        return self.covers_undated if seen.earliest is None else seen.earliest < self.asked_before
 
 
 class Cover:
@@ -137,28 +159,40 @@ class Cover:
 
     def __init__(self, db: Connection, chat: Chat) -> None:
         self._db = db
-        self._before, self._covers_undated = 0, False
+        self._scopes: list[_Scope] = []
         has_scopes, self.has_turns, self.has_texts = sql.row(db, _ANY)
         if has_scopes:
-            # An export names no session, but shares turns with the one that it was made from.
-            self._before, self._covers_undated = sql.row(
-                db,
-                """SELECT coalesce(max(asked_before), 0), max(asked_before = removed_at) FROM (
-                     SELECT 'all' AS scope, '' AS key UNION ALL SELECT 'workspace', ?1
-                     UNION ALL SELECT 'session', ?2
-                     UNION ALL SELECT 'session', session_key
-                       FROM json_each(?3) CROSS JOIN turn_tombstones ON turn_key = value
-                   ) CROSS JOIN scope_tombstones USING (scope, key)""",
-                workspace_key(chat.workspace.value if chat.workspace else None),
-                chat.session.key,
-                sql.listed(seen.turn_key for seen in chat.observations),
-            )
+            workspaces = {chat.workspace.value if chat.workspace else None, chat.folder or ""}
+            keys = (sql.listed(map(workspace_key, workspaces)), chat.session.key)
+            turns = sql.listed(seen.turn_key for seen in chat.observations)
+            self._scopes = list(map(_Scope._make, sql.rows(db, _SCOPES, *keys, turns)))
+        self._has_copies = any(map(_is_copy, chat.observations))
 
     def __contains__(self, seen: Observation) -> bool:
-        asked_at = seen.earliest
-        # A turn with no time was asked before now, but not known to be before any earlier date.
-        if self._covers_undated if asked_at is None else asked_at < self._before:
+        if any(scope.covers(seen) for scope in self._scopes if self._reaches(scope, seen)):
             return True
         query = """SELECT 1 FROM turn_tombstones WHERE turn_key = ? AND reason != 'gap'
                    UNION ALL SELECT 1 FROM turn_tombstones WHERE origin_key = ? LIMIT 1"""
         return bool(self.has_turns and sql.value(self._db, query, seen.turn_key, seen.origin_key))
+
+    def _reaches(self, scope: _Scope, seen: Observation) -> bool:
+        """Removing a session reaches its exports and a fork's copies, but not a fork's own turns."""
+        if scope.whose != "related" or seen.session.session_id is None or _is_copy(seen):
+            return True
+        return scope.pruned and not self._has_copies  # A prune may have left no turn's tombstone.
+
+    def took_session(self, seen: Observation, stored: list[index.Header]) -> bool:
+        """Whether this is a removed fork's copy of a turn that its original still holds."""
+        return any(scope.whose == "own" and scope.covers(seen) for scope in self._scopes) and all(
+            header.session_key != seen.session.key for header in stored
+        )
+
+    def took_part_of(self, seen: Observation) -> bool:
+        """Whether a part of this turn was removed while an older reader took it for a turn."""
+        query = """SELECT 1 FROM json_each(?) CROSS JOIN turn_tombstones ON turn_key = value
+                   WHERE reason != 'gap' AND NOT EXISTS (SELECT 1 FROM observations WHERE turn_key = value)"""
+        return bool(self.has_turns and sql.value(self._db, query, sql.listed(seen.echoes)))
+
+
+def _is_copy(seen: Observation) -> bool:
+    return identity.marks_a_copy(seen.origin_key, seen.turn_key)

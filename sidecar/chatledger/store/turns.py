@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from chatledger.model.content import Content, Message, fields_of
 from chatledger.model.conversation import Turn
 from chatledger.model.observation import PARTIAL
-from chatledger.rules import payload, ranking
+from chatledger.rules import identity, payload, ranking
 from chatledger.store import aliases, facts, faults, index, parts, sql
 
 
@@ -20,6 +20,7 @@ class _Row(NamedTuple):
     replaces_key: str | None
     cut: int
     orphan: int
+    shared: int
     observation_id: int
     sent_id: int | None
 
@@ -33,16 +34,17 @@ def content(db: Connection, observation_id: int) -> Content:
 
 
 class Turns:
-    """Lives for one snapshot, and reads each turn once however many prompts repeat it."""
+    """The turns of one conversation in one snapshot. Each is read once, however often it is used."""
 
-    def __init__(self, db: Connection) -> None:
-        self._db = db
+    def __init__(self, db: Connection, conversation_key: str) -> None:
+        self._db, self._conversation = db, conversation_key
         self._row, self._content = cache(self._read_row), cache(self._read_content)
 
     def _read_row(self, key: str | None) -> _Row | None:
-        found = sql.row(
-            self._db, f"SELECT {', '.join(_Row._fields)} FROM turn_index WHERE key = ?", key
-        )
+        query = f"""SELECT p.{", p.".join(_Row._fields[:-2])}, t.observation_id, t.sent_id
+                    FROM turn_places p JOIN turn_index t ON t.key = ?1
+                    WHERE p.key = ?1 AND +p.conversation_key = ?2"""
+        found = sql.row(self._db, query, key, self._conversation)
         return _Row(*found) if found else None
 
     def _read_content(self, row: _Row) -> Content:
@@ -72,6 +74,20 @@ class Turns:
             earlier.append(self._content(row))
         return payload.assemble(own, earlier[::-1])
 
+    def _parents(self, key: str, turn_id: str | None, whole: Content) -> tuple[str | None, ...]:
+        """The session and the turn that this one was copied or continued from."""
+        owner = """SELECT coalesce(c.session_id, c.key) FROM turn_index t
+                   JOIN conversation_index c ON c.key = conversation_key WHERE t.key = ?"""
+        if self._stored(key).shared:
+            return sql.value(self._db, owner, key), turn_id or key
+        query = "SELECT session_id, turn_id FROM fork_origins WHERE copy_key = ?"
+        if copied := sql.row(self._db, query, key):
+            return copied[0] or whole.replay_parent_session_id, copied[1]
+        named = whole.replay_parent_session_id, whole.replay_parent_turn_id
+        # A fork's copy can be the best account of a turn, which is still no copy of itself.
+        is_itself = named[1] and named == (sql.value(self._db, owner, key), turn_id)
+        return (None, None) if is_itself else named
+
     def turn(self, key: str) -> Turn:
         db, row = self._db, self._stored(key)
         seen, whole = index.headers(db, key), self._content(row)
@@ -89,13 +105,14 @@ class Turns:
                 whole, replay_payload_hash=payload.digest(messages), replay_payload_version=1
             )
         fields: dict[str, Any] = fields_of(whole)
-        if copied := sql.row(
-            db, "SELECT session_id, turn_id FROM fork_origins WHERE copy_key = ?", key
-        ):
-            fields["replay_parent_session_id"] = copied[0] or whole.replay_parent_session_id
-            fields["replay_parent_turn_id"] = copied[1]
-        replaced = self._row(row.replaces_key)
         turn_id = next((header.turn_id for header in seen if header.turn_id), None)
+        fields["replay_parent_session_id"], fields["replay_parent_turn_id"] = self._parents(
+            key, turn_id, whole
+        )
+        replaced = self._row(row.replaces_key)
+        origins = (
+            h.origin_key for h in seen if not identity.marks_a_copy(h.origin_key, h.turn_key)
+        )
         # A loose witness never names a parent, so that alone is no gap.
         loose = turn_id is None and seen[0].witness in PARTIAL
         return Turn(
@@ -123,6 +140,7 @@ class Turns:
             partial=seen[0].witness in PARTIAL,
             trust=next((header.trust for header in seen if header.trust != "unknown"), "unknown"),
             revision=seen[0].revision,
-            origin_key=next((header.origin_key for header in seen if header.origin_key), None),
+            origin_key=next(filter(None, origins), None),
+            shared=bool(row.shared),
             echoes=tuple(aliases.echoes_of(db, key)),
         )

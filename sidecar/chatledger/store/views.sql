@@ -32,7 +32,17 @@ JOIN json_each((
 )) listed
 JOIN parts p ON p.id = listed.value;
 
--- For a turn that a fork in the editor copied: the turn that it was copied from.
+-- Every turn that a conversation shows: its own and, in a fork, those that it shares.
+CREATE VIEW turn_places AS
+SELECT
+  conversation_key, sequence, key, parent_key, number, superseded, replaces_key, cut, orphan,
+  0 AS shared
+FROM turn_index
+UNION ALL
+SELECT *, 1 FROM shared_turns;
+
+-- The turn that one of a fork's turns comes from: the original of a copy in the Local harness, or
+-- the shared turn after which an agent's fork goes its own way.
 CREATE VIEW fork_origins AS
 SELECT t.key AS copy_key, c.session_id, o.turn_id
 FROM turn_index t
@@ -42,7 +52,19 @@ JOIN turn_index source ON source.key = (
 )
 JOIN observations o ON o.id = source.observation_id
 JOIN conversation_index c ON c.key = source.conversation_key
-WHERE NOT EXISTS (SELECT 1 FROM echoes WHERE turn_key = t.key);
+WHERE NOT EXISTS (SELECT 1 FROM echoes WHERE turn_key = t.key)
+UNION ALL
+SELECT t.key, c.session_id, o.turn_id
+FROM turn_index t
+CROSS JOIN shared_turns s ON s.key = t.parent_key AND s.conversation_key = t.conversation_key
+CROSS JOIN turn_index source ON source.key = s.key
+CROSS JOIN observations o ON o.id = source.observation_id
+CROSS JOIN conversation_index c ON c.key = source.conversation_key;
+
+-- A fork with no turn of its own is dated by the last one that it shares.
+CREATE VIEW shared_times AS
+SELECT s.conversation_key, max(t.time) AS time
+FROM shared_turns s JOIN turn_index t USING (key) GROUP BY s.conversation_key;
 
 CREATE VIEW conversations AS
 SELECT
@@ -51,15 +73,31 @@ SELECT
     (SELECT value FROM notes WHERE id = title_note_id),
     (
       SELECT (SELECT substr(text, 1, 200) FROM whole_texts WHERE id = o.prompt_id)
+      FROM shared_turns s JOIN turn_index t USING (key) JOIN observations o ON o.id = t.observation_id
+      WHERE s.conversation_key = c.key AND NOT s.superseded
+      ORDER BY s.sequence LIMIT 1
+    ),
+    (
+      SELECT (SELECT substr(text, 1, 200) FROM whole_texts WHERE id = o.prompt_id)
       FROM turn_index t JOIN observations o ON o.id = t.observation_id
       WHERE t.conversation_key = c.key AND (NOT t.superseded OR c.turns = 0)
       ORDER BY t.sequence LIMIT 1
     )
   ) AS title,
   title_note_id IS NOT NULL AS named,
-  turns, superseded_turns, tool_calls, workspace, started_at, updated_at, pinned
+  turns + (SELECT count(*) FROM shared_turns WHERE conversation_key = c.key AND NOT superseded)
+    AS turns,
+  superseded_turns + (SELECT count(*) FROM shared_turns WHERE conversation_key = c.key AND superseded)
+    AS superseded_turns,
+  tool_calls, workspace,
+  coalesce(started_at, (SELECT time FROM shared_times WHERE conversation_key = c.key)) AS started_at,
+  coalesce(updated_at, (SELECT time FROM shared_times WHERE conversation_key = c.key)) AS updated_at,
+  pinned,
+  (SELECT count(*) FROM shared_turns WHERE conversation_key = c.key AND NOT superseded)
+    AS shared_turns
 FROM conversation_index c
-WHERE turns + superseded_turns > 0;
+WHERE c.turns + c.superseded_turns > 0
+  OR EXISTS (SELECT 1 FROM shared_turns WHERE conversation_key = c.key);
 
 CREATE VIEW turns AS
 SELECT
@@ -123,7 +161,8 @@ SELECT
   json_extract(details, '$.files') AS files,
   coalesce(json_extract(details, '$.hidden'), 0) AS hidden,
   coalesce(json_extract(details, '$.denied'), 0) AS denied,
-  json_extract(details, '$.withheld.reason') AS withheld
+  json_extract(details, '$.withheld.reason') AS withheld,
+  json_extract(details, '$.parentCallId') AS parent_call_id
 FROM turn_parts WHERE kind = 'tool call';
 
 CREATE VIEW tool_results AS
@@ -142,7 +181,9 @@ SELECT
   coalesce(json_extract(details, '$.kind'), 'text') AS kind,
   text,
   json_extract(details, '$.file') AS file,
-  json_extract(details, '$.withheld.reason') AS withheld
+  json_extract(details, '$.withheld.reason') AS withheld,
+  json_extract(details, '$.model') AS model,
+  json_extract(details, '$.parentCallId') AS parent_call_id
 FROM turn_parts WHERE turn_parts.kind = 'response';
 
 CREATE VIEW attachments AS

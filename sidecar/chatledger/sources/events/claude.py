@@ -3,7 +3,7 @@
 import re
 
 from chatledger.model.content import Attachment
-from chatledger.sources.events.log import Draft, Format, Log, RereadError
+from chatledger.sources.events.log import Draft, Format, Log
 from chatledger.sources.fields import Object, at, iso_time, objects, text
 
 _UNUSED = frozenset(
@@ -62,16 +62,17 @@ def _user(log: Log, event: Object, blocks: list[Object], aside: bool) -> None:
     if prompt.startswith("[Request interrupted"):
         log.turn.state = "cancelled"
     elif (prompt or attachments) and not prompt.startswith(_OUTPUT):
-        first = not log.turns
-        turn = log.begin(text(event, "uuid"), _as_typed(prompt), iso_time(event.get("timestamp")))
+        # A fork may give its copies new ids. A copy is the same turn, so it takes its original's.
+        own_id, original_id = text(event, "uuid"), text(event, "forkedFrom", "messageUuid")
+        turn = log.begin(original_id or own_id, _as_typed(prompt), iso_time(event.get("timestamp")))
+        turn.copied_from = text(event, "forkedFrom", "sessionId")
+        turn.former_ids += filter(None, [own_id])
         turn.attachments = attachments
         turn.state = "done" if prompt.startswith("<") else "running"
         # After a rewind, the prompt follows an earlier record than the last.
         follows = text(event, "parentUuid")
         if follows in log.notes:
             turn.parent = log.notes[follows]
-        elif follows and log.start.offset and not first:
-            raise RereadError
 
 
 def _split(message: str) -> tuple[str, list[Attachment]]:
@@ -111,4 +112,4 @@ def _assistant(turn: Draft, event: Object, blocks: list[Object], aside: bool) ->
             turn.options["model"] = text(event, "message", "model")
 
 
-FORMAT = Format("claude-code", "agent-log", _feed)
+FORMAT = Format("claude-code", "agent-log", _feed, version=2)

@@ -9,14 +9,6 @@ from chatledger.sources.fields import Object, at, number, objects, text
 from chatledger.sources.vscode.session import SOURCE
 
 
-def _inner(value: Any) -> Any:
-    """This log keeps JSON inside strings, and may cut it short."""
-    try:
-        return decoding.decode(value.encode()) if isinstance(value, str) else None
-    except decoding.BadJSONError:
-        return None
-
-
 def _feed(log: Log, event: Object) -> bool:
     log.session_id = log.session_id or text(event, "sid")
     attributes, turn = event.get("attrs"), log.turn
@@ -30,7 +22,7 @@ def _feed(log: Log, event: Object) -> bool:
         case "agent_response" if own:
             parts = [
                 part
-                for message in objects(_inner(at(attributes, "response")))
+                for message in objects(decoding.embedded_text(at(attributes, "response")))
                 for part in objects(message, "parts")
             ]
             turn.say(_words(parts))
@@ -51,17 +43,19 @@ def _words(parts: Any) -> str:
 def _request(log: Log, event: Object) -> None:
     def side_file(key: str) -> str | None:
         name = text(attributes, key)
-        return text(log.sibling(name), "content") if name else None
+        return text(decoding.file_beside(log.path, name), "content") if name else None
 
     attributes, turn = event.get("attrs"), log.turn
     raw_system = side_file("systemPromptFile")
-    system = _words(_inner(raw_system)) or raw_system
-    more = _inner(at(attributes, "requestOptions"))
+    system = _words(decoding.embedded_text(raw_system)) or raw_system
+    more = decoding.embedded_text(at(attributes, "requestOptions"))
     turn.options = {name: at(attributes, name) for name in ("temperature", "topP", "maxTokens")}
     turn.options |= (more if isinstance(more, dict) else {}) | {"model": text(attributes, "model")}
     turn.sections = sent.sections(system, side_file("toolsFile"))
     messages = [
-        m for given in objects(_inner(at(attributes, "inputMessages"))) for m in _messages(given)
+        m
+        for given in objects(decoding.embedded_text(at(attributes, "inputMessages")))
+        for m in _messages(given)
     ]
     turn.sent = [Message(role="system", content=system), *messages] if system and messages else []
     turn.sent_at = number(event, "ts") if turn.sent else None

@@ -33,6 +33,11 @@ def reported_session(request: Object) -> str | None:
     return text(request, "result", "metadata", "sessionId")
 
 
+def runs_in_harness(request: Object) -> bool:
+    """Whether VS Code's agent host ran it. The agent's own log is then the real record."""
+    return (text(request, "agent", "id") or "").startswith("agent-host-")
+
+
 def is_copy(request: Object) -> bool:
     """Whether a fork made it from another chat's turn."""
     made, answered = number(request, "timestamp"), number(request, "responseTimestamp")

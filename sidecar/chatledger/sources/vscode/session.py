@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from chatledger.model.observation import Chat, Note, Observation, Session, Witness
 from chatledger.rules import forks, identity
 from chatledger.sources import decoding
@@ -85,19 +87,21 @@ def observe(
         )
         response_id = text(request, "result", "metadata", "responseId")
         origin = identity.origin_key(response_id, content.prompt)
-        observations.append(
-            Observation(
-                session=session,
-                turn_key=entry.key,
-                turn_id=request_id,
-                parent_key=parent,
-                witness=witness,
-                content=content,
-                cut=entry.cut,
-                origin_key=origin,
-                echoes=_echoes(session, request, origin),
-            )
+        seen = Observation(
+            session=session,
+            turn_key=entry.key,
+            turn_id=request_id,
+            parent_key=parent,
+            witness=witness,
+            content=content,
+            cut=entry.cut,
+            origin_key=origin,
+            echoes=_echoes(session, request, origin),
         )
+        if requests.runs_in_harness(request):
+            echo = identity.harness_echo(content.prompt)
+            seen = replace(seen, witness="harness-export", echoes=(echo,))
+        observations.append(seen)
     return observations
 
 

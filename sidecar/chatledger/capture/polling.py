@@ -1,0 +1,93 @@
+"""Notices changes among very many files, at a cost that does not grow with their number.
+
+A folder's time changes when it gets a new entry, so only then is it listed. Each poll looks at the
+paths that changed last, and at a few of the others in turn.
+"""
+
+import os
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from fnmatch import fnmatch
+from pathlib import Path
+
+from chatledger.capture import stamps
+from chatledger.capture.stamps import Stamp, Stamps
+
+_RECENT, _OTHERS = 100, 150
+"""How many paths of each kind one poll looks at."""
+
+_Pattern = tuple[str, ...]
+
+
+class Poller:
+    def __init__(self, trees: Iterable[tuple[Path, str]]) -> None:
+        """Each tree is a folder, which need not exist, and the pattern of the files below it."""
+        self._below: dict[str, _Pattern] = {
+            str(folder): tuple(pattern.split("/")) for folder, pattern in trees
+        }
+        """For each path that is watched, the rest of its pattern. That of a file is empty."""
+        self._roots = list(self._below)
+        self._stamps: dict[str, Stamp | None] = {}
+        self._listed: dict[str, set[str]] = {}
+        self._recent: dict[str, None] = {}
+        self._others: deque[str] = deque()
+
+    def poll(self, everything: bool = False) -> Stamps:
+        """The files that are new or have changed. The first poll gives all."""
+        due = len(self._others) if everything else min(_OTHERS, len(self._others))
+        in_turn = [path for _ in range(due) if (path := self._others.popleft()) in self._below]
+        waiting = [*self._roots, *self._recent, *in_turn]
+        changed: Stamps = {}
+        touched: dict[str, int] = {}
+        while waiting:
+            path = waiting.pop()
+            stamp, is_new = stamps.one(path), path not in self._stamps
+            if is_new or stamp != self._stamps[path]:
+                self._stamps[path] = stamp
+                # Copilot makes a chat's folder first, and its log with the first prompt.
+                dated = stamp or stamps.one(os.path.dirname(path))  # noqa: PTH120
+                touched[path] = dated.modified_ns if dated else 0
+                if self._below[path]:
+                    waiting += self._list(path, stamp)
+                elif stamp:
+                    changed[path] = stamp
+        self._others += (path for path in in_turn if path not in touched)
+        for path in sorted(touched.keys() - self._roots, key=touched.__getitem__):
+            self._recent.pop(path, None)
+            self._recent[path] = None
+        return changed
+
+    def settle(self, unwanted: Iterable[str] = ()) -> None:
+        """Follows a poll. Unwanted files are never looked at again, and take no other's place."""
+        for path in unwanted:
+            del self._below[path], self._stamps[path]
+            self._recent.pop(path, None)
+        for path in list(self._recent)[:-_RECENT]:
+            del self._recent[path]
+            self._others.append(path)
+
+    def _list(self, folder: str, stamp: Stamp | None) -> list[str]:
+        """Starts to watch a folder's new entries, and returns them."""
+        names: set[str] = set()
+        with suppress(OSError):
+            names = set(os.listdir(folder))  # noqa: PTH208 - Path is slow for 10,000 names.
+        if stamp and _may_change_unseen(stamp):
+            self._stamps[folder] = None
+        (wanted, *below), listed = self._below[folder], self._listed.setdefault(folder, set())
+        fixed = [below.pop()] if len(below) == 1 and "*" not in below[0] else []
+        new = [
+            os.path.join(folder, name, *fixed)  # noqa: PTH118
+            for name in names - listed
+            if name.isprintable() and fnmatch(name, wanted)
+        ]
+        listed |= names
+        self._below |= dict.fromkeys(new, tuple(below))
+        return new
+
+
+def _may_change_unseen(stamp: Stamp) -> bool:
+    """A second change within one tick of the file system's clock leaves the time as it is."""
+    tick_ns = 20_000_000 if stamp.modified_ns % 10**9 else 2 * 10**9
+    return abs(time.time_ns() - stamp.modified_ns) < tick_ns

@@ -1,0 +1,42 @@
+-- FACT. Persistence was switched on or off in an editor. The latest row holds for all its windows.
+CREATE TABLE consent_switches (
+  id INTEGER PRIMARY KEY,
+  editor TEXT NOT NULL,
+  enabled INTEGER NOT NULL,
+  at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+CREATE INDEX consent_switches_by_editor ON consent_switches (editor);
+
+-- FACT. These periods do not end with their window, and cover agents' logs alone.
+CREATE TABLE lasting_periods (
+  id INTEGER PRIMARY KEY,
+  period_id INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+
+-- DERIVED. The places in a fork of the turns that it shares with its original. Such a turn has its
+-- row in turn_index under the original alone, so that it is counted, found and pruned once.
+CREATE TABLE shared_turns (
+  conversation_key TEXT NOT NULL,
+  sequence INTEGER NOT NULL,
+  key TEXT NOT NULL,
+  parent_key TEXT,
+  number INTEGER NOT NULL,
+  superseded INTEGER NOT NULL,
+  replaces_key TEXT,
+  cut INTEGER NOT NULL,
+  orphan INTEGER NOT NULL,
+  PRIMARY KEY (conversation_key, sequence)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX shared_turns_by_key ON shared_turns (key);
+
+-- A file is read again when its source's reader has a higher version than the one that read it.
+ALTER TABLE source_files ADD COLUMN source TEXT;
+ALTER TABLE source_files ADD COLUMN reader_version INTEGER NOT NULL DEFAULT 1;
+UPDATE source_files
+SET source = (SELECT source FROM observations o WHERE o.session_key = source_files.session_key);
+CREATE INDEX source_files_by_reader ON source_files (source, reader_version);
+
+-- Agents' logs are now followed for a whole editor, and not for each of its chat folders.
+DELETE FROM read_positions WHERE path IN (SELECT path FROM source_files WHERE source != 'vscode');
