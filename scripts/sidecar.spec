@@ -14,7 +14,7 @@ entry.write_text("import multiprocessing\nfrom chatledger.__main__ import main\n
 left_out = ["chatledger.llamaindex", "chatledger.mcp", "chatledger.store.app_file"]
 # Optional imports in our dependencies would pull these in.
 unused = """
-    _pytest anyio hypothesis mypy numpy pytest rich setuptools yaml
+    _pytest anyio hypothesis mypy numpy pytest rich setuptools
     _bz2 _lzma _sqlite3 bz2 curses doctest lzma pdb pydoc readline sqlite3 tkinter unittest xmlrpc
 """.split()
 

@@ -229,16 +229,16 @@ def _subagent(log: Log, kind: str, event: Object) -> None:
 
 
 def _title(log: Log) -> Note | None:
+    import yaml  # It is slow to load.
+
     file = log.path.with_name(TITLE_FILE)
     try:
         saved_at = file.stat().st_mtime_ns // 10**6
         if log.notes.get("title saved at") == saved_at:
             return None
-        import yaml  # It is slow to load.
-
         # This loader gives every value as text, also a name such as 2026 or "no".
         fields = yaml.load(file.read_bytes(), yaml.BaseLoader)
-    except Exception:  # A title that cannot be read must not cost the chat its turns.
+    except (OSError, yaml.YAMLError, RecursionError):  # The chat is stored without its title.
         return None
     log.notes["title saved at"] = saved_at
     name = " ".join((text(fields, "name") or text(fields, "summary") or "").split())
