@@ -13,7 +13,7 @@ from itertools import accumulate
 from pathlib import Path
 from string import ascii_lowercase
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.observation import NewTurn
 
 _ROOT = Path(__file__).parents[1]
@@ -76,7 +76,7 @@ def _build(path: Path, turns: int) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         chat, unfinished = Path(folder, "chat.json"), Path(folder, "ledger.db")
-        with Ledger(unfinished) as ledger:
+        with LedgerService(unfinished) as ledger:
             while done < turns:
                 length = min(1 + int(rng.lognormvariate(3, 1.3)), 2000, turns - done)
                 chat.write_text(json.dumps(_session(rng, range(done, done + length))))

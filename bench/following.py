@@ -16,7 +16,7 @@ import psutil
 
 from bench import figures
 from bench.sidecar import Sidecar
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.observation import Period, Privacy
 from chatledger.model.record import now
 
@@ -100,7 +100,7 @@ def _window(periods: int = 0, other_logs: int = 0) -> Iterator[_Window]:
     with tempfile.TemporaryDirectory() as scratch:
         path, home = Path(scratch, "ledger.db"), Path(scratch, "copilot")
         chats = str(Path(scratch, "User", "workspaceStorage", "1", "chatSessions"))
-        with Ledger(path) as ledger:
+        with LedgerService(path) as ledger:
             for number in range(periods):
                 at = now() - (periods - number) * 3_600_000
                 period = Period(

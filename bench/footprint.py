@@ -14,7 +14,7 @@ import psutil
 from bench import corpus, figures
 from bench.sidecar import COMMAND, Sidecar
 from chatledger.capture.follower import Follower
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.observation import Privacy
 
 _EMPTY = "from pygls.lsp.server import LanguageServer; LanguageServer('empty', '1').start_io()"
@@ -83,7 +83,7 @@ def _tail(folder: Path, count: int) -> bool:
         with log.open("w") as file:
             print(json.dumps({"kind": 0, "v": {"sessionId": log.stem, "requests": []}}), file=file)
             file.writelines(line(n, "x" * 38_000) for n in range(25 * size))
-    with Ledger(folder / "tail.db") as ledger:
+    with LedgerService(folder / "tail.db") as ledger:
         followers = {size: Follower(ledger, Privacy(), ()) for size in logs}
         for n in range(count + 1):
             for size, log in logs.items():

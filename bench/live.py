@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from bench.figures import load
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.conversation import Turn
 
 _SIZES = {"30 KB": 30_000, "700 KB": 700_000, "10 MB": 10_000_000}
@@ -64,7 +64,7 @@ def run(rounds: int) -> bool:
         folder = editor.chat.saved("time out after").parent
         editor.command("workbench.action.chat.export", sample := Path(root, "sample.json"))
         editor.page.evaluate(_WATCH_EXPORTS)
-        with editor.chat.saves_held(), Ledger(editor.ledger) as ledger:
+        with editor.chat.saves_held(), LedgerService(editor.ledger) as ledger:
             for number in range(1, rounds + 1):
                 for name, size in _SIZES.items():
                     print(f"Chat of {name}, round {number}. {load()}", flush=True)
@@ -100,7 +100,7 @@ def _seed(folder: Path, sample: str, size: int) -> str:
 
 
 def _round(
-    editor: Any, ledger: Ledger, session: str, size: int, waits: list[int], figures: _Figures
+    editor: Any, ledger: LedgerService, session: str, size: int, waits: list[int], figures: _Figures
 ) -> None:
     while not ledger.find(session):
         time.sleep(0.1)
@@ -120,7 +120,7 @@ def _round(
     editor.command("workbench.action.closeActiveEditor")
 
 
-def _await(ledger: Ledger, session: str, answer: str, in_full: bool) -> tuple[float, float]:
+def _await(ledger: LedgerService, session: str, answer: str, in_full: bool) -> tuple[float, float]:
     """When another process could first read the answer, and when the full turn."""
     durable, version, deadline = None, None, time.time() + 3 * _GIVE_UP
     while (at := time.time()) < deadline:
@@ -134,7 +134,7 @@ def _await(ledger: Ledger, session: str, answer: str, in_full: bool) -> tuple[fl
     return durable or at, at
 
 
-def _last(ledger: Ledger, session: str) -> Turn | None:
+def _last(ledger: LedgerService, session: str) -> Turn | None:
     summary = ledger.find(session)
     stored = summary.turns + summary.superseded_turns if summary else 0
     return ledger.conversation(session, stored - 1, 1).turns[0] if stored else None

@@ -5,9 +5,9 @@ import time
 
 from bench import corpus, figures
 from bench.postgres import PASSWORD, Postgres
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
+from chatledger.mirror import actions
 from chatledger.model.mirror import Choices
-from chatledger.remote import actions
 from chatledger.rules import mirroring
 
 
@@ -26,7 +26,7 @@ def run(rounds: int) -> bool:
 
 def _push(server: Postgres, turns: int) -> tuple[float, float]:
     url = server.new_database()
-    with corpus.ledger_of(turns) as path, Ledger(path) as ledger:
+    with corpus.ledger_of(turns) as path, LedgerService(path) as ledger:
         actions.connect(
             ledger, mirroring.target(url), Choices(earlier=True, unknown_trust=True), PASSWORD
         )

@@ -12,7 +12,7 @@ import apsw
 from bench import corpus, figures
 from bench.corpus import CHINESE, WORDS
 from bench.sidecar import Sidecar
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.observation import NewTurn
 
 _TURNS, _QUERIES = 100_000, 60
@@ -31,7 +31,7 @@ _BARE = """SELECT rowid FROM bare WHERE bare MATCH ?1 AND rowid >= (
 
 def run(rounds: int) -> bool:
     with corpus.ledger_of(_TURNS) as path, closing(apsw.Connection(f"{path}.bare")) as bare:
-        with Ledger(path) as ledger:
+        with LedgerService(path) as ledger:
             rng = random.Random(2)
             for name, count in (("short", 50), ("long", 5000)):
                 for n in range(count):

@@ -13,7 +13,7 @@ from threading import Barrier
 import apsw
 
 from bench import corpus, figures
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.observation import NewTurn
 from chatledger.model.upkeep import LimitChange
 
@@ -44,7 +44,7 @@ def _writers_round() -> float:
     return max(ours) / max(bare)
 
 
-def _appends(ledger: Ledger, turns: list[NewTurn]) -> Iterator[float]:
+def _appends(ledger: LedgerService, turns: list[NewTurn]) -> Iterator[float]:
     for turn in turns:
         time.sleep(_PAUSE)
         began = time.perf_counter()
@@ -55,7 +55,7 @@ def _appends(ledger: Ledger, turns: list[NewTurn]) -> Iterator[float]:
 
 def _prune(path: Path, phase: Barrier) -> None:
     """A ledger that has just grown to 95% of its limit, as in real use."""
-    with Ledger(path) as ledger:
+    with LedgerService(path) as ledger:
         limit = int(path.stat().st_size / 2**20 / 0.95)
         ledger.upkeep.set_limits(LimitChange(max_size_mb=limit, approved=True))
         phase.wait()
@@ -69,7 +69,7 @@ def _beside_prune(path: Path) -> float:
     phase = context.Barrier(2, timeout=120)
     pruner = context.Process(target=_prune, args=(path, phase), daemon=True)
     pruner.start()
-    with Ledger(path) as ledger:
+    with LedgerService(path) as ledger:
         appends = _appends(ledger, corpus.new_turns("appender", 20_000))
         phase.wait()
         list(islice(appends, 50))  # Warms the caches.
@@ -88,7 +88,7 @@ def _beside_prune(path: Path) -> float:
 
 @contextmanager
 def _through_ledger(path: Path) -> Iterator[Append]:
-    with Ledger(path) as ledger:
+    with LedgerService(path) as ledger:
         yield ledger.append
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from tests.wire import Wire
 
 # Containers often set it, and each process of a test would then compile all that it imports.
@@ -35,7 +35,7 @@ def db(tmp_path, monkeypatch):
 
 @pytest.fixture
 def ledger(db):
-    with Ledger(db) as opened:
+    with LedgerService(db) as opened:
         yield opened
 
 

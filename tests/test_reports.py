@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from chatledger.sources import files
+from chatledger.sources import read_file
 from tests.chats import (
     exported,
     guid,
@@ -112,10 +112,12 @@ def test_07_an_agent_s_cleanup_deletes_nothing_and_watch_needs_no_editor(cli, le
 
 
 def test_08_only_what_changed_is_read(storage):
-    log = files.Found(chat(storage, "a", snapshot(*(request(str(n), n) for n in range(500)))), True)
-    resume = files.read(log).resume
+    log = read_file.Found(
+        chat(storage, "a", snapshot(*(request(str(n), n) for n in range(500)))), True
+    )
+    resume = read_file.read(log).resume
     write(log.path, lines(push(request("new", 600))), "ab")
-    assert [o.content.prompt for o in files.read(log, resume).chats[0].observations] == ["new"]
+    assert [o.content.prompt for o in read_file.read(log, resume).chats[0].observations] == ["new"]
 
 
 def test_09_a_very_long_line_is_read(ledger, storage):

@@ -13,7 +13,7 @@ from chatledger import DraftStore, LedgerError
 from chatledger.ledger import recovery
 from chatledger.model.record import now
 from chatledger.model.upkeep import LimitChange
-from chatledger.rules.retention import DAY_MS
+from chatledger.rules.removal.retention import DAY_MS
 from tests.chats import all_bytes, prompts, turn, write
 
 KEY = "ghp_" + "a" * 36

@@ -13,7 +13,7 @@ import pytest
 import chatledger
 from chatledger import Ledger, LedgerError, ToolCall, ToolResult
 from chatledger.ledger import recovery
-from chatledger.store.database import Database
+from chatledger.store.db.database import Database
 from tests.chats import all_bytes
 from tests.editor.waiting import until
 

@@ -2,7 +2,7 @@ import msgspec
 import pytest
 from playwright.sync_api import expect
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from tests.editor.endpoint import MODEL, Endpoint
 from tests.editor.extension import Extension
 from tests.editor.waiting import until
@@ -39,7 +39,7 @@ def chat_of(editor, turn):
 
 
 def rebuilt(editor, turn):
-    with Ledger(editor.ledger) as ledger:
+    with LedgerService(editor.ledger) as ledger:
         messages = ledger.messages(chat_of(editor, turn)["id"], turn["id"])
     plain = msgspec.json.decode(msgspec.json.encode(messages))
     return plain and [{"toolCallId": None, "toolCalls": []} | message for message in plain]

@@ -5,8 +5,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from chatledger.export import inert
-from chatledger.ledger import Ledger
+from chatledger.export import escape
+from chatledger.ledger import LedgerService
 from chatledger.model.content import Attachment, Response, ToolCall, ToolResult
 from tests.chats import exported, turn
 
@@ -29,7 +29,7 @@ texts = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)
 @example("- item", "\n \n    <script>")
 @example("```\ncut off", "```\n<script>\n```")
 def test_no_stored_text_runs_or_requests_anything_in_a_preview(tmp_path_factory, first, second):
-    with Ledger(tmp_path_factory.mktemp("markdown") / "ledger.db") as ledger:
+    with LedgerService(tmp_path_factory.mktemp("markdown") / "ledger.db") as ledger:
         ledger.append(
             turn(
                 "t",
@@ -60,4 +60,4 @@ def test_no_stored_text_runs_or_requests_anything_in_a_preview(tmp_path_factory,
     ],
 )
 def test_an_answer_keeps_its_harmless_formatting(text, written):
-    assert inert.markdown(text) == (written or text)
+    assert escape.markdown(text) == (written or text)

@@ -5,9 +5,11 @@ from contextlib import closing
 
 import apsw
 
-from chatledger.ledger import Ledger, recovery
-from chatledger.sources import files
-from chatledger.store import append, connection, opening, schema
+from chatledger.ledger import LedgerService, recovery
+from chatledger.sources import read_file
+from chatledger.store import schema
+from chatledger.store.db import connection, opening
+from chatledger.store.write import append
 from tests.chats import START, request, session, write
 from tests.faults.workers import answer
 
@@ -28,7 +30,7 @@ def format_1(path, chat):
         db.pragma("journal_mode", "wal")
         with connection.Transaction(db, "IMMEDIATE"):
             schema.migrate(db, target=1)
-            (found,) = files.read(files.Found(chat, expected=True)).chats
+            (found,) = read_file.read(read_file.Found(chat, expected=True)).chats
             append.chat(db, found, START, restore_deleted=True)  # It has no text tombstones.
 
 
@@ -48,7 +50,7 @@ def dump(path):
 def verified_prompts(path):
     """Those of a ledger that verifies clean, and in which every turn has its whole answer."""
     assert recovery.verify(path).findings == []
-    with Ledger(path) as ledger:
+    with LedgerService(path) as ledger:
         turns = [t for c in ledger.conversations() for t in ledger.conversation(c.id).turns]
     for turn in turns:
         assert [response.text for response in turn.responses] == [answer(turn.prompt)]

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 import apsw
 import pytest
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.record import now
 from tests.chats import lines, push, request, snapshot, write
 from tests.editor.waiting import until
@@ -93,6 +93,6 @@ def test_capture_waits_and_catches_up(db, tmp_path, start_sidecar, fault, code, 
         assert_nothing_leaked(window.sidecar, refused)
     assert logged_events(stays.sidecar) == [("fault", code), ("recovered", code)]
     assert verified_prompts(db) == consented | {MARKER}
-    with Ledger(db) as ledger:
+    with LedgerService(db) as ledger:
         (period,) = ledger.consent.periods(leaves.folder)
     assert turning_off <= period.closed_at <= turned_off

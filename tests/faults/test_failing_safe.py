@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.record import now
 from tests.chats import lines, request, snapshot, turn, write
 from tests.faults.ledgers import (
@@ -33,7 +33,7 @@ def unprivileged():
 
 
 def sound(db):
-    with Ledger(db) as ledger:
+    with LedgerService(db) as ledger:
         ledger.append(turn(MARKER))
 
 

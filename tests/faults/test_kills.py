@@ -6,7 +6,7 @@ import shutil
 import time
 from contextlib import suppress
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.upkeep import LimitChange
 from tests.chats import guid
 from tests.faults import workers
@@ -80,13 +80,13 @@ def test_kills_during_imports(db, tmp_path):
     files = [chat_file(tmp_path, name, size) for name, size in sizes.items()]
     held = {f: {f"{MARKER} {f.stem}.{n}" for n in range(sizes[f.stem])} for f in files}
     everything = set().union(*held.values())
-    Ledger(db).close()
+    LedgerService(db).close()
     partial = 0
     for path, acknowledged in killed_copies(db, 40, workers.import_files, files):
         stored = verified_prompts(path)
         assert all(stored >= held[file] for file in acknowledged)
         partial += set() < stored < everything
-        with Ledger(path) as ledger:
+        with LedgerService(path) as ledger:
             assert ledger.import_files(files).new_turns == len(everything - stored)
         assert verified_prompts(path) == everything
     assert partial >= 20
@@ -94,7 +94,7 @@ def test_kills_during_imports(db, tmp_path):
 
 def test_kills_during_prunes(db, tmp_path):
     files = [chat_file(tmp_path, name, 40) for name in ("a", "b", "pinned")]
-    with Ledger(db) as ledger:
+    with LedgerService(db) as ledger:
         ledger.import_files(files)
         ledger.pin(guid("pinned"))
         ledger.upkeep.set_limits(LimitChange(max_turns=10, approved=True))
@@ -105,7 +105,7 @@ def test_kills_during_prunes(db, tmp_path):
         stored = verified_prompts(path)
         assert stored >= spared
         partial += spared < stored < everything
-        with Ledger(path) as ledger:
+        with LedgerService(path) as ledger:
             assert ledger.import_files(files).new_turns == 0, "A turn went without a tombstone"
             ledger.upkeep.prune()
         assert verified_prompts(path) == spared
@@ -119,7 +119,7 @@ def test_kills_during_migrations(db, tmp_path):
         formats += execute(path, "PRAGMA user_version")[0]
         assert formats[-1] > 1 or dump(path) == before
         assert len(verified_prompts(path)) == 30
-        with Ledger(path) as ledger:
+        with LedgerService(path) as ledger:
             (backup,) = ledger.upkeep.health().copies
         assert sorted(dump(backup), key=repr) == sorted(before, key=repr)
     assert formats.count(1) >= 20

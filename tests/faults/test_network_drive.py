@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from tests.chats import all_bytes
 from tests.faults.ledgers import MARKER, execute, verified_prompts
 from tests.faults.workers import answer
@@ -22,7 +22,7 @@ def test_two_windows_share_a_rollback_journal_and_say_so(
     db, tmp_path, monkeypatch, start_sidecar, kind, had_a_wal
 ):
     if had_a_wal:
-        Ledger(db).close()
+        LedgerService(db).close()
     (tmp_path / "sitecustomize.py").write_text(MOUNTED.format(folder=str(db.parent), kind=kind))
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     sidecars = {name: start_sidecar(enabled=True) for name in ("kept", MARKER)}

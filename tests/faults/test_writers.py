@@ -1,6 +1,6 @@
 import pytest
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from tests.faults import workers
 from tests.faults.ledgers import chat_file, execute, format_1, verified_prompts
 
@@ -31,6 +31,6 @@ def test_eight_writers_race_to_migrate(db, tmp_path):
     format_1(db, chat_file(tmp_path, "old", 30))
     appended, stored = race(db, 5), verified_prompts(db)
     assert (appended - stored, len(stored - appended)) == (set(), 30)
-    with Ledger(db) as ledger:
+    with LedgerService(db) as ledger:
         (backup,) = ledger.upkeep.health().copies
     assert execute(backup, "PRAGMA user_version; SELECT count(*) FROM turn_index") == [(1,), (30,)]

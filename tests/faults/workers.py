@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import apsw
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from tests.chats import turn
 
 FORKS = multiprocessing.get_context("forkserver")  # The test process has threads.
@@ -85,26 +85,26 @@ def answer(name):
 
 
 def append(path, session, count):
-    with Ledger(path) as ledger:
+    with LedgerService(path) as ledger:
         for name in (f"{session}.{n}" for n in range(count)):
             ledger.append(turn(name, session_id=session, response=answer(name)))
             yield name
 
 
 def import_files(path, files):
-    with Ledger(path) as ledger:
+    with LedgerService(path) as ledger:
         for file in files:
             assert ledger.import_files([file]).problems == []
             yield file
 
 
 def prune(path):
-    with Ledger(path) as ledger:
+    with LedgerService(path) as ledger:
         yield ledger.upkeep.prune()
 
 
 def migrate(path):
-    with Ledger(path) as ledger:
+    with LedgerService(path) as ledger:
         yield ledger.totals()
 
 

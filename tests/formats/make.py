@@ -3,12 +3,12 @@
 import tempfile
 from pathlib import Path
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.content import Attachment, Message, Section, ToolCall, ToolResult
 from chatledger.model.observation import Privacy
 from chatledger.model.reports import Purge
 from chatledger.model.upkeep import LimitChange
-from chatledger.rules import memory
+from chatledger.rules.programs import memory
 from chatledger.store.schema import VERSION
 from tests.chats import exported, turn
 
@@ -34,7 +34,7 @@ def fill(ledger):
     ledger.drafts.add("essay", {"draftNumber": 1, "content": "A start."})
     said = '{"role": "user", "blocks": [{"block_type": "text", "text": "Hi"}]}'
     ledger.memory.change(
-        "trip", lambda held: held.append(memory.Message(said, role="user", text="Hi"))
+        "trip", lambda held: held.append(memory.MemoryMessage(said, role="user", text="Hi"))
     )
     ledger.upkeep.set_limits(LimitChange(max_turns=99))
     ledger.upkeep.run()
@@ -43,7 +43,10 @@ def fill(ledger):
 if __name__ == "__main__":
     folder = Path(__file__).with_name(str(VERSION))
     folder.mkdir()
-    with tempfile.TemporaryDirectory() as scratch, Ledger(Path(scratch, "ledger.db")) as ledger:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        LedgerService(Path(scratch, "ledger.db")) as ledger,
+    ):
         fill(ledger)
         ledger.backup(folder / "ledger.db")
         (folder / "export.json").write_text(exported(ledger), "utf-8")

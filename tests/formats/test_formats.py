@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from chatledger import DraftStore
-from chatledger.ledger import Ledger, recovery
+from chatledger.ledger import LedgerService, recovery
 from chatledger.llamaindex import ChatStore
 from chatledger.model.observation import Privacy
 from chatledger.model.search import Search
@@ -34,7 +34,7 @@ def test_todays_format_has_its_sample():
 def test_a_sample_opens_whole(db, sample, kind):
     if kind == "ledger":
         write(db, (sample / "ledger.db").read_bytes())
-    with Ledger(db) as ledger:
+    with LedgerService(db) as ledger:
         if kind == "export":
             assert not ledger.import_files(
                 [sample / "export.json"], Privacy(store_attachments=True)

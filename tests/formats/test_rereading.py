@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from chatledger.ledger import Ledger, recovery
+from chatledger.ledger import LedgerService, recovery
 from chatledger.model.errors import NotFoundError
 from chatledger.model.record import now
 from chatledger.model.search import Search
@@ -79,7 +79,7 @@ def leads_to_a_turn(ledger, session, turn_id):
 def test_what_a_log_gained_since_its_import_stays_out_and_the_user_is_told_once(db, cli):
     write(Path("logs/fork.jsonl"), lines(*said(now(), "later")), "ab")
     assert ["keeps more" in cli("list").stderr for _ in range(2)] == [True, False]
-    with Ledger(db) as ledger:
+    with LedgerService(db) as ledger:
         assert shown(ledger) == RIGHT
 
 

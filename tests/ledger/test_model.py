@@ -13,14 +13,16 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from chatledger.capture import stamps
-from chatledger.capture.folder import FileReader
-from chatledger.ledger import Ledger, intake, recovery, removing, upkeep
+from chatledger.capture import file_stats
+from chatledger.capture.file_reader import FileReader
+from chatledger.ledger import LedgerService, recovery, removal
+from chatledger.ledger.upkeep import runner
+from chatledger.ledger.write import intake
 from chatledger.model.observation import Period, Privacy
 from chatledger.model.record import now
 from chatledger.model.reports import Purge
 from chatledger.model.upkeep import LimitChange
-from chatledger.rules.retention import DAY_MS
+from chatledger.rules.removal.retention import DAY_MS
 from tests.chats import START, guid, lines, push, request, snapshot, turn, write
 
 LOGS, PROGRAMS = ("log a", "log b"), ("api a", "api b")
@@ -55,12 +57,12 @@ class Machine(RuleBasedStateMachine):
         super().__init__()
         self.root = Path(tempfile.mkdtemp())
         self.folder = str(self.root / "chats")
-        self.ledger = Ledger(self.root / "ledger.db")
+        self.ledger = LedgerService(self.root / "ledger.db")
         self.chats = {name: Chat() for name in LOGS + PROGRAMS}
         # A removal covers all that was asked before it, so the ledger must share the model's clock.
         self.day = 0
         self.clock = pytest.MonkeyPatch()
-        for module in (intake, removing, upkeep):
+        for module in (intake, removal, runner):
             self.clock.setattr(module, "now", lambda: START + self.day * DAY_MS + DAY_MS // 2)
         period = Period(
             chat_folder=self.folder, workspace="/w", trust="trusted", privacy=Privacy(), opened_at=0
@@ -84,7 +86,7 @@ class Machine(RuleBasedStateMachine):
     def capture(self, name, operation):
         write(self.log(name), lines(operation), "ab")
         reader = FileReader(self.folder)
-        reader.scan(self.ledger, stamps.editor(self.folder))
+        reader.scan(self.ledger, file_stats.editor(self.folder))
         assert reader.problems == []
 
     def send(self, name, asked, **fields):

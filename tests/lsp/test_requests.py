@@ -10,7 +10,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pytest_lsp import ClientServerConfig, LanguageClient
 
-from chatledger.lsp import handlers, protocol
+from chatledger.lsp import protocol, requests
 from tests.chats import request, session, write
 
 ON = {"enabled": True, "workspaceTrusted": True}
@@ -39,7 +39,7 @@ async def refusal(client, verb, **params):
 
 
 def test_every_request_has_a_handler():
-    assert handlers.HANDLERS.keys() == protocol.REQUESTS.keys()
+    assert requests.HANDLERS.keys() == protocol.REQUESTS.keys()
 
 
 async def test_the_smallest_exchange(client):

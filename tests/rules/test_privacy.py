@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from chatledger.model.content import Attachment, Content, Response, Section, ToolCall, ToolResult
 from chatledger.model.observation import Privacy
-from chatledger.rules import privacy, secrets
+from chatledger.rules.privacy import policy, secrets
 
 
 def kept(options=None, **fields):
-    once = privacy.apply(Content(**{"prompt": "Hi"} | fields), options or Privacy())
-    assert privacy.apply(once, options or Privacy()) == once
+    once = policy.apply(Content(**{"prompt": "Hi"} | fields), options or Privacy())
+    assert policy.apply(once, options or Privacy()) == once
     return once
 
 

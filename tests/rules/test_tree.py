@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chatledger.rules.tree import Claim, derive
+from chatledger.rules.identity.tree import Claim, derive
 
 keys = st.sampled_from("abcdefgh")
 claims = st.lists(

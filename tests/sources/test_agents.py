@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from chatledger.sources import places
-from chatledger.sources.events import claude as claude_format
-from chatledger.sources.events import log
-from chatledger.sources.reading import Reading
+from chatledger.sources import discovery, event_log
+from chatledger.sources.agents import claude_code as claude_format
+from chatledger.sources.result import Reading
 from tests.chats import exported, lines, prompts, turns, write
 from tests.witnesses import claude, codex, event, exchange, transcript
 
@@ -50,7 +49,7 @@ def test_claude_code(ledger, tmp_path):
 def test_a_log_read_as_it_grows_gives_what_reading_it_whole_does():
     def read(count, resume=None):
         reading, stream = Reading("f", growing=True), io.BytesIO(lines(*CLAUDE[:count]))
-        log.read(claude_format.FORMAT, stream, Path("f"), reading, resume)
+        event_log.read(claude_format.FORMAT, stream, Path("f"), reading, resume)
         return reading
 
     seen, resume = {}, None
@@ -130,7 +129,7 @@ def test_every_flavour_and_agent_is_found(tmp_path, platform, settings):
     ]
     for folder in [*folders, f"{settings}/Other/User"]:
         (tmp_path / folder).mkdir(parents=True)
-    found = places.discover(tmp_path, {"CODEX_HOME": str(tmp_path / "elsewhere")}, platform)
+    found = discovery.discover(tmp_path, {"CODEX_HOME": str(tmp_path / "elsewhere")}, platform)
     assert sorted(place.path for place in found) == sorted(
         str(tmp_path / folder) for folder in folders
     )

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chatledger.ledger import intake
-from chatledger.ledger.growing import GrowingTurn
+from chatledger.ledger.write import intake
+from chatledger.ledger.write.growing_turn import GrowingTurn
 from chatledger.model.observation import Privacy
-from chatledger.rules import privacy
-from chatledger.sources import files
+from chatledger.rules.privacy import policy
+from chatledger.sources import read_file
 from tests.chats import SHARED, all_bytes, exported, guid, needs_shared, prompts, turn, turns, write
 from tests.harness import (
     answer,
@@ -135,7 +135,7 @@ def test_every_turn_has_the_system_prompt_without_instruction_files(read, attach
     assert "You are an agent." in text
     assert "Use them well." in text
     assert (text == SYSTEM, "FILE" in text) == (attachments, attachments)
-    assert privacy.apply(found[0], Privacy(store_attachments=attachments)) == found[0]
+    assert policy.apply(found[0], Privacy(store_attachments=attachments)) == found[0]
 
 
 def test_attachments_are_read_by_their_kind(read):
@@ -249,14 +249,14 @@ def test_a_log_prepared_as_it_grows_gives_what_reading_it_whole_does(tmp_path_fa
     home, growing, resume, seen = tmp_path_factory.mktemp("log"), GrowingTurn(), None, {}
     ids = (guid(number) for number in range(99))
     for batch in [[start("a"), prompt(0, "Begin")], *batches]:
-        found = files.Found(
+        found = read_file.Found(
             log(home, "a", *(e | {"id": next(ids)} for e in batch), mode="ab"), True
         )
-        reading = files.read(found, resume, growing=True)
+        reading = read_file.read(found, resume, growing=True)
         resume = reading.resume
         for each in intake.private(reading.chats[0], Privacy(), growing).observations:
             seen[each.turn_key] = (each.packed, each.revision, each.echoes)
-    whole = intake.private(files.read(found).chats[0], Privacy()).observations
+    whole = intake.private(read_file.read(found).chats[0], Privacy()).observations
     assert seen == {each.turn_key: (each.packed, each.revision, each.echoes) for each in whole}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from chatledger.ledger import Ledger, recovery
+from chatledger.ledger import LedgerService, recovery
 from chatledger.model.observation import NewTurn, Privacy
 from chatledger.model.record import parse
 from tests import mutation
@@ -32,7 +32,7 @@ LOG = [
 
 def originals(folder):
     """Sound inputs for each reader, as lists of the JSON values in a file."""
-    with Ledger(folder / "original.db") as ledger:
+    with LedgerService(folder / "original.db") as ledger:
         ledger.import_files([write(folder / "original.jsonl", lines(*LOG))])
         ledger.append(parse(WHOLE_TURN, NewTurn), Privacy(store_attachments=True))
         for name in ("deleted", "last"):
@@ -57,14 +57,14 @@ def damaged(rng, original):
 def survives(folder, *contents):
     """Returns the problems that the import of these files reported."""
     files = [write(folder / f"{n}.json", data) for n, data in enumerate(contents)]
-    with Ledger(folder / "ledger.db") as ledger:
+    with LedgerService(folder / "ledger.db") as ledger:
         problems = [problem.message for problem in ledger.import_files(files).problems]
         assert not [message for message in problems if "has a bug" in message]
         exported(ledger, "markdown").encode()
         export = write(folder / "export.json", exported(ledger).encode())
         stored = ledger.totals().turns
     assert recovery.verify(folder / "ledger.db").findings == []
-    with Ledger(folder / "missing.db", create=False) as in_memory:
+    with LedgerService(folder / "missing.db", create=False) as in_memory:
         report = in_memory.import_files([export])
     assert (report.problems, report.new_turns) == ([], stored)
     return problems

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.errors import InvalidInputError
 from tests.chats import (
     exported,
@@ -24,7 +24,7 @@ ONE, TWO, THREE = (request(name, at) for at, name in enumerate(["one", "two", "t
 def in_any_order(tmp_path, files):
     results = set()
     for number, order in enumerate(itertools.permutations(files)):
-        with Ledger(tmp_path / f"{number}.db") as other:
+        with LedgerService(tmp_path / f"{number}.db") as other:
             other.import_files(order)
             results.add(exported(other))
     (result,) = results
@@ -58,7 +58,7 @@ def test_deleted_turns_keep_their_places_and_keep_nothing_out(ledger, tmp_path):
     ledger.delete(guid("chat"), turns(ledger)[2].id)
     ours = write(tmp_path / "ours.json", exported(ledger).encode())
     assert ledger.import_files([ours]).duplicate_turns == 3
-    with Ledger(tmp_path / "other.db") as other:
+    with LedgerService(tmp_path / "other.db") as other:
         other.import_files([ours])
         assert exported(other) == exported(ledger)
         other.import_files([log])
@@ -68,7 +68,7 @@ def test_deleted_turns_keep_their_places_and_keep_nothing_out(ledger, tmp_path):
 def test_a_cut_off_export_keeps_its_whole_turns(ledger, tmp_path):
     for name in ("one", "two", "three"):
         ledger.append(turn(name, title="Named"))
-    with Ledger(tmp_path / "other.db") as other:
+    with LedgerService(tmp_path / "other.db") as other:
         report = other.import_files(
             [write(tmp_path / "ours.json", exported(ledger).encode()[:-60])]
         )

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 from markdown_it import MarkdownIt
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.observation import Privacy
 from chatledger.model.search import Search
 from tests.chats import SHARED, all_bytes, exported, needs_shared, prompts, turns, write
@@ -54,7 +54,7 @@ def test_a_corpus_file_gives_its_reference_counts(ledger, tmp_path, row):
 
     again = ledger.import_files([CORPUS / row["file"]])
     assert (again.new_turns, again.updated_turns) == (0, 0)
-    with Ledger(tmp_path / "other.db") as other:
+    with LedgerService(tmp_path / "other.db") as other:
         other.import_files([write(tmp_path / "export.json", exported(ledger).encode())])
         assert exported(other) == exported(ledger)
 
@@ -200,7 +200,7 @@ def test_file_content_is_stored_only_with_attachments_on(ledger, db, attachments
 def test_copies_of_a_chat_give_one_conversation_in_either_order(tmp_path, copies):
     results = set()
     for number, order in enumerate(itertools.permutations(copies)):
-        with Ledger(tmp_path / f"{number}.db") as ledger:
+        with LedgerService(tmp_path / f"{number}.db") as ledger:
             ledger.import_files([SHARED / name for name in order])
             assert len(ledger.conversations()) == 1
             results.add(exported(ledger))
@@ -211,7 +211,7 @@ def test_the_side_channels_of_one_chat_agree_in_any_order(tmp_path):
     names = ["session.jsonl", "transcripts/SESSION.jsonl", "debug-logs/SESSION/main.jsonl"]
     results = set()
     for number, order in enumerate(itertools.permutations(names)):
-        with Ledger(tmp_path / f"{number}.db") as ledger:
+        with LedgerService(tmp_path / f"{number}.db") as ledger:
             assert (
                 ledger.import_files([SAMPLES / "side-channels" / name for name in order]).problems
                 == []
@@ -244,7 +244,7 @@ def test_the_replay_of_the_endpoint_sample_equals_its_http_bodies(ledger, tmp_pa
         assert (turn.parity, turn.request_options["maxTokens"]) == ("match", 4000)
 
     ours = write(tmp_path / "ours.json", exported(ledger).encode())
-    with Ledger(tmp_path / "other.db") as other:
+    with LedgerService(tmp_path / "other.db") as other:
         for each in (other, ledger):
             each.import_files([ours], Privacy(store_attachments=True))
             assert exported(each) == ours.read_text()

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chatledger.ledger import Ledger
-from chatledger.sources import decoding
+from chatledger.ledger import LedgerService
+from chatledger.sources.json import decoding
 from chatledger.sources.vscode import oplog
 from tests.chats import exported, lines, prompts, push, request, session, snapshot, turns, write
 
@@ -159,7 +159,7 @@ def test_stale_emptied_compacted_and_exported_copies_agree_in_any_order(tmp_path
     ]
     results = set()
     for number, order in enumerate(itertools.permutations(copies)):
-        with Ledger(tmp_path / f"{number}.db") as ledger:
+        with LedgerService(tmp_path / f"{number}.db") as ledger:
             ledger.import_files(order)
             results.add(exported(ledger))
             assert prompts(ledger) == ["one", "(two)", "(three)", "edit"]

@@ -4,7 +4,7 @@ import random
 import sqlite3
 from contextlib import closing
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.content import Response, Section, ToolCall
 from tests.chats import all_bytes, turn, turns
 
@@ -14,9 +14,9 @@ def words(seed, size):
 
 
 def growth(path, fill):
-    Ledger(path).close()
+    LedgerService(path).close()
     empty = path.stat().st_size
-    with Ledger(path) as ledger:
+    with LedgerService(path) as ledger:
         fill(ledger)
     return path.stat().st_size - empty
 

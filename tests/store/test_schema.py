@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.errors import ForeignDatabaseError, NewerFormatError
 from chatledger.model.observation import NewTurn, Period, Privacy
 from chatledger.model.record import parse
@@ -137,15 +137,15 @@ def test_another_program_s_database_is_refused_untouched(tmp_path, journal):
         theirs.executescript(f"PRAGMA journal_mode = {journal}; CREATE TABLE turns (x)")
     before = path.read_bytes()
     with pytest.raises(ForeignDatabaseError, match="another program"):
-        Ledger(path)
+        LedgerService(path)
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)
 
 
 def test_a_newer_format_is_refused_untouched(db):
-    Ledger(db).close()
+    LedgerService(db).close()
     with closing(sqlite3.connect(db)) as future:
         future.execute("PRAGMA user_version = 999")
     before = db.read_bytes()
     with pytest.raises(NewerFormatError, match="Update chatledger"):
-        Ledger(db)
+        LedgerService(db)
     assert db.read_bytes() == before

@@ -4,20 +4,21 @@ import os
 from pathlib import Path
 from typing import Self
 
+from chatledger.api.background_upkeep import LedgerWithUpkeep, log
 from chatledger.api.handle import AnyPath, shared
-from chatledger.api.tended import TendedLedger, log
 from chatledger.api.threads import in_thread
-from chatledger.ledger import default_path, drafts
+from chatledger.ledger import default_path
+from chatledger.ledger.programs import drafts
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.record import Count, Name, checked, now
-from chatledger.rules.drafts import Draft
-from chatledger.rules.retention import DAY_MS
+from chatledger.rules.programs.drafts import DraftObject
+from chatledger.rules.removal.retention import DAY_MS
 
 
-def _open(path: Path) -> TendedLedger:
+def _open(path: Path) -> LedgerWithUpkeep:
     if backup := drafts.adopt(path):
         log.warning("Took over the drafts in %s. The file as it was is at %s.", path, backup)
-    return TendedLedger(path)
+    return LedgerWithUpkeep(path)
 
 
 class DraftStore:
@@ -38,17 +39,17 @@ class DraftStore:
         with self._handle:
             pass
 
-    def set_draft(self, session_id: str, draft: Draft) -> None:
+    def set_draft(self, session_id: str, draft: DraftObject) -> None:
         """Returns once it is durable. It wins over one with the same number, which stays stored."""
         with self._handle as ledger:
             ledger.drafts.add(checked(session_id, Name), draft)
             ledger.written()
 
-    def get_draft(self, session_id: str, number: float) -> Draft | None:
+    def get_draft(self, session_id: str, number: float) -> DraftObject | None:
         with self._handle as ledger:
             return ledger.drafts.get(checked(session_id, Name), number)
 
-    def get_recent_drafts(self, session_id: str, limit: int = 5) -> list[Draft]:
+    def get_recent_drafts(self, session_id: str, limit: int = 5) -> list[DraftObject]:
         """The highest number first."""
         with self._handle as ledger:
             return ledger.drafts.recent(checked(session_id, Name), checked(limit, Count))
@@ -58,13 +59,13 @@ class DraftStore:
         with self._handle as ledger:
             return ledger.drafts.numbers(checked(session_id, Name))
 
-    def add_critique(self, session_id: str, critique: Draft) -> None:
+    def add_critique(self, session_id: str, critique: DraftObject) -> None:
         """Stores it beside the draft with its `draftNumber`, which it does not replace."""
         with self._handle as ledger:
             ledger.drafts.add(checked(session_id, Name), critique, "critique")
             ledger.written()
 
-    def get_critiques(self, session_id: str, number: float) -> list[Draft]:
+    def get_critiques(self, session_id: str, number: float) -> list[DraftObject]:
         """Oldest first."""
         with self._handle as ledger:
             return ledger.drafts.critiques(checked(session_id, Name), number)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from chatledger.api.background_upkeep import LedgerWithUpkeep
 from chatledger.api.handle import AnyPath, shared
-from chatledger.api.tended import TendedLedger
 from chatledger.api.threads import in_thread
 from chatledger.ledger import default_path
 from chatledger.model.conversation import Conversation, Summary
@@ -32,7 +32,7 @@ class Ledger:
         store_tool_output: bool = True,
         mask_secrets: bool = True,
     ) -> None:
-        self._handle = shared(TendedLedger, path or default_path())
+        self._handle = shared(LedgerWithUpkeep, path or default_path())
         self._privacy = Privacy(
             store_attachments=store_attachments,
             store_tool_output=store_tool_output,

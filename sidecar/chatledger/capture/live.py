@@ -7,14 +7,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from chatledger.capture import stamps
+from chatledger.capture import file_stats, snapshot_policy
 from chatledger.capture.session_store import SessionStore
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.content import steps
 from chatledger.model.conversation import Summary
 from chatledger.model.observation import Period
 from chatledger.model.upkeep import Notice
-from chatledger.rules import snapshots
 from chatledger.sources.vscode import snapshot
 
 _LONGEST_CALL = 120.0
@@ -27,7 +26,7 @@ class Live:
         """The conversation of the last snapshot."""
         self._folder, self._want_snapshot = period.chat_folder, want_snapshot
         self._lock = threading.Lock()
-        self._transcripts: stamps.Stamps | None = None
+        self._transcripts: file_stats.Stamps | None = None
         self._due = False
         self._not_before = 0.0
         self._sizes: dict[str, int] = {}
@@ -61,8 +60,8 @@ class Live:
         """Copilot touches the transcript before each model call. Only its store tells of the end."""
         return bool(self._under_way)
 
-    def step(self, ledger: Ledger) -> None:
-        before, self._transcripts = self._transcripts, stamps.transcripts(self._folder)
+    def step(self, ledger: LedgerService) -> None:
+        before, self._transcripts = self._transcripts, file_stats.transcripts(self._folder)
         touched = {
             Path(path).stem for path, _ in self._transcripts.items() - (before or {}).items()
         }
@@ -78,37 +77,39 @@ class Live:
         with self._lock:
             if before is not None:
                 small = {
-                    session for session in signals if snapshots.affordable(self._size_of(session))
+                    session
+                    for session in signals
+                    if snapshot_policy.affordable(self._size_of(session))
                 }
                 self._signalled |= small
                 self._due = self._due or bool(small)
                 if signals - small and (large := ledger.find(min(signals - small))):
                     self.in_focus = large.id
             if self._due and time.monotonic() >= self._not_before:
-                self._due, self._not_before = False, time.monotonic() + snapshots.PATIENCE
+                self._due, self._not_before = False, time.monotonic() + snapshot_policy.PATIENCE
                 self._want_snapshot()
 
     def _size_of(self, session_id: str) -> int:
         """What its last snapshot took, or else what its file does."""
-        saved = stamps.of(self.store.files_of(session_id)[1:])
+        saved = file_stats.of(self.store.files_of(session_id)[1:])
         return self._sizes.get(session_id) or max(
             (stamp.size for stamp in saved.values()), default=0
         )
 
     def take(
-        self, ledger: Ledger, exported: str | None, manual: bool
+        self, ledger: LedgerService, exported: str | None, manual: bool
     ) -> tuple[Summary | None, int]:
         """Stores a snapshot. Returns its conversation, and how many turns were new or updated."""
 
         def is_session(session_id: str) -> bool:
             return session_id in self.store.sessions or bool(
-                stamps.of(self.store.files_of(session_id))
+                file_stats.of(self.store.files_of(session_id))
             )
 
         def begun_by(asked_at: int) -> str | None:
             with self._lock:
                 began = {session: self.store.began(session) for session in self._signalled}
-            return snapshots.session_begun_by(asked_at, began)
+            return snapshot_policy.session_begun_by(asked_at, began)
 
         self._failed = exported != ""
         if not exported:
@@ -116,9 +117,9 @@ class Live:
         chat, confirmed = snapshot.read(exported, is_session, begun_by)
         self._failed = False
         with self._lock:
-            self._not_before = time.monotonic() + snapshots.pause(len(exported))
+            self._not_before = time.monotonic() + snapshot_policy.pause(len(exported))
             # Whichever chat signals next, it is this one that would be exported again.
-            too_large = set() if snapshots.affordable(len(exported)) else self._signalled
+            too_large = set() if snapshot_policy.affordable(len(exported)) else self._signalled
             self._sizes |= dict.fromkeys({chat.session.session_id or "", *too_large}, len(exported))
             self._signalled = set()
         keys = [seen.turn_key for seen in chat.observations]

@@ -12,8 +12,8 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
-from chatledger.capture import stamps
-from chatledger.capture.stamps import Stamp, Stamps
+from chatledger.capture import file_stats
+from chatledger.capture.file_stats import Stamp, Stamps
 
 _RECENT, _OTHERS = 100, 150
 """How many paths of each kind one poll looks at."""
@@ -43,11 +43,11 @@ class Poller:
         touched: dict[str, int] = {}
         while waiting:
             path = waiting.pop()
-            stamp, is_new = stamps.one(path), path not in self._stamps
+            stamp, is_new = file_stats.one(path), path not in self._stamps
             if is_new or stamp != self._stamps[path]:
                 self._stamps[path] = stamp
                 # Copilot makes a chat's folder first, and its log with the first prompt.
-                dated = stamp or stamps.one(os.path.dirname(path))  # noqa: PTH120
+                dated = stamp or file_stats.one(os.path.dirname(path))  # noqa: PTH120
                 touched[path] = dated.modified_ns if dated else 0
                 if self._below[path]:
                     waiting += self._list(path, stamp)

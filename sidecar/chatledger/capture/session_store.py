@@ -4,12 +4,14 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from chatledger.capture import stamps
-from chatledger.ledger import Ledger
+from chatledger.capture import file_stats
+from chatledger.ledger import LedgerService
 from chatledger.model.errors import BusyError, InvalidInputError
 from chatledger.model.observation import Chat
-from chatledger.rules import consent, identity
-from chatledger.sources import fields, loose
+from chatledger.rules import consent
+from chatledger.rules.identity import identity
+from chatledger.sources.copilot_chat import session_db, without_id
+from chatledger.sources.json import fields
 from chatledger.sources.vscode.session import SOURCE
 
 _SESSION_ID = re.compile(r"[\w-]{1,200}")
@@ -23,7 +25,7 @@ class SessionStore:
         self._is_empty_window = self._folder.name == "emptyWindowChatSessions"
         user = Path(consent.editor_of(chat_folder))
         self._path = user / "globalStorage" / "github.copilot-chat" / "session-store.db"
-        self._stamps: stamps.Stamps = {}
+        self._stamps: file_stats.Stamps = {}
         self._read: set[int] = set()
         self._latest = 0
         self.sessions: set[str] = set()
@@ -39,22 +41,22 @@ class SessionStore:
     def changed(self) -> bool:
         return self._present() != self._stamps
 
-    def _present(self) -> stamps.Stamps:
-        return stamps.of([self._path, f"{self._path}-wal"])
+    def _present(self) -> file_stats.Stamps:
+        return file_stats.of([self._path, f"{self._path}-wal"])
 
     def files_of(self, session_id: str) -> list[Path]:
         """A session's transcript, then its chat files."""
         if not _SESSION_ID.fullmatch(session_id):
             return []
         transcript = (
-            stamps.copilot_folder(str(self._folder)) / "transcripts" / f"{session_id}.jsonl"
+            file_stats.copilot_folder(str(self._folder)) / "transcripts" / f"{session_id}.jsonl"
         )
         return [
             transcript,
             *(self._folder / f"{session_id}{suffix}" for suffix in (".jsonl", ".json")),
         ]
 
-    def scan(self, ledger: Ledger) -> set[str]:
+    def scan(self, ledger: LedgerService) -> set[str]:
         """Stores this workspace's new turns, and returns their sessions."""
         present = self._present()
         if present == self._stamps or not any(stamp.size for stamp in present.values()):
@@ -62,7 +64,7 @@ class SessionStore:
         periods = ledger.consent.periods(str(self._folder))
         since = max(self._latest, min((period.opened_at for period in periods), default=0))
         try:
-            rows = ledger.consent.copilot_turns(self._path, since)
+            rows = session_db.turns_since(self._path, since)
         except BusyError:
             return set()
         except InvalidInputError:
@@ -76,7 +78,7 @@ class SessionStore:
                 session = identity.session(SOURCE, session_id)
                 written = fields.iso_time(previous)
                 earlier = (written and written - _WRITE_LAG_MS, self.began(session_id))
-                if seen := loose.from_session_store(session, prompt, answer, ended, earlier):
+                if seen := without_id.from_session_store(session, prompt, answer, ended, earlier):
                     ledger.consent.store(Chat(session=session, observations=[seen]), periods)
                     self._latest = max(self._latest, seen.content.asked_at or 0)
                 self._read.add(row)
@@ -88,7 +90,7 @@ class SessionStore:
     def _is_ours(self, session_id: object, folder: object) -> bool:
         if not isinstance(session_id, str):
             return False
-        return bool(stamps.of(self.files_of(session_id))) or (
+        return bool(file_stats.of(self.files_of(session_id))) or (
             self._is_empty_window and folder is None
         )
 

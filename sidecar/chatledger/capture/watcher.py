@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from chatledger.capture import stamps
-from chatledger.capture.agents import AgentLogs
-from chatledger.capture.folder import FileReader
+from chatledger.capture import file_stats
+from chatledger.capture.agent_logs import AgentLogs
+from chatledger.capture.file_reader import FileReader
 from chatledger.capture.live import Live
 from chatledger.capture.session_store import SessionStore
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
 from chatledger.model.errors import DelayedError
 from chatledger.model.observation import Period
 from chatledger.model.record import now
@@ -32,9 +32,9 @@ class _Look:
 
     def __init__(self, interval: float) -> None:
         self._interval, self._next = interval, 0.0
-        self._found: stamps.Stamps = {}
+        self._found: file_stats.Stamps = {}
 
-    def at(self, look: Callable[[], stamps.Stamps], at_once: bool) -> stamps.Stamps:
+    def at(self, look: Callable[[], file_stats.Stamps], at_once: bool) -> file_stats.Stamps:
         if at_once or time.monotonic() >= self._next:
             began = time.thread_time()
             self._found = look()
@@ -47,7 +47,7 @@ class _Look:
 class Watcher:
     def __init__(
         self,
-        ledger: Callable[[], Ledger],
+        ledger: Callable[[], LedgerService],
         period: Period | None,
         changed: Callable[[Exception | None], None],
         want_snapshot: Callable[[], None],
@@ -61,7 +61,7 @@ class Watcher:
         self._closed_at = 0
         self._stopping, self._started = threading.Event(), threading.Event()
         self.live = Live(period, want_snapshot) if period else None
-        self._seen: stamps.Stamps | None = None
+        self._seen: file_stats.Stamps | None = None
         self._look = _Look(_INTERVAL)
         self._editor = consent.editor_of(period.chat_folder) if period else ""
         self._excluded = period.excluded if period else ()
@@ -138,10 +138,10 @@ class Watcher:
         )
         return before != self._version
 
-    def _follow(self, ledger: Ledger, period: Period, last: bool) -> None:
+    def _follow(self, ledger: LedgerService, period: Period, last: bool) -> None:
         if self.live:
             self.live.step(ledger)
-        present = self._look.at(lambda: stamps.editor(period.chat_folder), last)
+        present = self._look.at(lambda: file_stats.editor(period.chat_folder), last)
         if present != self._seen:
             self._files.scan(ledger, present)
             self._seen = present
@@ -149,10 +149,10 @@ class Watcher:
             self._agents.step(ledger, period, everything=last)
         self.problems = self._files.problems + self._agents.problems
 
-    def _catch_up(self, ledger: Ledger) -> None:
+    def _catch_up(self, ledger: LedgerService) -> None:
         """The editor saves its last turns after extensions have stopped, in any workspace."""
         for folder in ledger.consent.folders():
-            FileReader(folder).scan(ledger, stamps.editor(folder))
+            FileReader(folder).scan(ledger, file_stats.editor(folder))
             SessionStore(folder).scan(ledger)
         for editor in set(ledger.consent.editors()) - {self._editor}:
             # Only an editor's own sidecar knows whether its lasting consent still stands.

@@ -10,7 +10,7 @@ import click
 from chatledger import __version__
 from chatledger.cli import reading, remote, removing, searching, storing, upkeep
 from chatledger.cli.terminal import examples
-from chatledger.export import inert
+from chatledger.export import escape
 from chatledger.lsp import start as start_sidecar
 from chatledger.model.errors import LedgerError, needing
 
@@ -22,7 +22,7 @@ class _Commands(click.Group):
             sys.stdout.flush()
             return result
         except LedgerError as error:
-            raise click.ClickException(inert.printable(str(error))) from None
+            raise click.ClickException(escape.printable(str(error))) from None
         except BrokenPipeError:
             raise  # click ends quietly.
         except OSError as error:

@@ -16,8 +16,8 @@ from chatledger.cli.terminal import (
     megabytes,
     print_json,
 )
-from chatledger.export import inert
-from chatledger.ledger import Ledger
+from chatledger.export import escape
+from chatledger.ledger import LedgerService
 from chatledger.model.reports import ExportFormat
 
 
@@ -26,7 +26,7 @@ from chatledger.model.reports import ExportFormat
 @json_option
 def list_conversations(limit: int | None, as_data: bool) -> None:
     """List conversations, newest first."""
-    with Ledger(create=False) as ledger:
+    with LedgerService(create=False) as ledger:
         found = ledger.conversations(limit=limit)
     if as_data:
         print_json(found)
@@ -36,7 +36,7 @@ def list_conversations(limit: int | None, as_data: bool) -> None:
         click.echo(f"{'ID':16}  {'UPDATED':16}  TURNS  SUPERSEDED  TOOLS  TITLE")
         for c in found:
             counts = f"{c.turns:5}  {c.superseded_turns:10}  {c.tool_calls:5}"
-            title = inert.one_line(c.title) + (" (source gone)" if c.source_gone else "")
+            title = escape.one_line(c.title) + (" (source gone)" if c.source_gone else "")
             click.echo(f"{c.id}  {local_time(c.updated_at)}  {counts}  {title}")
 
 
@@ -48,7 +48,7 @@ def show(id: str, as_data: bool) -> None:
 
     ID is an id from `list`, its first four or more characters, or a session id.
     """
-    with Ledger(create=False) as ledger:
+    with LedgerService(create=False) as ledger:
         if as_data:
             print_json(ledger.conversation(id))
         else:
@@ -76,7 +76,7 @@ def export(
     """Write conversations as Markdown, or as JSON that `import` reads back."""
     if everything == bool(ids):
         raise click.UsageError("Give conversation ids, or --all.")
-    with Ledger(create=False) as ledger:
+    with LedgerService(create=False) as ledger:
         chosen = ledger.select(None if everything else ids)
         if output is None:
             sys.stdout.writelines(ledger.export(chosen, format))
@@ -89,7 +89,7 @@ def export(
 @json_option
 def status(as_data: bool) -> None:
     """Say where the ledger is, what it holds, and what has happened to it lately."""
-    with Ledger(create=False) as ledger:
+    with LedgerService(create=False) as ledger:
         totals, health, events = ledger.totals(), ledger.upkeep.health(), ledger.events()
     if as_data:
         place = {"path": str(ledger.path), "exists": ledger.on_disk}
@@ -97,7 +97,7 @@ def status(as_data: bool) -> None:
             place | msgspec.to_builtins(totals) | msgspec.to_builtins(health) | {"events": events}
         )
         return
-    click.echo(f"Ledger:  {ledger.path}{'' if ledger.on_disk else ' (not created yet)'}")
+    click.echo(f"LedgerService:  {ledger.path}{'' if ledger.on_disk else ' (not created yet)'}")
     stored = f"{count(totals.turns, 'turn')} in {count(totals.conversations, 'conversation')}"
     click.echo(f"Stored:  {stored}, {megabytes(totals.size_bytes)}")
     if totals.last_stored_at:
@@ -108,7 +108,7 @@ def status(as_data: bool) -> None:
     for notice in health.notices:
         click.echo(f"Notice:  {notice.message}")
     for problem in health.unreadable:
-        click.echo(f"Unread:  {inert.one_line(str(problem))}")
+        click.echo(f"Unread:  {escape.one_line(str(problem))}")
     for copy in health.copies:
         click.echo(f"Copy:    {copy}")
     for event in events[-10:]:

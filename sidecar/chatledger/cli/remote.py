@@ -18,11 +18,11 @@ from chatledger.cli.terminal import (
     progress_bar,
     yes_option,
 )
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
+from chatledger.mirror import actions
 from chatledger.model.errors import NotFoundError
 from chatledger.model.mirror import Choices
 from chatledger.model.observation import Privacy
-from chatledger.remote import actions
 from chatledger.rules import mirroring
 
 _NONE = "No mirror is connected. Nothing leaves this machine."
@@ -69,7 +69,7 @@ def connect(
         )
         attachments = attachments or click.confirm("Send stored file content too?", err=True)
     choices = Choices(earlier=bool(earlier), attachments=attachments, unknown_trust=unknown_trust)
-    with Ledger() as ledger:
+    with LedgerService() as ledger:
         actions.connect(ledger, target, choices)
         connected = ledger.mirror.status()
     if as_data:
@@ -85,7 +85,7 @@ def connect(
 @json_option
 def status(as_data: bool) -> None:
     """Say where data goes, and what is still waiting. It does not contact the server."""
-    with Ledger(create=False) as ledger:
+    with LedgerService(create=False) as ledger:
         found = ledger.mirror.status()
     if as_data:
         print_json(found)
@@ -97,7 +97,7 @@ def status(as_data: bool) -> None:
 @json_option
 def push(as_data: bool) -> None:
     """Send the turns and deletions that are waiting."""
-    with Ledger(create=False) as ledger, progress_bar() as progress:
+    with LedgerService(create=False) as ledger, progress_bar() as progress:
         if (waiting := ledger.mirror.status()) is None:
             raise NotFoundError(_NONE)
         done = 0
@@ -128,7 +128,7 @@ def restore(
     It sends nothing, and does not connect the mirror.
     """
     target = mirroring.target(url, ca_file) if url else None
-    with Ledger(create=bool(url)) as ledger:
+    with LedgerService(create=bool(url)) as ledger:
         if not (target := target or ledger.mirror.last_target()):
             raise click.UsageError("Give the mirror's URL.")
         with progress_bar() as progress:
@@ -141,7 +141,7 @@ def restore(
 @json_option
 def disconnect(erase: bool | None, as_data: bool) -> None:
     """Stop at once, and offer to erase the copy on the server."""
-    with Ledger(create=False) as ledger:
+    with LedgerService(create=False) as ledger:
         before, target = ledger.mirror.status(), ledger.mirror.last_target()
         ledger.mirror.revoke()
     click.echo(_NONE, err=as_data)

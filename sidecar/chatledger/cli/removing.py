@@ -19,13 +19,13 @@ from chatledger.cli.terminal import (
     print_json,
     yes_option,
 )
-from chatledger.ledger import Ledger
+from chatledger.ledger import LedgerService
+from chatledger.mirror import actions
 from chatledger.model.errors import LedgerError
 from chatledger.model.record import now
 from chatledger.model.reports import Purge, Removal
-from chatledger.remote import actions
-from chatledger.rules.retention import DAY_MS
-from chatledger.sources.fields import as_workspace
+from chatledger.rules.removal.retention import DAY_MS
+from chatledger.sources.json.fields import as_workspace
 
 
 def remove(
@@ -36,7 +36,7 @@ def remove(
         confirm(f"{verb} {amount(run(True))}?", yes)
     removal = run(dry_run)
     if removal.mirror_pending and not dry_run:
-        with suppress(LedgerError), Ledger() as ledger:
+        with suppress(LedgerError), LedgerService() as ledger:
             actions.push(ledger, wait=5)
             removal = replace(removal, mirror_pending=False)
     if as_data:
@@ -64,7 +64,7 @@ def remove(
 @json_option
 def delete(id: str, turn: str | None, yes: bool, dry_run: bool, as_data: bool) -> None:
     """Remove a conversation, or one turn of it. No later import brings it back."""
-    with Ledger(create=False) as ledger:
+    with LedgerService(create=False) as ledger:
         remove("Delete", lambda dry: ledger.delete(id, turn, dry), yes, dry_run, as_data)
 
 
@@ -101,7 +101,7 @@ def purge(
     if workspace and Path(workspace).exists():
         workspace = Path(os.path.normpath(Path(workspace).absolute())).as_posix()
     before = None if older_than is None else max(0, now() - older_than * DAY_MS)
-    with Ledger(create=False) as ledger:
+    with LedgerService(create=False) as ledger:
 
         def run(dry: bool) -> Removal:
             chosen = Purge(

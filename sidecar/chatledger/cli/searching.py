@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from chatledger.cli.terminal import examples, json_option, local_time, print_json
-from chatledger.export import inert
-from chatledger.ledger import Ledger
+from chatledger.export import escape
+from chatledger.ledger import LedgerService
 from chatledger.model.search import Search
-from chatledger.rules import query
+from chatledger.rules.search import query
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 
@@ -46,16 +46,16 @@ def search(
     """
     start, end = (query.day(day.date().isoformat()) if day else None for day in (after, before))
     wanted = Search(query=" ".join(words), after=start, before=end, limit=limit, **filters)
-    with Ledger(create=False) as ledger:
+    with LedgerService(create=False) as ledger:
         hits = ledger.search(wanted)
     if as_data:
         print_json(hits)
         return
     for hit in hits:
         place = f"turn {hit.number}{' (superseded)' * hit.superseded}, {local_time(hit.asked_at)}"
-        name = click.style(inert.one_line(hit.title), bold=True)
+        name = click.style(escape.one_line(hit.title), bold=True)
         click.echo(
-            f"{hit.conversation_id}  {name}  {place}\n  {hit.field}: {inert.one_line(hit.snippet)}"
+            f"{hit.conversation_id}  {name}  {place}\n  {hit.field}: {escape.one_line(hit.snippet)}"
         )
     if not hits:
         click.echo("No turn matches.", err=True)

@@ -22,13 +22,13 @@ from chatledger.cli.terminal import (
     progress_bar,
     yes_option,
 )
-from chatledger.export import inert
-from chatledger.ledger import Ledger
+from chatledger.export import escape
+from chatledger.ledger import LedgerService
+from chatledger.mirror.actions import Pusher
 from chatledger.model.errors import DelayedError, LedgerError
 from chatledger.model.observation import Privacy
 from chatledger.model.reports import ImportReport
-from chatledger.remote.actions import Pusher
-from chatledger.sources import places
+from chatledger.sources import discovery
 
 _PATHS = click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
 _EXCLUDE = click.option(
@@ -58,21 +58,21 @@ def with_privacy(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _discovered() -> list[Path]:
-    found = places.discover()
+    found = discovery.discover()
     click.echo(
         "Chats are kept in:" if found else "No editor's or agent's chat folder was found.", err=True
     )
     for place in found:
-        click.echo(inert.printable(f"  {place.program:16} {place.path}"), err=True)
+        click.echo(escape.printable(f"  {place.program:16} {place.path}"), err=True)
     return [Path(place.path) for place in found]
 
 
 def _tell_problems(report: ImportReport) -> None:
     for problem in report.problems:
-        click.echo(inert.one_line(str(problem)), err=True)
+        click.echo(escape.one_line(str(problem)), err=True)
 
 
-def _keep_limits(ledger: Ledger) -> list[str]:
+def _keep_limits(ledger: LedgerService) -> list[str]:
     """Returns what the user should hear of it."""
     pruned = ledger.upkeep.run()
     said = [f"The limits pruned {amount(pruned)}."] if pruned and pruned.turns else []
@@ -103,14 +103,14 @@ def import_files(
     """
     if not paths and (paths := _discovered()) and sys.stdin.isatty():
         confirm("Import them?", yes)
-    with Ledger(create=bool(paths)) as ledger:
+    with LedgerService(create=bool(paths)) as ledger:
         with progress_bar() as progress:
             report = ledger.import_files(paths, privacy, restore_deleted, progress, excluded)
         finish_import(ledger, report, as_data)
 
 
 def finish_import(
-    ledger: Ledger, report: ImportReport, as_data: bool, unit: str = "chat file"
+    ledger: LedgerService, report: ImportReport, as_data: bool, unit: str = "chat file"
 ) -> None:
     _tell_problems(report)
     answer(report, _describe(report, unit), as_data)
@@ -133,7 +133,7 @@ def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str], as_data:
         _discovered()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     told: list[str] = []
-    with Ledger() as ledger, suppress(KeyboardInterrupt):
+    with LedgerService() as ledger, suppress(KeyboardInterrupt):
         follower = Follower(ledger, privacy, excluded)
         if mirror := ledger.mirror.status():
             click.echo(mirror.notice, err=True)
@@ -141,7 +141,9 @@ def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str], as_data:
         while True:
             began = time.thread_time()
             try:
-                report = follower.step(paths or [Path(place.path) for place in places.discover()])
+                report = follower.step(
+                    paths or [Path(place.path) for place in discovery.discover()]
+                )
                 _tell_problems(report)
                 if report.new_turns or report.updated_turns:
                     answer(report, _describe(report), as_data)
@@ -155,7 +157,7 @@ def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str], as_data:
             time.sleep(min(10, max(1, 50 * (time.thread_time() - began))))
 
 
-def _push_for_ever(ledger: Ledger) -> None:
+def _push_for_ever(ledger: LedgerService) -> None:
     pusher = Pusher()
     while True:
         with suppress(LedgerError):

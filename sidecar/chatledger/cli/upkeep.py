@@ -19,7 +19,7 @@ from chatledger.cli.terminal import (
     print_json,
     yes_option,
 )
-from chatledger.ledger import Ledger, Telemetry, default_path, recovery
+from chatledger.ledger import LedgerService, Telemetry, default_path, recovery
 from chatledger.model.upkeep import LimitChange
 
 _LIMIT = click.IntRange(1, 10**9)
@@ -50,7 +50,7 @@ def limits(
         max_turns=max_turns or UNSET,
         max_age_days=UNSET if max_age_days is None else max_age_days or None,
     )
-    with Ledger(create=change != LimitChange()) as ledger:
+    with LedgerService(create=change != LimitChange()) as ledger:
         result = ledger.upkeep.set_limits(replace(change, approved=yes))
         if not result.applied:
             confirm(f"These limits remove {amount(result.removes)}. Apply them?", yes)
@@ -71,7 +71,7 @@ def limits(
 @click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
 def prune(dry_run: bool, as_data: bool) -> None:
     """Remove the oldest turns that are past a limit, and give free space back."""
-    with Ledger(create=False) as ledger:
+    with LedgerService(create=False) as ledger:
         removal = ledger.upkeep.prune(dry_run)
         notices = ledger.upkeep.health().notices
     if as_data:
@@ -89,7 +89,7 @@ def prune(dry_run: bool, as_data: bool) -> None:
 @json_option
 def pin(id: str, off: bool, as_data: bool) -> None:
     """Spare a conversation from the limits."""
-    with Ledger(create=False) as ledger:
+    with LedgerService(create=False) as ledger:
         summary = ledger.pin(id, not off)
     answer(summary, f"{'Unpinned' if off else 'Pinned'} {summary.id}.", as_data)
 
@@ -100,7 +100,7 @@ def pin(id: str, off: bool, as_data: bool) -> None:
 @json_option
 def rename(id: str, title: str, as_data: bool) -> None:
     """Give a conversation a title. With an empty one, it gets that of its source again."""
-    with Ledger(create=False) as ledger:
+    with LedgerService(create=False) as ledger:
         summary = ledger.rename(id, title)
     answer(summary, f"Renamed {summary.id}.", as_data)
 
@@ -127,7 +127,7 @@ def verify(as_data: bool) -> None:
 @json_option
 def backup(path: Path, force: bool, as_data: bool) -> None:
     """Copy the ledger to a file, while others go on writing."""
-    with Ledger(create=False) as ledger:
+    with LedgerService(create=False) as ledger:
         ledger.backup(path, force)
         totals = ledger.totals()
     answer(totals, f"Saved a backup to {path}. No purge reaches it.", as_data)

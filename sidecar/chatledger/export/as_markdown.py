@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
-from chatledger.export import inert
+from chatledger.export import escape
 from chatledger.export.stream import Exported
 from chatledger.model.content import Attachment, Response, Section, ToolCall, Withheld, steps
 from chatledger.model.conversation import Summary, Turn
@@ -36,7 +36,7 @@ def _time(milliseconds: int | None) -> str | None:
 
 def _facts(facts: dict[str, object]) -> str:
     return "\n".join(
-        f"- {name}: {inert.inline(str(value))}" for name, value in facts.items() if value
+        f"- {name}: {escape.inline(str(value))}" for name, value in facts.items() if value
     )
 
 
@@ -49,7 +49,7 @@ def _heading(summary: Summary) -> str:
         "Workspace": summary.workspace,
         "Turns": f"{summary.turns}{superseded}",
     }
-    return f"# {inert.inline(summary.title)}\n\n{_facts(facts)}"
+    return f"# {escape.inline(summary.title)}\n\n{_facts(facts)}"
 
 
 def _turn(turn: Turn) -> Iterator[str]:
@@ -82,10 +82,10 @@ def _turn(turn: Turn) -> Iterator[str]:
         }
     )
     yield "### Prompt"
-    yield inert.markdown(turn.prompt)
+    yield escape.markdown(turn.prompt)
     if turn.edited_prompt is not None:
         yield "**Edited before sending to:**"
-        yield inert.markdown(turn.edited_prompt)
+        yield escape.markdown(turn.edited_prompt)
     for attachment in turn.attachments:
         yield from _attachment(attachment)
     yield "### Answer"
@@ -116,9 +116,9 @@ def _labelled(
         note = (
             f" *{'Partly withheld' if shown else 'Withheld'}{size}: {_REASONS[withheld.reason]}.*"
         )
-    yield f"**{inert.inline(label)}**{note}"
+    yield f"**{escape.inline(label)}**{note}"
     if text and shown:
-        yield inert.fenced(text, language)
+        yield escape.fenced(text, language)
 
 
 def _attachment(attachment: Attachment) -> Iterator[str]:
@@ -134,7 +134,7 @@ def _attachment(attachment: Attachment) -> Iterator[str]:
 def _response(response: Response) -> Iterator[str]:
     if response.kind == "text" and not response.withheld:
         # An indented answer would otherwise continue a list that the one before it left open.
-        text = inert.markdown(response.text or "")
+        text = escape.markdown(response.text or "")
         return iter(["**Continued**", text] if text.startswith((" ", "\t")) else [text])
     label = (
         f"Edit to {response.file or 'a file'}" if response.kind == "edit" else response.kind.title()

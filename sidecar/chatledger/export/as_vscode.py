@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from chatledger.export import inert
+from chatledger.export import escape
 from chatledger.model.content import Response, ToolCall, main_steps
 from chatledger.model.conversation import Summary, Turn
 from chatledger.model.fork import Restored
@@ -107,7 +107,7 @@ def _request(conversation: Summary, turn: Turn, place: int, lost: Counter[str]) 
             shown += [] if step.hidden else [_tool_part(step, call_id)]
         else:
             rounds[-1]["response"] += step.text
-            shown.append({"value": inert.markdown(step.text or "")})
+            shown.append({"value": escape.markdown(step.text or "")})
     parents = {
         "sessionId": conversation.session_id or conversation.id,
         "turnId": turn.turn_id or turn.id,
@@ -143,7 +143,7 @@ def _tool_part(call: ToolCall, call_id: str) -> dict[str, Any]:
         "kind": "toolInvocationSerialized",
         "toolId": call.name,
         "toolCallId": call_id,
-        "invocationMessage": f"Ran {inert.inline(call.name)}",
+        "invocationMessage": f"Ran {escape.inline(call.name)}",
         "isConfirmed": {"type": 0 if call.denied else 1},
         "isComplete": True,
     }

@@ -1,4 +1,4 @@
-"""`Ledger`: all that can be done with the stored chats."""
+"""`LedgerService`: all that can be done with the stored chats."""
 
 import logging
 import os
@@ -13,15 +13,17 @@ from msgspec.structs import replace
 
 from chatledger.export import as_json, as_markdown, as_transcript, as_vscode, file
 from chatledger.export.stream import Exported
-from chatledger.ledger import importing, indexing, intake, removing, rereading
-from chatledger.ledger.consent import Consent
-from chatledger.ledger.drafts import Drafts
-from chatledger.ledger.forking import Forking
-from chatledger.ledger.memory import Memory
-from chatledger.ledger.mirroring import Mirroring
-from chatledger.ledger.reading_ahead import Rules
+from chatledger.ledger import removal
+from chatledger.ledger.mirror import Mirroring
+from chatledger.ledger.programs.drafts import Drafts
+from chatledger.ledger.programs.memory import Memory
 from chatledger.ledger.telemetry import Telemetry
-from chatledger.ledger.upkeep import Upkeep
+from chatledger.ledger.upkeep import indexing
+from chatledger.ledger.upkeep.runner import Upkeep
+from chatledger.ledger.write import importer, intake, rereading
+from chatledger.ledger.write.consent import Consent
+from chatledger.ledger.write.forks import Forking
+from chatledger.ledger.write.import_worker import Rules
 from chatledger.model.content import Message
 from chatledger.model.conversation import Conversation, Page, Summary, Turn, Workspace
 from chatledger.model.errors import (
@@ -44,10 +46,15 @@ from chatledger.model.reports import (
 )
 from chatledger.model.search import Hit, Search
 from chatledger.model.upkeep import Event
-from chatledger.rules import forks, secrets
-from chatledger.sources import files
-from chatledger.store import append, branches, events, faults, queries, selection
-from chatledger.store.database import Connection, Database
+from chatledger.rules.privacy import secrets
+from chatledger.rules.replay import forks
+from chatledger.sources import read_file
+from chatledger.store import telemetry_events
+from chatledger.store.db import errors
+from chatledger.store.db.database import Connection, Database
+from chatledger.store.read import branches, queries
+from chatledger.store.removal import selection
+from chatledger.store.write import append
 
 _DEFAULT_PRIVACY = Privacy()
 _EXPORT_PAGE = 50
@@ -60,7 +67,7 @@ def default_path() -> Path:
     return platformdirs.user_data_path("chatledger", appauthor=False) / "ledger.db"
 
 
-class Ledger:
+class LedgerService:
     """Safe to share between threads. Any number of processes may open the same file."""
 
     def __init__(
@@ -116,7 +123,7 @@ class Ledger:
     ) -> Appended:
         """Returns once the turn is durable."""
         origin = Origin(source=source, privacy=privacy, trust=trust, workspace=workspace)
-        return self._database.write(intake.writing(turn, origin))
+        return self._database.write(intake.prepare_append(turn, origin))
 
     def log_payload(
         self,
@@ -139,20 +146,20 @@ class Ledger:
         excluded: Sequence[str] = (),
     ) -> ImportReport:
         """`progress` gets the files done and their total. It may raise, to stop the import."""
-        found = files.find(paths)
+        found = read_file.find(paths)
         rules = Rules(privacy, excluded)
-        return importing.of_files(self._database, found, rules, restore_deleted, progress)
+        return importer.of_files(self._database, found, rules, restore_deleted, progress)
 
     def import_found(
         self,
-        found: Sequence[files.Found],
+        found: Sequence[read_file.Found],
         privacy: Privacy,
         excluded: Sequence[str],
         bookmarks: dict[Path, object],
     ) -> ImportReport:
         """For files that are still growing. `bookmarks` keeps where each left off."""
         rules = Rules(privacy, excluded, growing=True)
-        return importing.of_files(self._database, found, rules, bookmarks=bookmarks)
+        return importer.of_files(self._database, found, rules, bookmarks=bookmarks)
 
     def conversations(
         self, offset: int = 0, limit: int | None = None, workspace: str | UnsetType | None = UNSET
@@ -188,8 +195,8 @@ class Ledger:
         """The same branch as a file for a model to read. It goes with the next delete or purge."""
         about = self._database.read(queries.summary, name)
         branch = self._database.read(branches.up_to, about.id, turn)
-        with faults.explained(self.path):
-            path = self._database.beside.new_transcript(
+        with errors.explained(self.path):
+            path = self._database.side_files.new_transcript(
                 forks.transcript_name(about.id, branch[-1].id)
             )
         file.write(path, as_transcript.write(about, branch), overwrite=True)
@@ -293,16 +300,18 @@ class Ledger:
                 else selection.of_turn(db, name, turn)
             )
 
-        return removing.remove(self._database, choose, "delete", dry_run)
+        return removal.remove(self._database, choose, "delete", dry_run)
 
     def purge(self, purge: Purge) -> Removal:
-        return removing.remove(
+        return removal.remove(
             self._database, lambda db: selection.of_purge(db, purge), "purge", purge.dry_run
         )
 
     def finish_purge(self) -> bool:
         """True if a purge was pending and is now done."""
-        return self._database.beside.purge_pending.exists() and removing.empty_log(self._database)
+        return self._database.side_files.purge_pending.exists() and removal.empty_log(
+            self._database
+        )
 
     def pin(self, name: str, pinned: bool = True) -> Summary:
         """The limits spare a pinned conversation. A delete or purge does not."""
@@ -328,4 +337,4 @@ class Ledger:
 
     def probe(self) -> None:
         """Raises unless the ledger takes a write."""
-        self._database.write(events.touch)
+        self._database.write(telemetry_events.touch)

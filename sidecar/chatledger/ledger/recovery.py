@@ -6,11 +6,11 @@ from chatledger.ledger.telemetry import Telemetry
 from chatledger.model.errors import CorruptError
 from chatledger.model.record import now
 from chatledger.model.upkeep import Event, Salvage, Verdict
-from chatledger.store import reset as store_reset
-from chatledger.store import space
-from chatledger.store import verify as store_verify
-from chatledger.store.beside import Beside
-from chatledger.store.database import Database
+from chatledger.store.db import vacuum
+from chatledger.store.db.database import Database
+from chatledger.store.db.side_files import SideFiles
+from chatledger.store.recovery import reset as store_reset
+from chatledger.store.recovery import verify as store_verify
 
 
 def verify(path: Path) -> Verdict:
@@ -34,7 +34,7 @@ def reset(path: Path, telemetry: Telemetry) -> Salvage:
     database = Database(path)
     try:
         telemetry.save(database)
-        database.run(space.empty_log)
+        database.run(vacuum.empty_log)
     finally:
         database.close()
     return saved
@@ -42,4 +42,4 @@ def reset(path: Path, telemetry: Telemetry) -> Salvage:
 
 def resets(path: Path) -> int:
     """Changes with each reset, by any process."""
-    return Beside(path).resets()
+    return SideFiles(path).resets()

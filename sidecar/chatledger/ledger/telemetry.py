@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable
 
 from chatledger.model.upkeep import Event
-from chatledger.store import events
-from chatledger.store.database import Database
+from chatledger.store import telemetry_events
+from chatledger.store.db.database import Database
 
 SHOWN = 30
 
@@ -22,9 +22,11 @@ class Telemetry:
 
     def save(self, database: Database) -> None:
         if batch := self.unsaved.copy():
-            database.write(events.add, batch)
+            database.write(telemetry_events.add, batch)
             self.unsaved = deque((e for e in self.unsaved.copy() if e not in batch), maxlen=SHOWN)
 
     def latest(self, database: Database) -> list[Event]:
         unsaved = self.unsaved.copy()
-        return list(dict.fromkeys([*database.read(events.latest, SHOWN), *unsaved]))[-SHOWN:]
+        return list(dict.fromkeys([*database.read(telemetry_events.latest, SHOWN), *unsaved]))[
+            -SHOWN:
+        ]

@@ -10,7 +10,7 @@ from pydantic import PrivateAttr
 
 from chatledger.api.handle import AnyPath
 from chatledger.llamaindex.messages import EMPTY, TOKEN_LIMIT, Lists, revived, stored
-from chatledger.rules.memory import Message
+from chatledger.rules.programs.memory import MemoryMessage
 
 T = TypeVar("T")
 
@@ -30,10 +30,10 @@ class ChatStore(BaseChatStore):
     def class_name(cls) -> str:
         return "ChatLedgerChatStore"
 
-    def _change(self, key: str, edit: Callable[[list[Message]], T], create: bool = True) -> T:
+    def _change(self, key: str, edit: Callable[[list[MemoryMessage]], T], create: bool = True) -> T:
         """`edit` does not see what a `Memory` has archived."""
 
-        def around(messages: list[Message]) -> T:
+        def around(messages: list[MemoryMessage]) -> T:
             active = [m for m in messages if not m.archived and m.data != EMPTY.data]
             result = edit(active)
             if messages or create:
@@ -54,7 +54,7 @@ class ChatStore(BaseChatStore):
         self._change(key, lambda old: old.insert(len(old) if idx is None else idx, new))
 
     def delete_messages(self, key: str) -> list[ChatMessage] | None:
-        def take(messages: list[Message]) -> list[Message]:
+        def take(messages: list[MemoryMessage]) -> list[MemoryMessage]:
             taken, messages[:] = messages[:], []
             return taken
 

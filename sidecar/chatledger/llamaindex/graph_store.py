@@ -7,7 +7,7 @@ from llama_index.core.graph_stores import types
 from llama_index.core.graph_stores.simple import SimpleGraphStoreData
 
 from chatledger.api.handle import AnyPath, shared
-from chatledger.store.app_file import AppFile
+from chatledger.llamaindex.app_db import AppFile
 
 Paths = list[list[str]]
 

@@ -7,8 +7,8 @@ from typing import Any
 from llama_index.core.storage.kvstore.types import DEFAULT_COLLECTION, BaseKVStore
 
 from chatledger.api.handle import AnyPath, shared
-from chatledger.rules import verbatim
-from chatledger.store.app_file import AppFile
+from chatledger.llamaindex.app_db import AppFile
+from chatledger.rules.programs import verbatim
 
 Value = dict[Any, Any]
 

@@ -11,12 +11,12 @@ from pydantic import PrivateAttr
 
 from chatledger.api.handle import AnyPath
 from chatledger.llamaindex.messages import EMPTY, TOKEN_LIMIT, Lists, revived, stored
-from chatledger.rules.memory import Message
+from chatledger.rules.programs.memory import MemoryMessage
 
 _ACTIVE, _ARCHIVED = MessageStatus.ACTIVE, MessageStatus.ARCHIVED
 
 
-def _with_status(messages: list[Message], status: MessageStatus | None) -> list[int]:
+def _with_status(messages: list[MemoryMessage], status: MessageStatus | None) -> list[int]:
     return [
         at
         for at, message in enumerate(messages)
@@ -40,14 +40,14 @@ class MemoryStore(AsyncDBChatStore):
     def class_name(cls) -> str:
         return "ChatLedgerMemoryStore"
 
-    async def _read(self, key: str, status: MessageStatus | None) -> list[Message]:
+    async def _read(self, key: str, status: MessageStatus | None) -> list[MemoryMessage]:
         messages = await to_thread(self._lists.read, key)
         return [messages[at] for at in _with_status(messages, status)]
 
     async def _take(
         self, key: str, status: MessageStatus | None, which: slice, archive: bool = False
     ) -> list[ChatMessage]:
-        def take(messages: list[Message]) -> list[Message]:
+        def take(messages: list[MemoryMessage]) -> list[MemoryMessage]:
             places = _with_status(messages, status)[which]
             taken = [messages[at] for at in places]
             for at in reversed(places):
@@ -56,7 +56,7 @@ class MemoryStore(AsyncDBChatStore):
 
         return revived(await self._change(key, take))
 
-    async def _change(self, key: str, edit: Callable[[list[Message]], Any]) -> Any:
+    async def _change(self, key: str, edit: Callable[[list[MemoryMessage]], Any]) -> Any:
         return await to_thread(self._lists.change, key, edit)
 
     async def get_messages(

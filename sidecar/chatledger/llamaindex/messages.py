@@ -6,28 +6,28 @@ from typing import Any, TypeVar
 
 from llama_index.core.base.llms.types import ChatMessage, ToolCallBlock
 
+from chatledger.api.background_upkeep import LedgerWithUpkeep
 from chatledger.api.handle import AnyPath, shared
-from chatledger.api.tended import TendedLedger
 from chatledger.ledger import default_path
 from chatledger.model.content import ToolCall
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.record import Name, checked
-from chatledger.rules import verbatim
-from chatledger.rules.memory import Message
+from chatledger.rules.programs import verbatim
+from chatledger.rules.programs.memory import MemoryMessage
 
 T = TypeVar("T")
 TOKEN_LIMIT = 65_536
-EMPTY = Message("null")
+EMPTY = MemoryMessage("null")
 """Stands in a list that has been emptied, but not deleted."""
 
 
-def stored(message: ChatMessage, archived: bool = False) -> Message:
+def stored(message: ChatMessage, archived: bool = False) -> MemoryMessage:
     try:
         data = message.model_dump(mode="json")
     except ValueError:
         raise InvalidInputError("The message holds a value that JSON cannot") from None
     extra = data["additional_kwargs"]
-    return Message(
+    return MemoryMessage(
         verbatim.encoded(data, allow_nan=True),
         archived,
         message.role.value,
@@ -57,7 +57,7 @@ def _calls(message: ChatMessage, extra: dict[str, Any]) -> Iterator[ToolCall]:
             )
 
 
-def revived(messages: Iterable[Message]) -> list[ChatMessage]:
+def revived(messages: Iterable[MemoryMessage]) -> list[ChatMessage]:
     """pydantic's own parser refuses half of a surrogate pair, which a cut answer can end in."""
     return [
         ChatMessage.model_validate(json.loads(m.data)) for m in messages if m.data != EMPTY.data
@@ -68,10 +68,10 @@ class Lists:
     """The ledger's lists of messages, by key."""
 
     def __init__(self, path: AnyPath | None) -> None:
-        self._handle = shared(TendedLedger, path or default_path())
+        self._handle = shared(LedgerWithUpkeep, path or default_path())
         self.path = str(self._handle.path)
 
-    def read(self, key: str) -> list[Message]:
+    def read(self, key: str) -> list[MemoryMessage]:
         with self._handle as ledger:
             return ledger.memory.read(checked(key, Name))
 
@@ -79,7 +79,7 @@ class Lists:
         with self._handle as ledger:
             return list(filter(ledger.memory.read, ledger.memory.keys()))
 
-    def change(self, key: str, edit: Callable[[list[Message]], T]) -> T:
+    def change(self, key: str, edit: Callable[[list[MemoryMessage]], T]) -> T:
         with self._handle as ledger:
             result = ledger.memory.change(checked(key, Name), edit)
             ledger.written()

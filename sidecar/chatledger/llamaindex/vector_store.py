@@ -17,9 +17,9 @@ from llama_index.core.vector_stores.types import (
 from pydantic import PrivateAttr
 
 from chatledger.api.handle import AnyPath, Handle, shared
+from chatledger.llamaindex.app_db import AppFile, Vector
 from chatledger.model.errors import InvalidInputError
-from chatledger.rules import verbatim
-from chatledger.store.app_file import AppFile, Vector
+from chatledger.rules.programs import verbatim
 
 
 def _node(stored: str) -> BaseNode:

@@ -18,7 +18,7 @@ from pygls.io_ import StdoutWriter
 from pygls.lsp.server import LanguageServer
 
 from chatledger import __version__
-from chatledger.lsp import chores, handlers, log, protocol, transport
+from chatledger.lsp import background, log, protocol, requests, transport
 from chatledger.lsp.window import Window
 from chatledger.model.errors import InvalidInputError, LedgerError
 from chatledger.model.record import Record, parse
@@ -38,8 +38,8 @@ class Sidecar(LanguageServer):
         self._published: protocol.Status | None = None
         self._publishing = threading.Lock()
         self.window = Window(self._publish, lambda: self._notify(protocol.SNAPSHOT_WANTED, {}))
-        for chore in (chores.run, chores.push):
-            threading.Thread(target=chore, args=[self.window], daemon=True).start()
+        for job in (background.run, background.push):
+            threading.Thread(target=job, args=[self.window], daemon=True).start()
         for verb in protocol.REQUESTS:
             self.feature(protocol.PREFIX + verb)(self._handler(verb))
 
@@ -60,9 +60,9 @@ class Sidecar(LanguageServer):
         async def handle(params: Any) -> Any:
             cancelled = threading.Event()
             try:
-                if verb in handlers.SLOW:
+                if verb in requests.SLOW:
                     await self._loop.run_in_executor(self._in_order, lambda: None)
-                executor = None if verb in handlers.SLOW else self._in_order
+                executor = None if verb in requests.SLOW else self._in_order
                 return await self._loop.run_in_executor(
                     executor, self._run, verb, params, cancelled
                 )
@@ -104,7 +104,7 @@ class Sidecar(LanguageServer):
         report({"kind": "begin", "title": "Chat Ledger", "cancellable": True, "percentage": 0})
         try:
             return msgspec.to_builtins(
-                handlers.HANDLERS[verb](handlers.Call(self.window, progress), params)
+                requests.HANDLERS[verb](requests.Call(self.window, progress), params)
             )
         except LedgerError as error:
             self.window.note(error)

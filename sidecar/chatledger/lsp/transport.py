@@ -19,7 +19,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.protocol import JsonRPCRequestMessage
 
 from chatledger.lsp import frames
-from chatledger.sources import decoding
+from chatledger.sources.json import decoding
 
 _ID = re.compile(rb'"id"\s*:\s*(\d{1,15}|"[\w-]{1,100}")')
 _REQUESTS = ("initialize", "shutdown")

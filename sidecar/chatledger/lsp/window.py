@@ -11,17 +11,17 @@ from msgspec.structs import replace
 
 from chatledger.capture.live import Live
 from chatledger.capture.watcher import Watcher
-from chatledger.ledger import Ledger, Telemetry, default_path, recovery
+from chatledger.ledger import LedgerService, Telemetry, default_path, recovery
 from chatledger.lsp import log
 from chatledger.lsp.protocol import ConfigureParams, Fault, Status
+from chatledger.mirror.actions import Pusher
 from chatledger.model.errors import DelayedError, LedgerError, NotPermittedError, StoreError
 from chatledger.model.observation import Origin, Period, Privacy, Switch, Trust
 from chatledger.model.record import now
 from chatledger.model.upkeep import Event, Salvage
-from chatledger.remote.actions import Pusher
 from chatledger.rules import consent
-from chatledger.sources import places, worktrees
-from chatledger.sources.fields import as_workspace, path_of
+from chatledger.sources import discovery, worktrees
+from chatledger.sources.json.fields import as_workspace, path_of
 
 State = Literal["on", "disabled", "untrusted", "excluded", "unavailable"]
 
@@ -45,10 +45,10 @@ class Window:
         self._since: int | None = None
         self._switched_off = False
         """The ledger's latest word on this editor is "off", whatever this window's facts say."""
-        self._unrecorded: list[Callable[[Ledger], None]] = []
+        self._unrecorded: list[Callable[[LedgerService], None]] = []
         """Changes of consent that the ledger has yet to take."""
         self._switching, self._opening = threading.RLock(), threading.Lock()
-        self._ledger: Ledger | None = None
+        self._ledger: LedgerService | None = None
         self._watcher: Watcher | None = None
         self._resets = recovery.resets(default_path())
         self._delay: DelayedError | None = None
@@ -85,27 +85,27 @@ class Window:
         return watcher.live if watcher else None
 
     @property
-    def open_ledger(self) -> Ledger | None:
+    def open_ledger(self) -> LedgerService | None:
         """The ledger, if it is on disk, open and not known to have failed."""
         ledger = self._ledger
         return ledger if ledger and ledger.on_disk and not self._failure else None
 
-    def ledger(self) -> Ledger:
+    def ledger(self) -> LedgerService:
         """For reading and removing, which need no consent. Only consent creates the file."""
         with self._opening:
             if self._ledger is None or not self._ledger.on_disk:
                 if self._failure:
                     raise self._failure
                 create = self.state == "on"
-                self._ledger = Ledger(create=create, telemetry=self._telemetry, reread=False)
+                self._ledger = LedgerService(create=create, telemetry=self._telemetry, reread=False)
             return self._ledger
 
-    def _usable_ledger(self) -> Ledger:
+    def _usable_ledger(self) -> LedgerService:
         if self._failure:
             raise self._failure
         return self.ledger()
 
-    def permitted_ledger(self) -> Ledger:
+    def permitted_ledger(self) -> LedgerService:
         """For storing."""
         self.follow_switch()
         if cause := _NOT_PERMITTED.get(self.state):
@@ -139,7 +139,7 @@ class Window:
         facts = self.facts
         if not facts.chat_folder:
             return None
-        agents = places.empty_window_folders() if is_empty_window else facts.workspace_folders
+        agents = discovery.empty_window_folders() if is_empty_window else facts.workspace_folders
         return Period(
             chat_folder=facts.chat_folder,
             workspace=facts.workspace,
@@ -158,7 +158,7 @@ class Window:
         at = min(facts.enabled_since or period.opened_at, period.opened_at)
         switch = Switch(editor=consent.editor_of(period.chat_folder), enabled=facts.enabled, at=at)
 
-        def record(ledger: Ledger) -> None:
+        def record(ledger: LedgerService) -> None:
             if switched:
                 ledger.consent.switch(switch, just_now=not is_first)
             # A window whose setting is out of date has no say.

@@ -13,8 +13,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from chatledger import __version__
+from chatledger.api.background_upkeep import log
 from chatledger.api.drafts import DraftStore
-from chatledger.api.tended import log
 from chatledger.mcp.tools import TOOLS, Tool
 from chatledger.model.errors import InvalidInputError, LedgerError, bug
 from chatledger.model.record import checked, parse

@@ -10,7 +10,7 @@ from msgspec import UNSET, Meta, UnsetType
 from chatledger.api.drafts import DraftStore
 from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.model.record import Name, Record
-from chatledger.rules.drafts import Draft
+from chatledger.rules.programs.drafts import DraftObject
 
 Number = Annotated[int, Meta(ge=1, le=2**53)]
 _HISTORY, _WITHOUT_HISTORY = 5, 0.7
@@ -73,7 +73,7 @@ def chain_of_draft(store: DraftStore, step: Step) -> dict[str, Any]:
     return result | {"stored": "critique" if step.is_critique else "draft"}
 
 
-def _change(original: Draft, content: str) -> dict[str, Any]:
+def _change(original: DraftObject, content: str) -> dict[str, Any]:
     before, after = str(original.get("content", "")).split(), content.split()
     same = _in_common(before, after)
     return {

@@ -109,7 +109,7 @@ class ConversationRow(NamedTuple):
     """The places of the turns that the user deleted."""
 
 
-class Scope(NamedTuple):
+class RemovedScope(NamedTuple):
     """It reaches turns that the server has and the ledger has pruned."""
 
     scope: str
@@ -117,7 +117,7 @@ class Scope(NamedTuple):
     asked_before: int
 
 
-class Batch(NamedTuple):
+class MirrorBatch(NamedTuple):
     """One transaction on the server. Sending it twice changes nothing."""
 
     cursor: Cursor
@@ -125,7 +125,7 @@ class Batch(NamedTuple):
     turns: list[TurnRow] = []
     conversations: list[ConversationRow] = []
     deleted: list[str] = []
-    scopes: list[Scope] = []
+    scopes: list[RemovedScope] = []
     purged_texts: list[tuple[int, int, int, bytes, bytes]] = []
     """The time of each purge and its fingerprint, which never leaves the machine."""
 

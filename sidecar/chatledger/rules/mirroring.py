@@ -11,7 +11,9 @@ from chatledger.model.content import Content, Withheld
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.mirror import Account, Grant, Target
 from chatledger.model.observation import Observation, Privacy, Trust
-from chatledger.rules import identity, privacy, verbatim
+from chatledger.rules.identity import identity
+from chatledger.rules.privacy import policy
+from chatledger.rules.programs import verbatim
 
 _FORM = "postgresql://USER@HOST:PORT/DATABASE"
 _NO_FILES = Privacy(mask_secrets=False)
@@ -82,7 +84,7 @@ def may_leave(grant: Grant, source: str, seen_as: Collection[Trust], asked_at: i
 def leaving(content: Content, grant: Grant, source: str) -> Content:
     if grant.choices.attachments or source == verbatim.DRAFTS:
         return content
-    return privacy.apply(content, _NO_FILES)
+    return policy.apply(content, _NO_FILES)
 
 
 def digest(text: str) -> str:

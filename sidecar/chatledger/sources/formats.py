@@ -3,11 +3,13 @@
 import re
 from typing import Literal
 
-from chatledger.sources.events import claude, codex, copilot, debug_log, log, transcript
+from chatledger.sources import event_log
+from chatledger.sources.agents import claude_code, codex, copilot
+from chatledger.sources.copilot_chat import debug_log, transcript
 
 HEAD_BYTES = 1 << 16
 READER_VERSIONS = {
-    form.source: form.version for form in (claude.FORMAT, codex.FORMAT, copilot.FORMAT)
+    form.source: form.version for form in (claude_code.FORMAT, codex.FORMAT, copilot.FORMAT)
 }
 
 _OPERATION = re.compile(
@@ -24,7 +26,7 @@ _EVENT_LOGS = [
     for pattern, form in (
         (
             rb'"(?:parentUuid|leafUuid|isSnapshotUpdate)"\s*:|"type"\s*:\s*"queue-operation"',
-            claude.FORMAT,
+            claude_code.FORMAT,
         ),
         (rb'"type"\s*:\s*"(?:session_meta|response_item)"', codex.FORMAT),
         (rb'"type"\s*:\s*"(?:session\.start|user\.message)"', copilot.FORMAT),
@@ -37,7 +39,7 @@ _FOLDER = re.compile(rb'"cwd"\s*:\s*("(?:[^"\\\n]|\\.){1,4096}")')
 
 def detect(
     head: bytes, name: str, folder: str
-) -> log.Format | Literal["operations", "document"] | None:
+) -> event_log.Format | Literal["operations", "document"] | None:
     is_document = _DOCUMENT.search(head[:2000]) and not name.lower().endswith(".jsonl")
     if _OPERATION.search(head[:2000] if is_document else head):
         return "operations"

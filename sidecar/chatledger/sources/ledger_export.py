@@ -18,10 +18,11 @@ from chatledger.model.observation import (
     Witness,
 )
 from chatledger.model.record import parse
-from chatledger.rules import forks, identity, payload
-from chatledger.sources import decoding
-from chatledger.sources.fields import at, items
-from chatledger.sources.reading import Reading
+from chatledger.rules.identity import identity
+from chatledger.rules.replay import forks, payload
+from chatledger.sources.json import decoding
+from chatledger.sources.json.fields import at, items
+from chatledger.sources.result import Reading
 
 _CONVERSATION_START = re.compile(r'(?=\{\s*"summary"\s*:\s*\{)')
 _TURN_START = re.compile(r'\{\s*"prompt"\s*:')

@@ -7,8 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from chatledger.rules import consent
-from chatledger.sources import places
-from chatledger.sources.fields import as_workspace
+from chatledger.sources import discovery
+from chatledger.sources.json.fields import as_workspace
 
 # Agents remove their worktrees, so those of VS Code and Claude Code are known by name too.
 _BY_NAME = re.compile(r"(?<=[^/])(?:\.worktrees|/\.claude/worktrees)/[^/]+")
@@ -17,7 +17,7 @@ _NO_FOLDER = re.compile(r"/\.copilot/chats/[^/]+/?$")
 
 def workspace_of(folder: str) -> str | None:
     """None for the scratch folder that Copilot gives to a chat of an empty window."""
-    if _NO_FOLDER.search(folder) or consent.is_within(folder, places.empty_window_folders()):
+    if _NO_FOLDER.search(folder) or consent.is_within(folder, discovery.empty_window_folders()):
         return None
     return main_folder(folder)
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from chatledger.model.content import Attachment, Response, ToolCall
-from chatledger.sources.fields import Object, at, items, objects, path_of, text
+from chatledger.sources.json.fields import Object, at, items, objects, path_of, text
 from chatledger.sources.vscode import tool_calls
 
 # These drive the view, and say nothing that the model said.

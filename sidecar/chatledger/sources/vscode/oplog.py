@@ -13,13 +13,13 @@ import msgspec
 from msgspec.structs import replace
 
 from chatledger.model.observation import Chat, Note, Session
-from chatledger.rules import identity
-from chatledger.sources import decoding, jsonlines
-from chatledger.sources.fields import at, items, number, text
-from chatledger.sources.reading import Reading
+from chatledger.rules.identity import identity
+from chatledger.sources.json import decoding, jsonlines
+from chatledger.sources.json.fields import at, items, number, text
+from chatledger.sources.result import Reading
 from chatledger.sources.vscode import request as requests
 from chatledger.sources.vscode import session as sessions
-from chatledger.sources.vscode.session import Entry
+from chatledger.sources.vscode.session import ChainedRequest
 
 _OPERATION_START = re.compile(r'\{\s*"kind"\s*:\s*[0-3]\s*,\s*"[kv]"\s*:')
 _ADDS_REQUESTS = re.compile(r'"k"\s*:\s*\[\s*"requests"\s*\]')
@@ -51,10 +51,10 @@ class _Replay:
     title: str | None = None
     first_title_key: str | None = None
     renames: int = 0
-    current: list[Entry] = field(default_factory=list)
+    current: list[ChainedRequest] = field(default_factory=list)
     """The requests after the settled ones."""
-    seen: list[Entry] = field(default_factory=list)
-    added_at: dict[Entry, _Bookmark] = field(default_factory=dict)
+    seen: list[ChainedRequest] = field(default_factory=list)
+    added_at: dict[ChainedRequest, _Bookmark] = field(default_factory=dict)
     damaged_at: int | None = None
     """Where in `current` the last damaged line may have added requests."""
 
@@ -100,7 +100,7 @@ class _Replay:
             for entry in self.current[keep - self.start.settled :]:
                 entry.cut = explicit
             del self.current[keep - self.start.settled :]
-        before = Entry(None, key=self.start.last_key) if self.start.settled else None
+        before = ChainedRequest(None, key=self.start.last_key) if self.start.settled else None
         added = sessions.chain(values, self.current[-1] if self.current else before)
         here = _Bookmark(
             line.start, line.number, self.start.settled + len(self.current), self.renames
@@ -109,7 +109,7 @@ class _Replay:
         self.current += added
         self.seen += added
 
-    def _entry(self, index: int, line: jsonlines.Line) -> Entry:
+    def _entry(self, index: int, line: jsonlines.Line) -> ChainedRequest:
         """The request at an index. Those that a damaged line added are made up for."""
         if index < self.start.settled:
             raise _BeforeBookmarkError

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from chatledger.model.content import Attachment, Content, Round, Section, TurnState
-from chatledger.sources.fields import Object, at, items, number, objects, path_of, text
+from chatledger.sources.json.fields import Object, at, items, number, objects, path_of, text
 from chatledger.sources.vscode import answer, tool_calls
 
 _STATES: dict[int | None, TurnState] = {

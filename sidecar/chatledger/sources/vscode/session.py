@@ -9,10 +9,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from chatledger.model.observation import Chat, Note, Observation, Session, Witness
-from chatledger.rules import forks, identity
-from chatledger.sources import decoding
-from chatledger.sources.fields import Object, at, objects, text
-from chatledger.sources.reading import Reading
+from chatledger.rules.identity import identity
+from chatledger.rules.replay import forks
+from chatledger.sources.json import decoding
+from chatledger.sources.json.fields import Object, at, objects, text
+from chatledger.sources.result import Reading
 from chatledger.sources.vscode import request as requests
 
 SOURCE = "vscode"
@@ -22,20 +23,20 @@ _OBJECT_START = re.compile(r"\A\{")
 
 
 @dataclass(eq=False)
-class Entry:
+class ChainedRequest:
     """A request, with the one that stood before it when it was added."""
 
     request: Object | None
     """None stands for a request on a damaged line."""
-    previous: "Entry | None" = None
+    previous: "ChainedRequest | None" = None
     cut: bool = False
     key: str | None = field(default=None, repr=False)
 
 
-def chain(values: Iterable[Any], previous: Entry | None = None) -> list[Entry]:
+def chain(values: Iterable[Any], previous: ChainedRequest | None = None) -> list[ChainedRequest]:
     entries = []
     for value in values:
-        previous = Entry(value if isinstance(value, dict) else None, previous)
+        previous = ChainedRequest(value if isinstance(value, dict) else None, previous)
         entries.append(previous)
     return entries
 
@@ -58,7 +59,7 @@ def title_of(document: Any) -> str | None:
     return text(document, "customTitle") or text(document, "computedTitle")
 
 
-def name(session_id: str | None, entries: list[Entry]) -> Session:
+def name(session_id: str | None, entries: list[ChainedRequest]) -> Session:
     if session_id:
         return identity.session(SOURCE, session_id)
     first = next((entry.request for entry in entries if entry.request), {})
@@ -69,7 +70,10 @@ def name(session_id: str | None, entries: list[Entry]) -> Session:
 
 
 def observe(
-    session: Session, entries: list[Entry], reading: Reading, witness: Witness = "chat-file"
+    session: Session,
+    entries: list[ChainedRequest],
+    reading: Reading,
+    witness: Witness = "chat-file",
 ) -> list[Observation]:
     """Gives each entry its key. An entry must come after the one before it."""
     observations = []

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import Chat
-from chatledger.sources import decoding
-from chatledger.sources.fields import Object, at, number, objects, text
-from chatledger.sources.reading import Reading
+from chatledger.sources.json import decoding
+from chatledger.sources.json.fields import Object, at, number, objects, text
+from chatledger.sources.result import Reading
 from chatledger.sources.vscode import request as requests
 from chatledger.sources.vscode import session as sessions
 

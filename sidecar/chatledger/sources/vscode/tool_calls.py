@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from chatledger.model.content import Attachment, ToolCall, ToolResult
-from chatledger.sources.fields import Object, at, items, objects, path_of, text
+from chatledger.sources.json.fields import Object, at, items, objects, path_of, text
 
 KIND = "toolInvocationSerialized"
 

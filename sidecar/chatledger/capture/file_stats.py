@@ -1,0 +1,60 @@
+"""The files that witness a chat folder's chats, each with its size and time."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from chatledger.sources import read_file
+
+
+class Stamp(NamedTuple):
+    size: int
+    modified_ns: int
+
+
+Stamps = dict[str, Stamp]
+
+
+def one(path: str) -> Stamp | None:
+    """None if the file is missing. Its time is the latest of itself and its companions."""
+    try:
+        stat = os.stat(path)  # noqa: PTH116 - It runs twice a second, and Path is slow.
+    except OSError:
+        return None
+    modified_ns = stat.st_mtime_ns
+    for companion in read_file.companions(path):
+        with suppress(OSError):
+            modified_ns = max(modified_ns, os.stat(companion).st_mtime_ns)  # noqa: PTH116
+    return Stamp(stat.st_size, modified_ns)
+
+
+def of(paths: Iterable[str | Path]) -> Stamps:
+    return {path: stamp for path in map(str, paths) if (stamp := one(path))}
+
+
+def _entries(folder: str | Path) -> list[str]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [entry.path for entry in entries if entry.name.isprintable()]
+    return []
+
+
+def _logs(folder: str | Path) -> Stamps:
+    return of(path for path in _entries(folder) if path.endswith(read_file.SUFFIXES))
+
+
+def copilot_folder(chat_folder: str) -> Path:
+    return Path(chat_folder).parent / "GitHub.copilot-chat"
+
+
+def transcripts(chat_folder: str) -> Stamps:
+    return _logs(copilot_folder(chat_folder) / "transcripts")
+
+
+def editor(chat_folder: str) -> Stamps:
+    debug_logs = (
+        f"{folder}{os.sep}main.jsonl"
+        for folder in _entries(copilot_folder(chat_folder) / "debug-logs")
+    )
+    return _logs(chat_folder) | transcripts(chat_folder) | of(debug_logs)

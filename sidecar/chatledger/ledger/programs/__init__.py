@@ -1,0 +1,1 @@
+"""Drafts for MCP servers, and chat memory for LlamaIndex apps."""

@@ -1,0 +1,95 @@
+"""Deletes and purges for good, and says what is out of reach."""
+
+import time
+
+from msgspec.structs import replace
+
+from chatledger.ledger.upkeep import indexing
+from chatledger.ledger.upkeep.throttle import WAITED_FOR, Throttle
+from chatledger.model.errors import DelayedError
+from chatledger.model.record import now
+from chatledger.model.reports import Removal
+from chatledger.store.db import errors, vacuum
+from chatledger.store.db.database import Connection, Database
+from chatledger.store.mirror import mirror_state
+from chatledger.store.removal import deletion, selection, tombstones
+
+_BATCH = 100
+_OUT_OF_REACH = [
+    "The editor keeps its own chat files. Delete the chats in its Chat view too.",
+    "Your exports and backups are not changed.",
+]
+
+
+def _preview(db: Connection, choose: selection.Chooser) -> tuple[selection.Selection, Removal]:
+    chosen = choose(db)
+    forks = selection.forks(db, chosen)
+    copies = [f"These forks may keep their own copy: {', '.join(forks)}."] if forks else []
+    if sharing := selection.sharing(db, chosen):
+        copies.append(f"These forks lose the turns that they share: {', '.join(sharing)}.")
+    grant, is_on = mirror_state.latest(db)
+    if grant and is_on:
+        copies.append(
+            f"The mirror on {grant.target.host} is told too, but its own WAL and backups keep old rows."
+        )
+    elif grant:
+        copies.append(
+            f"The mirror on {grant.target.host} is off, so it keeps what it has, unless you erased it."
+        )
+    return chosen, Removal(
+        mirror_pending=is_on,
+        conversations=len(selection.conversations(db, chosen)),
+        turns=len(chosen.turns),
+        remains=[*copies, *_OUT_OF_REACH],
+    )
+
+
+def remove(
+    database: Database, choose: selection.Chooser, reason: tombstones.Reason, dry_run: bool
+) -> Removal:
+    chosen, report = database.read_apart(_preview, choose)
+    forks = chosen.forks
+    if dry_run or not database.on_disk:
+        return replace(report, copies=len(database.side_files.copies()))
+    database.write(deletion.close_scopes, chosen, reason, now())
+    # The search can be slow, so it holds no lock. A second one finds what came in meanwhile.
+    if chosen.text or chosen.scopes:
+        chosen = database.read_apart(choose)
+    with errors.explained(database.path):
+        copies = len(database.side_files.copies())
+        database.side_files.remove_copies()
+        database.side_files.remove_transcripts()
+        for start in range(0, len(chosen.turns), _BATCH):
+            database.side_files.flag(database.side_files.purge_pending)
+            database.write(deletion.turns, chosen.turns[start : start + _BATCH], reason, now())
+            time.sleep(0.002)  # A waiting writer gets its turn.
+        if forks:
+            database.write(deletion.forks, forks, reason)
+        database.side_files.flag(database.side_files.purge_pending)
+    for pause in (0, 0.01, 0.05, 0.2, 0.5):
+        time.sleep(pause)
+        if done := empty_log(database):
+            break
+    return replace(report, turns=len(chosen.turns), pending=not done, copies=copies)
+
+
+def empty_log(database: Database) -> bool:
+    """Finishes a pending purge, unless a reader still holds the WAL."""
+    flag = database.side_files.purge_pending
+
+    def stamp() -> int | None:
+        try:
+            return flag.stat().st_mtime_ns
+        except OSError:
+            return None
+
+    before = stamp()
+    if before is not None:
+        try:
+            indexing.scrub(Throttle(database, WAITED_FOR))
+        except DelayedError:
+            return False
+    emptied = database.run(vacuum.empty_log)
+    if emptied and before is not None and stamp() == before:
+        flag.unlink(missing_ok=True)
+    return emptied

@@ -1,0 +1,1 @@
+"""Background work: pruning, vacuuming, and updating the search index."""

@@ -1,0 +1,73 @@
+"""Brings the search index up to date, and rids it of the words of removed turns."""
+
+from contextlib import suppress
+from functools import partial
+
+from chatledger.ledger.upkeep.throttle import BACKGROUND, WAITED_FOR, Throttle
+from chatledger.model.errors import DelayedError
+from chatledger.model.record import LAST_TIME, now
+from chatledger.model.search import Hit, Search
+from chatledger.store.db.database import Database
+from chatledger.store.search import find as store_search
+from chatledger.store.search import search_index
+
+_READ_DIRECTLY = 50
+"""A search reads this many turns that are not yet indexed, rather than wait for a write."""
+_STEP_TURNS = 80
+_SETTLING_MS = 60_000
+"""Indexing a turn costs as much as it is long, so the background waits for it to stop growing."""
+_CHARACTERS = {BACKGROUND: 40_000, WAITED_FOR: 4_000_000}
+
+
+def search(database: Database, wanted: Search) -> list[Hit]:
+    if len(database.read(search_index.waiting, _READ_DIRECTLY + 1)) > _READ_DIRECTLY:
+        with suppress(DelayedError):  # It is then slower, and finds the same.
+            catch_up(Throttle(database, WAITED_FOR))
+    return database.read(store_search.find, wanted)
+
+
+def catch_up(throttle: Throttle) -> None:
+    """With what was stored when it began, so that a steady writer cannot keep it going."""
+    steps, newest = 0, throttle.database.read(search_index.newest_id)
+    read = throttle.database.read if throttle.rest == BACKGROUND else throttle.database.read_apart
+    settled_at = now() - _SETTLING_MS if throttle.rest == BACKGROUND else LAST_TIME
+    while batch := read(search_index.prepare, _CHARACTERS[throttle.rest], None, settled_at):
+        throttle.step(partial(search_index.add, batch=batch))
+        if (steps := steps + 1) % 64 == 0:
+            _merge(throttle)
+        if throttle.database.read(search_index.indexed_id) >= newest:
+            break
+    if steps:
+        _merge(throttle)
+
+
+def keep_up(database: Database, known: search_index.Columns) -> None:
+    """One step beside an import, once enough has come in. The last few turns are left for `catch_up`."""
+    if known or len(database.read(search_index.waiting, _STEP_TURNS)) == _STEP_TURNS:
+        batch = database.read_apart(search_index.prepare, _CHARACTERS[WAITED_FOR], known)
+        if batch:
+            database.write(search_index.add, batch)
+
+
+def _merge(
+    throttle: Throttle, tables: tuple[str, ...] = search_index.TABLES, everything: bool = False
+) -> None:
+    for table in tables:
+        merge = partial(search_index.merge_step, table=table)
+        if everything:
+            # A merge that is under way is finished first: it may have copied a turn before it went.
+            _merge(throttle, (table,))
+            throttle.step(partial(merge, everything=True))
+        while throttle.step(merge):
+            pass
+
+
+def scrub(throttle: Throttle, last_before: int = LAST_TIME) -> None:
+    """Rewrites the index if any turn has left it, since dropping one only marks it as gone."""
+    if dropped := throttle.database.read(search_index.due_for_scrub, last_before):
+        turns, trigrams = search_index.TABLES
+        _merge(throttle, (turns,), everything=True)
+        for unused in throttle.database.read_apart(search_index.unused_words):
+            throttle.step(partial(search_index.forget_words, unused=unused))
+        _merge(throttle, (trigrams,), everything=True)
+        throttle.step(partial(search_index.scrubbed, dropped=dropped, now=now()))

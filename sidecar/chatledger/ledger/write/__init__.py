@@ -1,0 +1,1 @@
+"""Every way in: appends, imports, captured chats and forks."""

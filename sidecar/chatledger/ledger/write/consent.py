@@ -1,0 +1,247 @@
+"""Consent periods: opening and closing them, and storing only the turns that they cover.
+
+A period's sidecar holds a lock file, which tells the others that it lives, and touches a second
+file once a minute, which tells them when it died. Neither needs the database or free disk space.
+"""
+
+import os
+from collections import defaultdict
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.structs import replace
+
+from chatledger.ledger.write import intake
+from chatledger.ledger.write.growing_turn import GrowingTurn
+from chatledger.model.observation import Chat, Note, Observation, Period, ReadPosition, Switch
+from chatledger.model.record import now
+from chatledger.rules import consent
+from chatledger.sources.vscode.session import SOURCE
+from chatledger.store import consent_periods
+from chatledger.store.db import errors
+from chatledger.store.db.database import Connection, Database
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+_FILE_CLOCK_LAG_MS = 20
+_NONE: list[Period] = []
+
+
+class Stored(NamedTuple):
+    saved: int
+    """How many turns were new or updated."""
+    passed_over_at: int | None
+    """When the last turn that no period covered was asked."""
+
+
+class _Known(NamedTuple):
+    """The periods as they were last read. There are thousands, and capture asks at every change."""
+
+    version: object
+    open: list[Period]
+    by_folder: dict[str, list[Period]]
+    by_editor: dict[str, list[Period]]
+
+
+class Consent:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._known = _Known(None, [], {}, {})
+        self._held: dict[int, BaseFileLock] = {}
+
+    def _alive(self, period_id: int) -> Path:
+        return self._database.side_files.file(f"period-{period_id}.alive")
+
+    def _lock(self, period_id: int) -> "BaseFileLock":
+        return self._database.side_files.lock(f"period-{period_id}")
+
+    def open(self, period: Period) -> int:
+        taken = {}
+
+        def work(db: Connection) -> int:
+            # The lock is held before anyone can see the period, or it would pass for a dead one.
+            period_id = consent_periods.open_period(db, period)
+            if period_id not in taken:
+                taken[period_id] = self._lock(period_id)
+                taken[period_id].acquire()
+            self._alive(period_id).touch(0o600)
+            return period_id
+
+        try:
+            period_id = self._database.write(work)
+            self._held[period_id] = taken.pop(period_id)
+            return period_id
+        finally:
+            for lock in taken.values():
+                lock.release()
+
+    def sign_of_life(self, period_id: int, at: int) -> None:
+        with suppress(OSError):
+            os.utime(self._alive(period_id), ns=(at * 10**6, at * 10**6))
+
+    def close(self, period_id: int, at: int) -> None:
+        self.abandon(period_id, at)
+        self._end(period_id, at)
+
+    def abandon(self, period_id: int, at: int) -> None:
+        """Lets go without a write. Whoever finds the period dead ends it at this time."""
+        self.sign_of_life(period_id, at - consent.GRACE_MS)
+        if lock := self._held.pop(period_id, None):
+            lock.release()
+
+    def _end(self, period_id: int, at: int) -> None:
+        self._database.write(consent_periods.close_period, period_id, at)
+        for suffix in (".alive", ".lock"):
+            with suppress(OSError):
+                self._alive(period_id).with_suffix(suffix).unlink()
+
+    def periods(self, folder: str) -> list[Period]:
+        """Those that cover the editor's own files in a chat folder."""
+        return self._current().by_folder.get(folder, [])
+
+    def agent_periods(self, editor: str) -> list[Period]:
+        """Those of an editor that cover agents' logs. It is the same list until one changes."""
+        return self._current().by_editor.get(editor, _NONE)
+
+    def _current(self) -> _Known:
+        """The periods, once those of killed sidecars have been given their end."""
+        for period in self._load().open:
+            if not period.lasting and period.id not in self._held:
+                with (
+                    errors.explained(self._database.path),
+                    suppress(TimeoutError),
+                    self._lock(period.id),
+                ):
+                    self._end(period.id, consent.end_after_kill(self._last_sign(period), now()))
+        return self._load()
+
+    def _load(self) -> _Known:
+        if self._known.version != self._database.read(consent_periods.version):
+            self._known = self._database.read(_read_known)
+        return self._known
+
+    def _last_sign(self, period: Period) -> int:
+        try:
+            return self._alive(period.id).stat().st_mtime_ns // 10**6
+        except OSError:
+            return period.opened_at
+
+    def folders(self) -> list[str]:
+        return list(self._current().by_folder)
+
+    def editors(self) -> list[str]:
+        return list(self._current().by_editor)
+
+    def is_switched_off(self, editor: str) -> bool:
+        return not all(
+            last.enabled for last in self._database.read(consent_periods.switches, editor, 1)
+        )
+
+    def switch(self, switch: Switch, just_now: bool) -> None:
+        """Records a window's word, unless another window of its editor has said something since."""
+
+        def is_news(db: Connection) -> bool:
+            latest = consent_periods.switches(db, switch.editor, 1)
+            return just_now or not any(switch.at <= each.at <= now() for each in latest)
+
+        def work(db: Connection) -> None:
+            if is_news(db):
+                consent_periods.add_switch(db, switch)
+
+        if self._database.read(is_news):
+            self._database.write(work)
+
+    def renew_lasting(self, window: Period, wanted: bool, just_now: bool) -> None:
+        """Makes the editor's lasting periods agree with one window's settings and trust.
+
+        `window` has no agent folders if its workspace may not be captured. Consent that was
+        withdrawn at an unknown time ends when a window of the editor was last open.
+        """
+        editor, at = consent.editor_of(window.chat_folder), window.opened_at
+        known = self._current()
+        held = [p for p in known.open if p.lasting and consent.editor_of(p.chat_folder) == editor]
+        due = [
+            replace(p, privacy=window.privacy, excluded=window.excluded)
+            for p in held
+            if wanted and p.chat_folder != window.chat_folder
+        ]
+        if wanted and window.agent_folders:
+            own = next((p for p in held if p.chat_folder == window.chat_folder), window)
+            due.append(replace(window, lasting=True, id=own.id, opened_at=own.opened_at))
+        ends = (p.closed_at or 0 for p in known.by_editor.get(editor, ()) if not p.lasting)
+        withdrawn_at = at if just_now else min(at, max(ends, default=0))
+        renewed = {p.chat_folder for p in due}
+
+        def work(db: Connection) -> None:
+            for old in held:
+                if old not in due:
+                    end = at if old.chat_folder in renewed else withdrawn_at
+                    consent_periods.close_period(db, old.id, max(end, old.opened_at))
+            for new in due:
+                if new not in held:
+                    consent_periods.open_period(db, replace(new, opened_at=at))
+
+        if set(held) != set(due):
+            self._database.write(work)
+
+    def position(self, folder: str, path: str) -> ReadPosition | None:
+        return self._database.read(consent_periods.position, folder, path)
+
+    def save_position(self, folder: str, path: str, position: ReadPosition) -> None:
+        self._database.write(consent_periods.save_position, folder, path, position)
+
+    def store(
+        self, chat: Chat, periods: list[Period], growing: GrowingTurn | None = None
+    ) -> Stored:
+        """Stores each turn under the options of its period, if it has one among these."""
+
+        def period_of(seen: Observation) -> Period | None:
+            return consent.covering(periods, seen.content.asked_at, seen.earliest)
+
+        saved, passed_over = 0, list[int]()
+        for period, run in groupby(chat.observations, period_of):
+            seen = list(run)
+            asked = max(s.content.asked_at or 0 for s in seen)
+            if period is None:
+                passed_over.append(asked)
+                continue
+            workspace = (
+                Note(kind="workspace", value=period.workspace, at=asked)
+                if period.workspace
+                else None
+            )
+            permitted = [replace(s, trust=period.trust) for s in seen]
+            part = replace(chat, observations=permitted, title=None, workspace=workspace)
+            outcomes = intake.chat(self._database, part, period.privacy, growing).values()
+            saved += sum(outcome in ("new", "updated") for outcome in outcomes)
+        # A rename has no time of its own, but makes the editor save the file at once.
+        # Copilot's title can outlive the prompt that it was made from, so that needs consent too.
+        if (
+            chat.title
+            and (period := consent.covering(periods, chat.title.saved_at + _FILE_CLOCK_LAG_MS))
+            and (
+                chat.session.source == SOURCE
+                or consent.covering(periods, chat.title.at + _FILE_CLOCK_LAG_MS)
+            )
+        ):
+            intake.chat(
+                self._database, replace(chat, observations=[], workspace=None), period.privacy
+            )
+        return Stored(saved, max(passed_over, default=None))
+
+
+def _read_known(db: Connection) -> _Known:
+    every, editors = consent_periods.every(db), defaultdict(list)
+    for period in every:
+        editors[consent.editor_of(period.chat_folder)].append(period)
+    known = _Known(consent_periods.version(db), [p for p in every if p.closed_at is None], {}, {})
+    for editor, own in editors.items():
+        for period in consent.while_on(own, consent_periods.switches(db, editor)):
+            if not period.lasting:
+                known.by_folder.setdefault(period.chat_folder, []).append(period)
+            if period.agent_folders:
+                known.by_editor.setdefault(editor, []).append(period)
+    return known

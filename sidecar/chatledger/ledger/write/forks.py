@@ -1,0 +1,92 @@
+"""Makes forks, and stores what a model answered to them. It calls no model itself."""
+
+import uuid
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from chatledger.ledger.write import intake
+from chatledger.model.content import Response, fields_of
+from chatledger.model.errors import InvalidInputError
+from chatledger.model.fork import Answer, Draft, Edit, Fork
+from chatledger.model.observation import NewTurn, Origin
+from chatledger.model.record import now
+from chatledger.rules.identity import identity
+from chatledger.rules.replay import forks, payload
+from chatledger.store.db.database import Database
+from chatledger.store.read import branches, queries
+
+
+class Forking:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def draft(self, name: str, turn: str) -> Draft:
+        return Draft(sections=forks.draft(self._database.read(branches.up_to, name, turn)))
+
+    def fork(self, name: str, turn: str, edits: Sequence[Edit], origin: Origin) -> Fork:
+        """A fork that has not been sent is changed in place, and its earlier version stays stored."""
+        about = self._database.read(queries.summary, name)
+        line = self._database.read(branches.up_to, about.id, turn)
+        parent, sections = line[-1], forks.edited(forks.draft(line), edits)
+        if any(each.trust == "untrusted" for each in line):
+            origin = replace(origin, trust="untrusted")  # Or a mirror would take the copy.
+        prompt, edited_prompt = forks.prompts(sections, parent)
+        new = NewTurn(
+            session_id=str(uuid.uuid4()),
+            turn_id=str(uuid.uuid4()),
+            title=f"Fork of {about.title}",
+            prompt=prompt,
+            edited_prompt=edited_prompt,
+            state="running",
+            sections=tuple(sections),
+            replay_parent_session_id=about.session_id or about.id,
+            replay_parent_turn_id=parent.turn_id or parent.id,
+            replay_payload_version=(parent.replay_payload_version or 0) + 1,
+        )
+        if about.source == forks.SOURCE and parent.state == "running":
+            new = replace(
+                new,
+                session_id=new.replay_parent_session_id,
+                turn_id=new.replay_parent_turn_id,
+                title=None,
+                replay_parent_session_id=parent.replay_parent_session_id,
+                replay_parent_turn_id=parent.replay_parent_turn_id,
+            )
+        return self._store(new, origin)
+
+    def answer(self, answer: Answer, origin: Origin) -> Fork:
+        """A second answer is a retry, and the first stays."""
+        about = self._database.read(queries.summary, answer.id)
+        sent = self._database.read(branches.up_to, about.id, answer.turn_id)[-1]
+        if about.source != forks.SOURCE or not (about.session_id and sent.turn_id):
+            raise InvalidInputError("Only a fork can be given an answer")
+        new = replace(
+            NewTurn(**fields_of(sent), session_id=about.session_id, turn_id=sent.turn_id),
+            responses=(Response(text=answer.response),) if answer.response else (),
+            model=answer.model,
+            request_options={"model": answer.model},
+            state=answer.state,
+            error=answer.error,
+            completed_at=now(),
+            last_logged_hash=None,
+            last_logged_at=None,
+        )
+        if sent.state != "running":
+            new = replace(
+                new, turn_id=str(uuid.uuid4()), replaces_turn_id=sent.turn_id, asked_at=None
+            )
+        stored = self._store(new, origin)
+        logged = (stored.conversation_id, stored.turn_id, answer.messages, now(), origin.privacy)
+        self._database.write(intake.logged_payload, *logged)
+        return stored
+
+    def _store(self, new: NewTurn, origin: Origin) -> Fork:
+        intake.raise_if_deleted(
+            self._database.write(intake.prepare_append(new, replace(origin, source=forks.SOURCE)))
+        )
+        key = identity.session(forks.SOURCE, new.session_id).key
+        stored = self._database.read(branches.up_to, key, new.turn_id)[-1]
+        return Fork(
+            conversation_id=key, turn_id=stored.id, messages=payload.rebuild(stored.sections) or []
+        )

@@ -1,0 +1,222 @@
+"""The one way in: privacy rules, then the one connection that writes."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import UNSET
+from msgspec.structs import asdict, replace
+
+from chatledger.ledger.write.growing_turn import GrowingTurn
+from chatledger.model.content import Content, Message, Response, ToolCall, fields_of, steps
+from chatledger.model.errors import InvalidInputError
+from chatledger.model.observation import (
+    Chat,
+    LoggedPayload,
+    NewTurn,
+    Note,
+    Observation,
+    Origin,
+    Privacy,
+)
+from chatledger.model.record import LAST_TIME, now
+from chatledger.model.reports import Appended, Outcome
+from chatledger.rules.identity import identity
+from chatledger.rules.privacy import policy as privacy_rules
+from chatledger.rules.privacy import request_options
+from chatledger.rules.programs import verbatim
+from chatledger.rules.replay import payload
+from chatledger.store.db.database import Connection, Database
+from chatledger.store.read import queries, turns
+from chatledger.store.removal import tombstones
+from chatledger.store.write import append, parts, turn_index
+
+_BATCH = 100
+"""Turns per transaction, so that other writers get their turn during a long import."""
+
+
+def private(found: Chat, privacy: Privacy, growing: GrowingTurn | None = None) -> Chat:
+    privacy = verbatim.privacy_for(found.session.source, privacy)
+    return replace(
+        found,
+        title=privacy_rules.masked(found.title, privacy),
+        observations=[
+            growing.prepared(seen, privacy)
+            if growing and seen.witness == "agent-log"
+            else _private(seen, privacy)
+            for seen in found.observations
+        ],
+    )
+
+
+def chat(
+    database: Database, found: Chat, privacy: Privacy, growing: GrowingTurn | None = None
+) -> dict[str, Outcome]:
+    return chats(database, [private(found, privacy, growing)])[0]
+
+
+def chats(
+    database: Database, found: Sequence[Chat], restore_deleted: bool = False
+) -> list[dict[str, Outcome]]:
+    """Stores chats that are `private`. Short ones share a transaction. Returns each one's outcomes."""
+    outcomes: list[dict[str, Outcome]] = [{} for _ in found]
+    waiting = deque((n, piece) for n, each in enumerate(found) for piece in _pieces(each))
+
+    def work(db: Connection, pieces: list[tuple[int, Chat]]) -> list[dict[str, Outcome]]:
+        return [append.chat(db, p, p.stored_at or now(), restore_deleted) for _, p in pieces]
+
+    while waiting:
+        pieces, turns = [], 0
+        while waiting and turns < _BATCH:
+            pieces.append(waiting.popleft())
+            turns += len(pieces[-1][1].observations) or 1
+        for (n, _), stored in zip(pieces, database.write(work, pieces), strict=True):
+            outcomes[n] = stored | outcomes[n]
+    return outcomes
+
+
+def _pieces(found: Chat) -> Iterator[Chat]:
+    for start in range(0, len(found.observations) or 1, _BATCH):
+        batch = found.observations[start : start + _BATCH]
+        keys = {seen.turn_key for seen in batch}
+        logged = [p for p in found.logged if p.turn_key in keys]
+        yield replace(found, observations=batch, gaps=() if start else found.gaps, logged=logged)
+
+
+def _private(seen: Observation, privacy: Privacy) -> Observation:
+    content = privacy_rules.apply(seen.content, privacy)
+    if seen.sent:
+        sent = list(map(payload.as_copilot_sends, seen.sent))
+        content = replace(content, last_logged_hash=payload.sent_digest(sent, content, privacy))
+    return append.Ready(
+        **asdict(replace(seen, content=content, sent=())), packed=parts.pack(content)
+    )
+
+
+def prepare_append(new: NewTurn, origin: Origin) -> Callable[[Connection], Appended]:
+    """Does all that needs no lock, and returns the rest."""
+    privacy, workspace = verbatim.privacy_for(origin.source, origin.privacy), origin.workspace
+    if new.replaces_turn_id and new.parent_turn_id is not UNSET:
+        raise InvalidInputError("Give `parentTurnId` or `replacesTurnId`, not both")
+    if new.turn_id in (new.parent_turn_id, new.replaces_turn_id):
+        raise InvalidInputError("A turn cannot follow or replace itself")
+    content = _with_hash(privacy_rules.apply(_content(new), privacy))
+    title = privacy_rules.masked(new.title, privacy)
+    session = identity.session(origin.source, new.session_id)
+    key = identity.turn_key(session.key, new.turn_id)
+
+    def work(db: Connection) -> Appended:
+        moment, known = now(), turn_index.headers(db, key)
+        best = known[0] if known else None
+        parent, asked_at = _place(db, session.key, new, best, moment)
+        seen = Observation(
+            session=session,
+            turn_key=key,
+            turn_id=new.turn_id,
+            parent_key=parent,
+            witness="extension",
+            content=replace(content, asked_at=asked_at),
+            revision=max(moment, best.revision + 1) if best else moment,
+            trust=origin.trust,
+        )
+        found = Chat(
+            session=session,
+            observations=[seen],
+            title=Note(kind="title", value=title, at=seen.revision) if title else None,
+            title_from_first_turn=False,
+            workspace=Note(kind="workspace", value=workspace, at=moment) if workspace else None,
+        )
+        return Appended(
+            outcome=append.turn(db, found, known, moment),
+            turns=queries.current_turns(db, session.key),
+            dropped_options=request_options.allowed(new.request_options)[1],
+        )
+
+    return work
+
+
+def raise_if_deleted(appended: Appended) -> None:
+    """For a caller that has no other way to hear that its turn was kept out."""
+    if appended.outcome == "deleted":
+        raise InvalidInputError("It holds what has been deleted or purged, and was not stored")
+
+
+def _content(new: NewTurn) -> Content:
+    fields = fields_of(new)
+    if new.response is not None:
+        fields["responses"] += (Response(text=new.response),)
+    content = Content(**fields)
+    if len(content.responses) + len(content.tool_calls) < 2:
+        return content
+    ordered = steps(content)
+    return replace(
+        content,
+        tool_calls=tuple(step for step in ordered if isinstance(step, ToolCall)),
+        responses=tuple(step for step in ordered if isinstance(step, Response)),
+    )
+
+
+def _with_hash(content: Content) -> Content:
+    messages = None if content.replay_payload_hash else payload.rebuild(content.sections)
+    if messages is None:
+        return content
+    version = content.replay_payload_version or 1
+    return replace(
+        content, replay_payload_hash=payload.digest(messages), replay_payload_version=version
+    )
+
+
+def _place(
+    db: Connection, session_key: str, new: NewTurn, known: turn_index.Header | None, moment: int
+) -> tuple[str | None, int | None]:
+    """The turn's parent and time. One that is sent again keeps those that the caller left out."""
+    tip = queries.tip(db, session_key)
+    if isinstance(new.parent_turn_id, str):
+        parent: str | None = identity.turn_key(session_key, new.parent_turn_id)
+    elif new.parent_turn_id is None:
+        parent = None
+    elif known:
+        parent = known.parent_key
+    elif new.replaces_turn_id:
+        parent = tombstones.parent_of(db, identity.turn_key(session_key, new.replaces_turn_id))
+    else:
+        parent = tip.key
+    if new.asked_at is not None:
+        replaced = new.replaces_turn_id
+        return parent, _after(db, session_key, replaced, new.asked_at) if replaced else new.asked_at
+    if known:
+        return parent, known.asked_at
+    # An edit must come after the turn that it replaces, even within one millisecond.
+    return parent, moment if parent == tip.key else min(max(moment, tip.latest + 1), LAST_TIME)
+
+
+def _after(db: Connection, session_key: str, replaced_id: str, asked_at: int) -> int:
+    """Of two siblings the later is current, so a turn that replaces another must be later."""
+    replaced = max(
+        (
+            h.asked_at or 0
+            for h in turn_index.headers(db, identity.turn_key(session_key, replaced_id))
+        ),
+        default=-1,
+    )
+    if asked_at < replaced:
+        raise InvalidInputError("`askedAt` is before that of the turn it replaces")
+    return min(max(asked_at, replaced + 1), LAST_TIME)
+
+
+def logged_payload(
+    db: Connection,
+    session_id: str,
+    turn_id: str,
+    sent: list[Message] | str,
+    at: int,
+    privacy: Privacy,
+) -> Appended:
+    conversation = queries.resolve(db, session_id, by_prefix=False)
+    key = queries.resolve_turn(db, conversation, turn_id)
+    stored = turns.content(db, turn_index.headers(db, key)[0].id)
+    digest = sent if isinstance(sent, str) else payload.sent_digest(sent, stored, privacy)
+    is_new = append.logged_payload(db, LoggedPayload(turn_key=key, hash=digest, at=at))
+    return Appended(
+        outcome="new" if is_new else "duplicate",
+        turns=queries.turn_counts(db, conversation)[0],
+    )

@@ -1,0 +1,74 @@
+"""After an upgrade, reads again the logs that an older reader read, within the consent of then.
+
+A turn that is stored keeps its trust and its privacy options. A turn that the older reader missed
+comes in only if an import took the whole log after it was asked. Capture sees to the others.
+"""
+
+from collections.abc import Callable
+from itertools import groupby
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from chatledger.ledger.write import intake
+from chatledger.model.observation import Chat, Observation, Privacy, Trust
+from chatledger.rules.privacy import policy
+from chatledger.sources import formats, read_file
+from chatledger.store import checkpoints
+from chatledger.store.db import sql
+from chatledger.store.db.database import Connection, Database
+from chatledger.store.read import turns
+from chatledger.store.write import turn_index
+
+NOTICE = (
+    "This version of chatledger keeps more of agents' chats, such as system prompts and ! commands, "
+    "and has read their logs again with your earlier options. See docs/privacy.md."
+)
+
+_Terms = tuple[Privacy, Trust]
+
+
+def run(database: Database, carry_on: Callable[[], object]) -> bool:
+    """True if any log was read."""
+    any_read = False
+    for session_key, path in database.read(checkpoints.outdated, formats.READER_VERSIONS):
+        carry_on()
+        reading = read_file.read(read_file.Found(Path(path), expected=False))
+        for chat in reading.chats if reading else ():
+            if reading and chat.session.key == session_key:
+                with reading.contained():
+                    _store(database, chat)
+                any_read = True
+        database.write(checkpoints.mark_read, session_key, path, formats.READER_VERSIONS)
+    return any_read
+
+
+def _store(database: Database, chat: Chat) -> None:
+    terms, was_imported = database.read_apart(_terms, chat)
+    if not was_imported:
+        chat = replace(chat, title=None, workspace=None)  # Those are capture's to judge.
+    for found, run in groupby(chat.observations, lambda seen: terms.get(seen.turn_key)):
+        if found:
+            seen = [replace(each, trust=found[1]) for each in run]
+            intake.chat(database, replace(chat, observations=seen), found[0])
+
+
+def _terms(db: Connection, chat: Chat) -> tuple[dict[str, _Terms], bool]:
+    """The terms of each turn that may be stored, and whether the log was ever imported."""
+    query = "SELECT max(stored_at) FROM observations WHERE session_key = ? AND trust = 'unknown'"
+    imported_at = sql.value(db, query, chat.session.key) or 0
+    terms: dict[str, _Terms] = {}
+    options = Privacy(store_tool_output=False)
+    for seen in chat.observations:
+        if stored := _stored(db, seen):
+            options = policy.inferred([turns.content(db, header.id) for header in stored])
+            terms[seen.turn_key] = (options, stored[0].trust)
+        elif imported_at and (seen.content.asked_at or 0) <= imported_at:
+            terms[seen.turn_key] = (options, "unknown")
+    return terms, bool(imported_at)
+
+
+def _stored(db: Connection, seen: Observation) -> list[turn_index.Header]:
+    """The best account under each key that an older reader may have given the turn or its parts."""
+    found = (turn_index.headers(db, key) for key in (seen.turn_key, *seen.echoes))
+    return [headers[0] for headers in found if headers]

@@ -1,0 +1,226 @@
+"""Applies a batch on the server.
+
+Every statement names its owner, since row-level security does not bind a superuser.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from msgspec.structs import astuple
+
+from chatledger.ledger.mirror import workspace_key
+from chatledger.mirror.link import Link
+from chatledger.model.mirror import ConversationRow, Cursor, MirrorBatch, RemovedScope, TurnRow
+from chatledger.rules.removal import purged_text
+
+Absent = Callable[[list[str]], list[str]]
+"""Gives those of the turns that the ledger does not hold."""
+
+_TYPES = "text text int4 bool int8 text text text bytea int8[] bool text[]".split()  # noqa: SIM905
+_ASKED_AT = "(extract(epoch FROM asked_at) * 1000)::int8"
+_INCOMING = """CREATE TEMP TABLE IF NOT EXISTS incoming (
+                 id text COLLATE "C", conversation_id text, number int4, superseded bool, asked_at int8,
+                 model text, prompt text, answer text, record json, rank int8[], revived bool,
+                 aliases text[]
+               ) ON COMMIT DELETE ROWS"""
+_ADD_TURNS = """
+INSERT INTO chatledger.turns AS t
+SELECT current_user, id, conversation_id, number, superseded, to_timestamp(asked_at / 1000.0), model,
+       prompt, answer, record, rank, %s
+FROM incoming i
+WHERE (SELECT 1 FROM chatledger.deletions WHERE owner = current_user AND turn_id = i.id) IS NULL
+ON CONFLICT (owner, id) DO UPDATE
+SET conversation_id = excluded.conversation_id, number = excluded.number, asked_at = excluded.asked_at,
+    superseded = excluded.superseded, model = excluded.model, prompt = excluded.prompt,
+    answer = excluded.answer, record = excluded.record, rank = excluded.rank, ledger_id = excluded.ledger_id
+WHERE excluded.rank >= t.rank"""
+_ADD_CONVERSATIONS = """
+INSERT INTO chatledger.conversations AS c (id, source, session_id, title, workspace, pinned)
+SELECT * FROM json_to_recordset(%s)
+  AS given (id text, source text, session_id text, title text, workspace text, pinned bool)
+ON CONFLICT (owner, id) DO UPDATE
+SET title = coalesce(excluded.title, c.title), workspace = coalesce(excluded.workspace, c.workspace),
+    pinned = excluded.pinned"""
+_ADD_GAPS = """
+INSERT INTO chatledger.deletions AS d (conversation_id, turn_id, parent_id, asked_at, cut)
+SELECT * FROM unnest(%s::text[], %s::text[], %s::text[], %s::int8[], %s::bool[])
+ON CONFLICT (owner, turn_id) DO UPDATE
+SET conversation_id = excluded.conversation_id, cut = excluded.cut, parent_id = excluded.parent_id,
+    asked_at = excluded.asked_at
+WHERE (d.conversation_id, d.cut) IS DISTINCT FROM (excluded.conversation_id, excluded.cut)"""
+_BURY = """
+WITH gone AS (DELETE FROM chatledger.turns WHERE owner = current_user AND {} RETURNING *),
+buried AS (
+  INSERT INTO chatledger.deletions (turn_id, conversation_id, parent_id, asked_at, cut)
+  SELECT id, conversation_id, substring(record::text FROM '"parentKey":(?:null|"([0-9a-f]+)")'),
+         extract(epoch FROM asked_at) * 1000, false
+  FROM gone ON CONFLICT DO NOTHING)
+SELECT DISTINCT conversation_id FROM gone"""
+_TIDY = (
+    """DELETE FROM chatledger.conversations c WHERE owner = current_user AND id = ANY(%s) AND (
+         SELECT 1 FROM chatledger.turns WHERE owner = current_user AND conversation_id = c.id LIMIT 1
+       ) IS NULL""",
+    # A title goes with the first prompt, from which editors make it.
+    """UPDATE chatledger.conversations c SET title = NULL
+       WHERE owner = current_user AND id = ANY(%s) AND title IS NOT NULL AND EXISTS (
+         SELECT FROM chatledger.deletions
+         WHERE owner = current_user AND conversation_id = c.id AND parent_id IS NULL)""",
+)
+
+
+def cursor_of(link: Link, ledger_id: str) -> Cursor:
+    query = "SELECT cursor FROM chatledger.ledgers WHERE owner = current_user AND id = %s"
+    found = link.execute(query, [ledger_id]).fetchone()
+    return Cursor(*found[0]) if found else Cursor()
+
+
+def apply(link: Link, batch: MirrorBatch, ledger_id: str, absent: Absent) -> None:
+    touched = {row.id for row in batch.conversations}
+    if batch.deleted:
+        touched |= _delete(link, batch.deleted)
+    for scope in batch.scopes:
+        touched |= _sweep(link, scope, ledger_id)
+    if batch.purged_texts:
+        purged = {purged_text.Fingerprint._make(rest): at for at, *rest in batch.purged_texts}
+        touched |= _purge_texts(link, purged, absent)
+    if batch.turns:
+        _add_turns(link, batch.turns, ledger_id)
+    if batch.conversations:
+        touched |= _add_conversations(link, batch.conversations)
+    for statement in _TIDY:
+        link.execute(statement, [list(touched)])
+    link.execute(
+        """INSERT INTO chatledger.ledgers (id, cursor) VALUES (%s, %s::int8[])
+           ON CONFLICT (owner, id) DO UPDATE SET cursor = excluded.cursor, pushed_at = now()""",
+        [ledger_id, list(batch.cursor)],
+    )
+
+
+def erase(link: Link) -> int:
+    """Returns how many turns there were."""
+    tables = ("turns", "conversations", "deletions", "ledgers")
+    statement = "DELETE FROM chatledger.{} WHERE owner = current_user"
+    return [link.execute(statement.format(table).encode()).rowcount for table in tables][0]  # noqa: RUF015
+
+
+def _plain(value: Any) -> Any:
+    """PostgreSQL's text cannot hold a NUL. A turn's record keeps it, as an escape."""
+    return value.replace("\0", "\ufffd") if isinstance(value, str) else value
+
+
+def _json(rows: list[Any]) -> str:
+    return msgspec.json.encode(
+        [{k: _plain(v) for k, v in row._asdict().items()} for row in rows]
+    ).decode()
+
+
+def _add_turns(link: Link, rows: list[TurnRow], ledger_id: str) -> None:
+    """COPY cannot write to a table with row-level security, so the rows take a detour."""
+    link.execute(_INCOMING)
+    with link.cursor().copy("COPY incoming FROM STDIN (FORMAT binary)") as copy:
+        copy.set_types(_TYPES)
+        for row in rows:
+            copy.write_row(
+                (*row[:5], _plain(row.model), _plain(row.prompt), _plain(row.answer), *row[8:])
+            )
+    if revived := [row.id for row in rows if row.revived]:
+        statement = (
+            "DELETE FROM chatledger.deletions WHERE owner = current_user AND turn_id = ANY(%s)"
+        )
+        link.execute(statement, [revived])
+    if aliases := [alias for row in rows for alias in row.aliases]:
+        link.execute(
+            "DELETE FROM chatledger.turns WHERE owner = current_user AND id = ANY(%s)", [aliases]
+        )
+    link.execute(_ADD_TURNS, [ledger_id])
+
+
+def _add_conversations(link: Link, rows: list[ConversationRow]) -> set[str]:
+    """Returns the conversations that turned out to be part of one of these."""
+    link.execute(
+        _ADD_CONVERSATIONS, [_json([row._replace(superseded=[], gaps=[]) for row in rows])]
+    )
+    if gaps := [(row.id, *astuple(gap)) for row in rows for gap in row.gaps]:
+        link.execute(_ADD_GAPS, list(map(list, zip(*gaps, strict=True))))
+    joined = [(row.id, key) for row in rows for key in row.sessions if key != row.id]
+    for table in ("turns", "deletions") if joined else ():
+        statement = f"""UPDATE chatledger.{table} SET conversation_id = %s
+                        WHERE owner = current_user AND conversation_id = %s"""
+        link.cursor().executemany(statement.encode(), joined)
+    if superseded := [key for row in rows for key in row.superseded]:
+        statement = """UPDATE chatledger.turns SET superseded = true
+                       WHERE owner = current_user AND id = ANY(%s) AND NOT superseded"""
+        link.execute(statement, [superseded])
+    return {key for _, key in joined}
+
+
+def _bury(link: Link, condition: str, *values: object) -> set[str]:
+    return {key for (key,) in link.execute(_BURY.format(condition).encode(), values)}
+
+
+def _delete(link: Link, keys: list[str]) -> set[str]:
+    """One that never came is known by its key alone, which says nothing of its chat."""
+    touched = _bury(link, "id = ANY(%s)", keys)
+    statement = """INSERT INTO chatledger.deletions (turn_id, cut) SELECT unnest(%s::text[]), false
+                   ON CONFLICT DO NOTHING"""
+    link.execute(statement, [keys])
+    return touched
+
+
+def _sweep(link: Link, scope: RemovedScope, ledger_id: str) -> set[str]:
+    """A purge of everything or of a workspace spares what only the user's other ledgers have."""
+    earlier = "asked_at < to_timestamp(%s / 1000.0)"
+    if scope.scope == "session":
+        return _bury(link, f"{earlier} AND conversation_id = %s", scope.asked_before, scope.key)
+    if scope.scope == "all":
+        return _bury(link, f"{earlier} AND ledger_id = %s", scope.asked_before, ledger_id)
+    known = link.execute(
+        "SELECT id, workspace FROM chatledger.conversations WHERE owner = current_user"
+    )
+    keys = [key for key, workspace in known if workspace_key(workspace) == scope.key]
+    condition = f"{earlier} AND ledger_id = %s AND conversation_id = ANY(%s)"
+    return _bury(link, condition, scope.asked_before, ledger_id, keys)
+
+
+def _purge_texts(
+    link: Link, purged: dict[purged_text.Fingerprint, int], absent: Absent
+) -> set[str]:
+    """Reads back the turns that the ledger could not search. The text itself is no longer known.
+
+    As in the ledger, a purge spares what was asked after it.
+    """
+
+    def holds(text: str | None, asked_at: int) -> bool:
+        later = (each for each, at in purged.items() if at > asked_at)
+        return any(purged_text.occurs_in(each, text) for each in later) if text else False
+
+    query = f"""SELECT id, title, workspace, coalesce(
+                  (SELECT min({_ASKED_AT}) FROM chatledger.turns
+                   WHERE owner = current_user AND conversation_id = c.id), 0)
+                FROM chatledger.conversations c WHERE owner = current_user"""
+    for key, title, workspace, began in link.execute(query.encode()).fetchall():
+        if holds(title, began) or holds(workspace, began):
+            link.execute(
+                """UPDATE chatledger.conversations SET title = %s, workspace = %s
+                   WHERE owner = current_user AND id = %s""",
+                [*(None if holds(text, began) else text for text in (title, workspace)), key],
+            )
+    keys = absent(
+        [
+            key
+            for (key,) in link.execute("SELECT id FROM chatledger.turns WHERE owner = current_user")
+        ]
+    )
+    query = f"""SELECT id, record::text, {_ASKED_AT} FROM chatledger.turns
+                WHERE owner = current_user AND id = ANY(%s)"""
+    rows = link.cursor().stream(query.encode(), [keys])
+    return _bury(
+        link, "id = ANY(%s)", [key for key, record, at in rows if holds(_texts(record), at)]
+    )
+
+
+def _texts(record: str) -> str:
+    """Field names and fixed values of ours do not count."""
+    accounts = msgspec.json.decode(record).get("accounts", ())
+    return "\0".join(text for each in accounts for text in purged_text.strings(each.get("content")))

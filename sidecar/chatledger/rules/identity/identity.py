@@ -1,0 +1,85 @@
+"""Keys: what makes two sightings the same session or turn. None ever comes from a path."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+import msgspec
+
+from chatledger.model.observation import Session
+from chatledger.rules.privacy import secrets
+
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_REFERENCE = re.compile(r"(?<!\S)[@/#]\S+|\[[^\[\]]*\]\([^()]*\)")
+
+
+def key(*parts: str | int | None) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
+
+
+UNKNOWN_PARENT = key("unknown parent")
+"""The parent of a turn that is known to follow another, but not which."""
+
+
+@lru_cache(maxsize=256)
+def session(source: str, session_id: str) -> Session:
+    found = key("session", source, session_id)
+    return Session(key=min(found[0], "e") + found[1:], source=source, session_id=session_id)
+
+
+def unnamed_session(source: str, turn_id: str | None, prompt: str, asked_at: int | None) -> Session:
+    """The session of a file that names none, such as an export, from its first turn."""
+    found = key("unnamed", source, turn_id, secrets.mask(prompt), asked_at)
+    return Session(key="f" + found[1:], source=source, session_id=None)
+
+
+def is_unnamed(session_key: str) -> bool:
+    return session_key.startswith("f")
+
+
+def conversation_key(session_keys: Iterable[str]) -> str:
+    """Only the keys of unnamed sessions start with f, so a session that has an id comes first."""
+    return min(session_keys)
+
+
+def turn_key(session_key: str, turn_id: str) -> str:
+    """An id that holds a UUID is global. Any other is only unique within its session."""
+    is_global = "-" in turn_id and _UUID.search(turn_id)
+    return key("turn", None if is_global else session_key, turn_id)
+
+
+def unnamed_turn_key(session_key: str, parent_key: str | None, prompt: str) -> str:
+    """The prompt is masked first, so that the key is the same under every privacy option."""
+    return key("unnamed turn", session_key, parent_key, secrets.mask(prompt))
+
+
+def origin_key(response_id: str | None, prompt: str) -> str | None:
+    """A fork gives its copies new ids and times, but they keep the model's response id."""
+    if response_id and _UUID.search(response_id):
+        return key("origin", response_id, secrets.mask(prompt))
+    return None
+
+
+def carried_over(turn_key: str) -> str:
+    """The origin key of a turn that an agent copied into a new session without calling it a fork."""
+    return key("carried over", turn_key)
+
+
+def marks_a_copy(origin_key: str | None, turn_key: str) -> bool:
+    """An agent's copies keep their original's key. In a declared fork, that is the origin key too."""
+    return origin_key is not None and origin_key in (turn_key, carried_over(turn_key))
+
+
+def harness_echo(prompt: str) -> str:
+    """The editor's export of an agent's chat names no session, so only prompt and time match it."""
+    return echo_key("harness", prompt)
+
+
+def echo_key(session_key: str, prompt: str) -> str:
+    """Witnesses cut a prompt short, and spell its references and commands differently.
+
+    An echo outlives its turn, so it holds too little of the prompt's hash to confirm a guess.
+    """
+    words = _REFERENCE.sub("", secrets.mask(prompt[:900]))
+    return key("echo", session_key, key("".join(filter(str.isalnum, words))[:60])[:4])

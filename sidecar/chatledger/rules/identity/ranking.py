@@ -1,0 +1,64 @@
+"""Which of several accounts of the same thing holds, whatever order they arrived in."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+from chatledger.model.content import Content, TurnState
+from chatledger.model.observation import PARTIAL, Note, Witness
+from chatledger.rules.identity import identity
+
+# An export calls a running turn cancelled, so a real ending outranks that.
+_PROGRESS: dict[TurnState, int] = {"running": 0, "cancelled": 2, "failed": 3, "done": 3}
+_EVENTS = 10**9
+_WITNESSES = get_args(Witness)
+
+
+def rank(witness: Witness, state: TurnState, revision: int, size: int) -> tuple[int, ...]:
+    """The observation with the highest rank gives a turn its content."""
+    # A lesser witness of the whole answer beats a better one that saw only its start.
+    progress = min(_PROGRESS[state], 1) if witness in PARTIAL else _PROGRESS[state]
+    if witness in ("extension", "agent-log"):
+        progress = 4  # Their revisions say which account is the latest.
+    return progress, -_WITNESSES.index(witness), revision, size
+
+
+def log_revision(reader_version: int, events: int) -> int:
+    """A newer reader's account outranks an older one's, and then the one that saw more events."""
+    return (reader_version - 1) * _EVENTS + events
+
+
+def reader_version(witness: Witness, revision: int) -> int:
+    return 1 + revision // _EVENTS if witness == "agent-log" else 1
+
+
+def witnesses(ranked: Sequence[Witness]) -> tuple[Witness, ...]:
+    """The one whose content is shown, then the others in their fixed order."""
+    return tuple(dict.fromkeys([ranked[0], *sorted(ranked, key=_WITNESSES.index)]))
+
+
+def size(content: Content) -> int:
+    """How much an account holds. Of two saves of one turn, the later holds more."""
+    texts = [content.prompt, *[r.text for r in content.responses]]
+    if content.sections or content.attachments or content.tool_calls:
+        texts += (s.original_text for s in content.sections)
+        texts += (a.content for a in content.attachments)
+        texts += (c.arguments for c in content.tool_calls)
+        texts += (c.result.text for c in content.tool_calls if c.result)
+    numbers = (content.completed_at, content.prompt_tokens, content.completion_tokens)
+    return sum(map(len, filter(None, texts))) + len(texts) + len(numbers) - numbers.count(None)
+
+
+def current_note(notes: Sequence[Note]) -> Note:
+    """The value that holds, among a conversation's notes of one kind.
+
+    Files do not date a rename, so two copies with the same last turn are told apart by their
+    logs. A value at the top of a log is the oldest if another copy saw it renamed. Otherwise it
+    is the newest: the editor rewrote the log after the renames.
+    """
+    replaced = {note.replaces_key for note in notes if note.renames}
+
+    def age(note: Note) -> tuple[int, int, int, int, str]:
+        standing = 1 if note.renames else 0 if identity.key(note.value) in replaced else 2
+        return note.at, standing, note.renames, note.saved_at, note.value
+
+    return max(notes, key=age)

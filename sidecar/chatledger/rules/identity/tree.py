@@ -1,0 +1,99 @@
+"""Derives a conversation's tree from what witnesses claimed, the same for any order of arrival."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Claim(NamedTuple):
+    """Where one observation or tombstone puts a turn."""
+
+    turn: str
+    parent: str | None
+    asked_at: int | None
+    cut: bool
+
+
+class TreeNode(NamedTuple):
+    turn: str
+    parent: str | None
+    number: int
+    """Its depth, from 1."""
+    superseded: bool
+    replaces: str | None
+    cut: bool
+    orphan: bool
+    """Its real parent is unknown, as when that was asked while persistence was off."""
+
+
+def derive(claims: Iterable[Claim]) -> list[TreeNode]:
+    """Every turn's place, parents before children and earlier siblings before later ones."""
+    claimed: dict[str, set[str | None]] = defaultdict(set)
+    asked: dict[str, int] = {}
+    cut = set()
+    for claim in claims:
+        claimed[claim.turn].add(claim.parent)
+        if claim.asked_at is not None:
+            asked[claim.turn] = min(claim.asked_at, asked.get(claim.turn, claim.asked_at))
+        if claim.cut:
+            cut.add(claim.turn)
+
+    turns = sorted(claimed, key=lambda turn: (asked.get(turn, -1), turn))
+    order = {turn: index for index, turn in enumerate(turns)}
+    kept = [turn for turn in turns if turn not in cut]
+    parents: dict[str, str | None] = {}
+    orphans = set()
+    for turn in turns:
+        known = [p for p in claimed[turn] if p is None or (p in order and p != turn)]
+        if known:
+            # Copies disagree when a turn was taken out of the middle: the earlier parent is the
+            # one that stayed.
+            parents[turn] = min(known, key=lambda p: -1 if p is None else order[p])
+        else:
+            orphans.add(turn)
+            before = bisect_left(kept, order[turn], key=order.__getitem__)
+            parents[turn] = kept[before - 1] if before else None
+    _break_loops(parents, order)
+
+    children: dict[str | None, list[str]] = defaultdict(list)
+    for turn in turns:
+        children[parents[turn]].append(turn)
+
+    def below(parent: str | None, number: int, superseded: bool) -> list[TreeNode]:
+        """Of siblings, only the one asked last can be current."""
+        row = children[parent]
+        return [
+            TreeNode(
+                turn,
+                parent,
+                number,
+                superseded=superseded or turn != row[-1] or turn in cut,
+                replaces=row[index - 1] if index else None,
+                cut=turn in cut,
+                orphan=turn in orphans,
+            )
+            for index, turn in reversed(list(enumerate(row)))
+        ]
+
+    places = []
+    waiting = below(None, 1, superseded=False)
+    while waiting:
+        place = waiting.pop()
+        places.append(place)
+        waiting += below(place.turn, place.number + 1, place.superseded)
+    return places
+
+
+def _break_loops(parents: dict[str, str | None], order: dict[str, int]) -> None:
+    """Turns that are each other's ancestors would never be shown. The earliest becomes a root."""
+    reached_from: dict[str, str] = {}
+    for start in order:
+        path = []
+        turn: str | None = start
+        while turn is not None and turn not in reached_from:
+            reached_from[turn] = start
+            path.append(turn)
+            turn = parents[turn]
+        if turn is not None and reached_from[turn] == start and path:
+            parents[min(path[path.index(turn) :], key=order.__getitem__)] = None

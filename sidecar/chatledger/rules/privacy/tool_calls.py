@@ -1,0 +1,134 @@
+"""Tells the tool calls that carry file content from the rest, and cuts them to a reference."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from chatledger.model.content import ToolCall, ToolResult, Withheld
+from chatledger.rules.privacy import shell_commands
+
+_FILE_WORDS = frozenset(
+    """
+    agent bash blame cat cell cmd code codebase command diff dir directory document edit editor
+    error exec execute failure file filesystem folder fs git glob grep image ls memory
+    multiedit notebook patch powershell problem pwsh python read rename replace repo repository
+    screenshot script selection semantic sh shell skill snippet source stdin subagent symbol task
+    terminal test usage view workspace write
+    """.split()  # noqa: SIM905
+)
+_PATH_WORDS = frozenset(
+    {"path", "file", "filename", "filepath", "dir", "directory", "folder", "cwd"}
+)
+_FILE_INSIDE_A_WORD = re.compile(r"(?<!pro)file|pathname", re.IGNORECASE)
+_COMMAND_KEYS = ("command", "cmd", "commandLine")
+_RANGE_KEYS = frozenset({"startLine", "endLine", "start_line", "end_line", "offset", "limit"})
+_PATH = re.compile(
+    r"""(?!https?:|mailto:)(?:
+      (?:[a-z][\w+.-]*://|file:|untitled:|[A-Za-z]:[\\/]|\\\\|~/|\.{0,2}/[\w.@-]).*
+      |(?:[^:]*[\\/][^\\/:]*|[\w.@-]*)\.(?!(?:com|org|net|io|dev|ai)$)[A-Za-z]\w{0,7}(?:[:#]L?[\d:-]+)?
+    )""",
+    re.VERBOSE,
+)
+_LONGEST_PATH = 1000
+
+
+@lru_cache(maxsize=1024)
+def _words(name: str) -> set[str]:
+    words = {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
+    return words | {word.removesuffix("s") for word in words}
+
+
+def _decode(arguments: str | None) -> Any:
+    """None if they are cut off, or hold a lone surrogate, which could not be stored."""
+    try:
+        return msgspec.json.decode(arguments or "{}")
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _leaves(arguments: Any) -> Iterator[tuple[str, Any]]:
+    """Every value at any depth, with the key that it stands under."""
+    waiting = [("", arguments)]
+    while waiting:
+        name, value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += reversed(value.items())
+        elif isinstance(value, list):
+            waiting += ((name, item) for item in reversed(value))
+        yield name, value
+
+
+@lru_cache(maxsize=1024)
+def _names_a_path(key: str) -> bool:
+    """`filePath` does, `file_text` does not."""
+    last = re.findall(r"[A-Z]?[a-z]+", key)[-1:]
+    return any(_words(word) & _PATH_WORDS for word in last)
+
+
+def files_named(call: ToolCall) -> tuple[str, ...]:
+    """The files that a call's arguments name, after those that its witness already listed."""
+    named = (
+        value
+        for key, value in _leaves(_decode(call.arguments))
+        if isinstance(value, str)
+        and 0 < len(value) <= _LONGEST_PATH
+        and "\n" not in value
+        and _names_a_path(key)
+    )
+    return tuple(dict.fromkeys([*call.files, *named]))
+
+
+def touches_files(call: ToolCall) -> bool:
+    if call.files or _words(call.name) & _FILE_WORDS or _FILE_INSIDE_A_WORD.search(call.name):
+        return True
+    arguments = _decode(call.arguments)
+    if arguments is None:
+        return re.search(r"(?i)path|file|command", call.arguments or "") is not None
+    return any(
+        key in _COMMAND_KEYS
+        or _words(key) & _PATH_WORDS
+        or _FILE_INSIDE_A_WORD.search(key)
+        or (isinstance(value, str) and len(value) <= _LONGEST_PATH and _PATH.fullmatch(value))
+        for key, value in _leaves(arguments)
+    )
+
+
+def as_reference(call: ToolCall) -> ToolCall:
+    """The call with its file names, line ranges and harmless command, and nothing else."""
+    arguments = _decode(call.arguments)
+    kept = {}
+    for key, value in arguments.items() if isinstance(arguments, dict) else ():
+        if key in _COMMAND_KEYS and isinstance(value, str | list):
+            words = [value] if isinstance(value, str) else map(str, value)
+            kept[key] = shell_commands.without_content(" ".join(words))
+        elif (key in _RANGE_KEYS and isinstance(value, int)) or (
+            _names_a_path(key) and value in call.files
+        ):
+            kept[key] = value
+    if kept != arguments:
+        call = replace(
+            call,
+            arguments=json.dumps(kept, ensure_ascii=False) if kept else None,
+            withheld=Withheld(reason="file-content", size=len(call.arguments or "")),
+        )
+    return replace(
+        call, label=None, result=_without_text(call.result, Withheld(reason="file-content"))
+    )
+
+
+def without_payloads(call: ToolCall) -> ToolCall:
+    why = Withheld(reason="tool-output")
+    if call.arguments is not None:
+        call = replace(call, arguments=None, withheld=replace(why, size=len(call.arguments)))
+    return replace(call, label=None, result=_without_text(call.result, why))
+
+
+def _without_text(result: ToolResult | None, why: Withheld) -> ToolResult | None:
+    if result is None or result.text is None:
+        return result
+    return replace(result, text=None, withheld=replace(why, size=len(result.text)))

@@ -1,0 +1,1 @@
+"""How programs' drafts and chat memory are expressed as turns."""

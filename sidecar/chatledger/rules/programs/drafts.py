@@ -1,0 +1,88 @@
+"""A draft as a turn. Its kind and number stand in the turn's id, and each version is a new turn."""
+
+import json
+import math
+import os
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from chatledger.model.content import Section
+from chatledger.model.errors import InvalidInputError
+from chatledger.model.observation import NewTurn
+from chatledger.model.record import LAST_TIME
+from chatledger.rules.programs import verbatim
+
+DraftObject = dict[str, Any]
+Kind = Literal["draft", "critique"]
+
+
+def number(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= 2**53:
+        raise InvalidInputError("`draftNumber` must be a number")
+    return int(value) if value == math.floor(value) else value
+
+
+def encoded(draft: object) -> tuple[float, str]:
+    if not isinstance(draft, dict):
+        raise InvalidInputError("A draft must be a JSON object")
+    text = verbatim.encoded(draft)
+    if json.loads(text) != draft:
+        raise InvalidInputError("The draft would change as JSON: use lists, and strings as keys")
+    return number(draft.get("draftNumber")), text
+
+
+def named_by(turn_id: str) -> tuple[str, float] | None:
+    with suppress(ValueError, InvalidInputError):
+        kind, spelt, _ = turn_id.split(" ")
+        return kind, number(float(spelt))
+    return None
+
+
+def as_turn(
+    session_id: str, kind: Kind, number: float, text: str, at: int | None = None
+) -> NewTurn:
+    draft = json.loads(text)
+    content, original = draft.get("content"), draft.get("revisesDraft")
+    heading = f"Draft {number}" if kind == "draft" else f"Critique at draft {number}"
+    if kind == "draft" and isinstance(original, int):
+        heading += f", a revision of draft {original}"
+    return NewTurn(
+        session_id=session_id,
+        turn_id=f"{kind} {number} {os.urandom(8).hex()}",
+        title=f"Drafts of {session_id}",
+        prompt=heading,
+        response=verbatim.readable(content) if isinstance(content, str) else text,
+        sections=(Section(kind="metadata", label=kind.title(), original_text=text),),
+        asked_at=at,
+    )
+
+
+def adopted(session_id: object, spelt: Any, data: object, created_at: Any) -> NewTurn:
+    """A row of an earlier server. One that holds no JSON object becomes a draft's `content`."""
+    try:
+        found = number(float(spelt))
+    except (TypeError, ValueError, InvalidInputError):
+        found = 0
+    raw, draft = _text(data), None
+    with suppress(ValueError, RecursionError):
+        draft = json.loads(raw)
+    text = verbatim.encoded(
+        draft if isinstance(draft, dict) else {"draftNumber": found, "content": raw}, allow_nan=True
+    )
+    return as_turn(_text(session_id) or "unnamed", "draft", found, text, _time(created_at))
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value or "")
+
+
+def _time(value: Any) -> int | None:
+    """Servers wrote seconds, milliseconds, or SQLite's and JavaScript's forms of a date."""
+    with suppress(TypeError, ValueError, OverflowError):
+        count = float(value)
+        return min(max(0, int(count * 1000 if count < 1e11 else count)), LAST_TIME)
+    with suppress(TypeError, ValueError, OverflowError):
+        moment = datetime.fromisoformat(value)
+        return _time((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+    return None

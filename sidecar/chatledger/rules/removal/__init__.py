@@ -1,0 +1,1 @@
+"""Which turns the limits prune, and how a purged text is recognised."""

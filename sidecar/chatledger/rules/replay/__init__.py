@@ -1,0 +1,1 @@
+"""How a stored turn becomes the messages of a model call, or a fork."""

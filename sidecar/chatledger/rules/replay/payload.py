@@ -1,0 +1,128 @@
+"""The messages of a prompt, their hash, and whether a replay matches what was sent."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from chatledger.model.content import Content, Message, Requested, Role, Round, Section, SectionKind
+from chatledger.model.conversation import Parity
+from chatledger.model.observation import Privacy
+from chatledger.rules.privacy import policy as privacy_rules
+
+FROM_THE_CALL = ("system", "metadata")
+"""The kinds of section that no chat file has."""
+
+_ROLES: dict[SectionKind, Role] = {
+    "system": "system",
+    "assistant": "assistant",
+    "prediction": "assistant",
+    "tool": "tool",
+}
+
+
+def rebuild(sections: Iterable[Section]) -> list[Message] | None:
+    """The messages that the sections stand for, or None if the text of one is not at hand."""
+    messages = []
+    for section in sections:
+        if section.deleted or section.kind == "metadata":
+            continue
+        text = section.original_text if section.edited_text is None else section.edited_text
+        if text is None:
+            return None
+        messages.append(
+            Message(role=section.role or _ROLES.get(section.kind, "user"), content=text)
+        )
+    return messages or None
+
+
+def with_what_was_sent(turn: Content, sent: Content) -> Content:
+    """Adds what only a witness of the model call knows."""
+    return replace(
+        turn,
+        sections=(
+            *(section for section in sent.sections if section.kind in FROM_THE_CALL),
+            *turn.sections,
+        ),
+        request_options=dict(sorted((sent.request_options | turn.request_options).items())),
+        last_logged_hash=sent.last_logged_hash,
+        last_logged_at=sent.last_logged_at,
+    )
+
+
+def assemble(turn: Content, earlier: list[Content]) -> list[Message] | None:
+    """The messages of a turn's last model call, or None if any is unknown or withheld."""
+    if not any(section.holds == "rendered" for section in turn.sections):
+        return rebuild(turn.sections)
+    system = [section for section in turn.sections if section.kind == "system"]
+    if not system or system[0].withheld:
+        return None
+    messages = rebuild(system) or []
+    for each in (*earlier, turn):
+        asked = [section for section in each.sections if section.holds == "rendered"]
+        # The turn's own last round is the answer to this call.
+        answered = _rounds(each, each.rounds[:-1] if each is turn else each.rounds)
+        if not asked or answered is None or any(section.withheld for section in asked):
+            return None
+        messages += [*(rebuild(asked) or ()), *answered]
+    return list(map(as_copilot_sends, messages))
+
+
+def _rounds(turn: Content, rounds: Iterable[Round]) -> list[Message] | None:
+    calls = {call.id: call for call in turn.tool_calls}
+    messages = []
+    for each in rounds:
+        requested, results = [], []
+        for call_id in each.tool_call_ids:
+            call = calls.get(call_id)
+            if call is None or call.withheld or call.result is None or call.result.text is None:
+                return None
+            requested.append(Requested(id=call_id, name=call.name, arguments=call.arguments or ""))
+            results.append(Message(role="tool", content=call.result.text, tool_call_id=call_id))
+        messages += [
+            Message(role="assistant", content=each.text, tool_calls=tuple(requested)),
+            *results,
+        ]
+    return messages
+
+
+def as_copilot_sends(message: Message) -> Message:
+    """Its witnesses differ in outer white space, and in how they lay out JSON arguments."""
+
+    def compact(arguments: str) -> str:
+        try:
+            return msgspec.json.encode(msgspec.json.decode(arguments)).decode()
+        except (msgspec.DecodeError, RecursionError):
+            return arguments
+
+    calls = tuple(replace(call, arguments=compact(call.arguments)) for call in message.tool_calls)
+    return replace(message, content=message.content.strip(), tool_calls=calls)
+
+
+def digest(messages: list[Message]) -> str:
+    return "sha256:" + hashlib.sha256(msgspec.json.encode(messages, order="sorted")).hexdigest()
+
+
+def sent_digest(messages: Sequence[Message], turn: Content, privacy: Privacy) -> str:
+    """The hash of messages that were really sent, after the rules that the sections went through."""
+    sections = tuple(Section(kind="other", role=m.role, original_text=m.content) for m in messages)
+    sent = Content(prompt=turn.prompt, edited_prompt=turn.edited_prompt, sections=sections)
+    kept = privacy_rules.apply(sent, privacy).sections
+    return digest(
+        [
+            replace(
+                message,
+                content=section.original_text or "",
+                tool_calls=privacy_rules.masked(message.tool_calls, privacy),
+            )
+            for message, section in zip(messages, kept, strict=True)
+        ]
+    )
+
+
+def parity(replay_hash: str | None, logged_hash: str | None) -> Parity:
+    """`logged_hash` must come from another witness: agreeing with oneself proves nothing."""
+    if replay_hash is None or logged_hash is None:
+        return "unknown"
+    return "match" if replay_hash == logged_hash else "mismatch"

@@ -1,0 +1,1 @@
+"""How a query is parsed, and how text is cut into words."""

@@ -1,0 +1,254 @@
+"""Copilot's `events.jsonl`, which Copilot CLI and VS Code's Copilot harness both write."""
+
+import base64
+import re
+from contextlib import suppress
+from typing import Any
+
+from chatledger.model.content import Attachment, Response, Section
+from chatledger.model.observation import Note
+from chatledger.sources.event_log import Format, Log, TurnBuilder
+from chatledger.sources.json.fields import Object, at, iso_time, number, objects, text
+
+SOURCE = "copilot-cli"
+TITLE_FILE = "workspace.yaml"
+
+# An event's kind starts with its family. These are the families that Copilot's SDK declares.
+_KNOWN_FAMILIES = frozenset(
+    """
+    assistant auto_mode_switch capabilities command commands elicitation exit_plan_mode
+    external_tool factory hook mcp mcp_app model pending_messages permission sampling session
+    session_limits_exhausted skill subagent system tool tool_search ui user_input
+    """.split()  # noqa: SIM905
+)
+# A fork's log names its original only in prose: Forked from "NAME" (ID) as "NAME" (ID).
+_FORKED_FROM = re.compile(r'" \(([\w-]+)\)(?: before event \S+)? as ".*" \(([\w-]+)\)\.?\Z', re.S)
+_LONGEST_TITLE = 200
+
+
+def _feed(log: Log, event: Object) -> bool:
+    kind, data = text(event, "type") or "", event.get("data")
+    if kind == "tool.execution_complete":
+        _result(log, data)
+    elif text(event, "agentId") or text(data, "parentToolCallId"):
+        _subagent(log, kind, event)
+    elif kind.startswith("session."):
+        _session(log, kind, data)
+    elif kind == "user.message" and _was_typed(data):
+        _prompt(log, event)
+    elif kind == "user.message":
+        _injected(log, event)
+    elif kind == "tool.user_requested":
+        _shell_command(log, event)
+    elif kind == "skill.invoked" and text(data, "content"):
+        _add_context(log, f"skill-{text(data, 'name')}", text(data, "content"))
+    elif kind == "system.message":
+        _system_prompt(log, data)
+    elif kind == "assistant.message":
+        _answer(log, data)
+    elif kind == "tool.execution_start":
+        _call(log, log.turn, data)
+    elif kind == "abort":
+        log.turn.state = "cancelled"
+    return is_known(kind)
+
+
+def is_known(kind: str) -> bool:
+    return kind in ("user.message", "abort") or kind.partition(".")[0] in _KNOWN_FAMILIES
+
+
+def _session(log: Log, kind: str, data: Any) -> None:
+    turn = log.turn
+    match kind:
+        case "session.start" | "session.resume":
+            log.session_id = log.session_id or text(data, "sessionId")
+            log.folder = log.folder or text(data, "context", "cwd")
+            log.options["model"] = text(data, "selectedModel") or log.options.get("model")
+        case "session.model_change":
+            log.options["model"] = text(data, "newModel")
+            log.options["reasoningEffort"] = text(data, "reasoningEffort")
+        case "session.info" if text(data, "infoType") == "fork":
+            found = _FORKED_FROM.search(text(data, "message") or "")
+            if found and found[2] == log.session_id:
+                for copy in log.turns:
+                    copy.change().copied_from = found[1]
+        case "session.task_complete":
+            said = (step.text for step in reversed(turn.steps) if isinstance(step, Response))
+            if text(data, "summary") != next(said, None):
+                turn.say(text(data, "summary"), model=turn.model)
+            turn.state = "done"
+        case "session.error":
+            turn.state, turn.error = "failed", text(data, "message")
+
+
+def _was_typed(data: Any) -> bool:
+    return text(data, "source") in (None, "", "user") and not at(data, "isAutopilotContinuation")
+
+
+def _begin(log: Log, event: Object, prompt: str) -> TurnBuilder:
+    before = log.turn
+    if before.state == "running":
+        steered = text(event, "data", "delivery") == "steering"
+        before.change().state = "done" if before.steps or steered else "cancelled"
+    turn = log.begin(text(event, "id"), prompt, iso_time(event.get("timestamp")))
+    turn.sections += log.notes.pop("early sections", [])
+    turn.former_ids += log.notes.pop("early ids", [])
+    return turn
+
+
+def _prompt(log: Log, event: Object) -> None:
+    data = event.get("data")
+    turn = _begin(log, event, text(data, "content") or "")
+    if system := log.notes.get("system"):
+        turn.sections.insert(0, system)
+    turn.sections += rendered_prompt(data)
+    turn.attachments += map(attachment, objects(data, "attachments"))
+
+
+def rendered_prompt(data: Any) -> list[Section]:
+    sent = text(data, "transformedContent")
+    section = Section(kind="user", label="Request", original_text=sent, holds="rendered")
+    return [section] if sent else []
+
+
+def attachment(item: Object) -> Attachment:
+    file, mime_type = text(item, "path") or text(item, "filePath"), text(item, "mimeType")
+    content, is_image = text(item, "text"), (mime_type or "").startswith("image/")
+    if is_image:
+        content = text(item, "data")
+    elif encoded := text(item, "data"):
+        with suppress(ValueError):  # A binary file is only named.
+            content = base64.b64decode(encoded).decode()
+    # A selection counts its lines from 0, and a file's range from 1.
+    selected = [number(item, "selection", end, "line") for end in ("start", "end")]
+    start, end = (
+        number(item, "lineRange", end) if line is None else line + 1
+        for line, end in zip(selected, ("start", "end"), strict=True)
+    )
+    return Attachment(
+        name=text(item, "displayName") or file or "attachment",
+        kind="image" if is_image else "selection" if start else "file" if file else "text",
+        file=file,
+        start_line=start,
+        end_line=end,
+        mime_type=mime_type,
+        content=content,
+    )
+
+
+def _injected(log: Log, event: Object) -> None:
+    """Copilot itself spoke in the user's role: a skill's text, or a request to carry on."""
+    data = event.get("data")
+    _not_a_turn(log, event)
+    _add_context(log, text(data, "source") or "autopilot", text(data, "content"))
+    if not log.turns:
+        log.notes["opener"] = event
+
+
+def _not_a_turn(log: Log, event: Object) -> None:
+    """Version 1 of this reader took every `user.message` for a prompt."""
+    ids = log.turn.former_ids if log.turns else log.notes.setdefault("early ids", [])
+    ids.extend(filter(None, [text(event, "id")]))
+
+
+def _add_context(log: Log, label: str, content: str | None) -> None:
+    sections = log.turn.sections if log.turns else log.notes.setdefault("early sections", [])
+    section = Section(kind="context", label=label, original_text=content, holds="file")
+    if content and section not in sections:
+        sections.append(section)
+
+
+def _shell_command(log: Log, event: Object) -> None:
+    data = event.get("data")
+    typed = text(data, "arguments", "command") or text(data, "toolName") or ""
+    turn = _begin(log, event, f"! {typed}")
+    turn.options = {}
+    _call(log, turn, data, by_user=True)
+
+
+def _system_prompt(log: Log, data: Any) -> None:
+    """It is logged when it changes, just after the prompt that it is first sent with."""
+    if text(data, "role") == "developer" or not (content := text(data, "content")):
+        return
+    system = log.notes["system"] = Section(
+        kind="system", label="System prompt", original_text=content, holds="instructions"
+    )
+    turn = log.turn
+    if turn.state == "running" and not turn.steps:
+        turn.sections = [system, *(each for each in turn.sections if each.kind != "system")]
+
+
+def _answer(log: Log, data: Any) -> None:
+    if not log.turns and "opener" in log.notes:  # Nobody typed: a schedule began this chat, say.
+        _begin(log, log.notes.pop("opener"), "")
+    turn = log.turn
+    turn.model = text(data, "model") or turn.model
+    _say(turn, data)
+    turn.state, turn.error = "running" if objects(data, "toolRequests") else "done", None
+
+
+def _say(turn: TurnBuilder, data: Any, parent_call_id: str | None = None) -> None:
+    about = {"model": text(data, "model"), "parent_call_id": parent_call_id}
+    turn.say(text(data, "reasoningText"), True, **about)
+    turn.say(text(data, "content"), False, **about)
+
+
+def _call(log: Log, turn: TurnBuilder, data: Any, **more: Any) -> None:
+    call_id = text(data, "toolCallId")
+    turn.call(call_id, text(data, "toolName"), at(data, "arguments"), **more)
+    log.notes[f"call {call_id}"] = turn
+
+
+def _turn_of(log: Log, call_id: str | None) -> TurnBuilder:
+    """A call can end, and a sub-agent can work, after the user's next prompt."""
+    turn: TurnBuilder = log.notes.get(f"call {call_id}", log.turn)
+    return turn if turn is log.turn else turn.change()
+
+
+def _result(log: Log, data: Any) -> None:
+    turn = _turn_of(log, text(data, "toolCallId"))
+    said = text(data, "result", "content") or text(data, "error", "message")
+    turn.result(text(data, "toolCallId"), said, at(data, "success") is False)
+    if at(data, "isUserRequested") and turn.state == "running":
+        turn.state = "done"
+
+
+def _subagent(log: Log, kind: str, event: Object) -> None:
+    """Its steps go under the call that started it, and never change the turn's state or model."""
+    data, agent = event.get("data"), f"agent {text(event, 'agentId')}"
+    parent = text(data, "parentToolCallId") or log.notes.get(agent) or text(event, "agentId")
+    match kind:
+        case "subagent.started":
+            log.notes[agent] = text(data, "toolCallId")
+        case "user.message":
+            _not_a_turn(log, event)
+        case "assistant.message":
+            _say(_turn_of(log, parent), data, parent)
+        case "tool.execution_start":
+            _call(log, _turn_of(log, parent), data, parent_call_id=parent)
+
+
+def _title(log: Log) -> Note | None:
+    import yaml  # It is slow to load.
+
+    file = log.path.with_name(TITLE_FILE)
+    try:
+        saved_at = file.stat().st_mtime_ns // 10**6
+        if log.notes.get("title saved at") == saved_at:
+            return None
+        # This loader gives every value as text, also a name such as 2026 or "no".
+        fields = yaml.load(file.read_bytes(), yaml.BaseLoader)
+    except (OSError, yaml.YAMLError, RecursionError):  # The chat is stored without its title.
+        return None
+    log.notes["title saved at"] = saved_at
+    name = " ".join((text(fields, "name") or text(fields, "summary") or "").split())
+    if text(fields, "user_named") == "true":
+        return Note(kind="title", value=name, at=saved_at, saved_at=saved_at) if name else None
+    # Until Copilot makes one up, the name is the first prompt, which we show anyway.
+    first = log.notes.setdefault("first prompt", " ".join(log.turns[0].prompt.split())[:1000])
+    if not name or len(name) > _LONGEST_TITLE or first.startswith(name.rstrip(".…")):
+        return None
+    return Note(kind="title", value=name, at=log.began_at or 0, saved_at=saved_at)
+
+
+FORMAT = Format(SOURCE, "agent-log", _feed, version=2, title=_title)

@@ -1,0 +1,90 @@
+"""Copilot's debug log, which has what a turn really sent: system prompt, tools and options."""
+
+from typing import Any
+
+from chatledger.model.content import Message, Requested
+from chatledger.sources.copilot_chat import model_call
+from chatledger.sources.event_log import Format, Log
+from chatledger.sources.json import decoding
+from chatledger.sources.json.fields import Object, at, number, objects, text
+from chatledger.sources.vscode.session import SOURCE
+
+
+def _feed(log: Log, event: Object) -> bool:
+    log.session_id = log.session_id or text(event, "sid")
+    attributes, turn = event.get("attrs"), log.turn
+    # Subagents and side jobs, such as making a title, call the model under other spans.
+    own = text(event, "parentSpanId") == turn.id
+    match text(event, "type"):
+        case "user_message" if not text(event, "parentSpanId"):
+            log.begin(text(event, "spanId"), text(attributes, "content") or "", number(event, "ts"))
+        case "llm_request" if own:
+            _request(log, event)
+        case "agent_response" if own:
+            parts = [
+                part
+                for message in objects(decoding.embedded_text(at(attributes, "response")))
+                for part in objects(message, "parts")
+            ]
+            turn.say(_words(parts))
+            turn.state = (
+                "running" if any(part.get("type") == "tool_call" for part in parts) else "done"
+            )
+        case None:
+            return False
+    return True
+
+
+def _words(parts: Any) -> str:
+    return "".join(
+        text(part, "content") or "" for part in objects(parts) if part.get("type") == "text"
+    )
+
+
+def _request(log: Log, event: Object) -> None:
+    def side_file(key: str) -> str | None:
+        name = text(attributes, key)
+        return text(decoding.file_beside(log.path, name), "content") if name else None
+
+    attributes, turn = event.get("attrs"), log.turn
+    raw_system = side_file("systemPromptFile")
+    system = _words(decoding.embedded_text(raw_system)) or raw_system
+    more = decoding.embedded_text(at(attributes, "requestOptions"))
+    turn.options = {name: at(attributes, name) for name in ("temperature", "topP", "maxTokens")}
+    turn.options |= (more if isinstance(more, dict) else {}) | {"model": text(attributes, "model")}
+    turn.sections = model_call.sections(system, side_file("toolsFile"))
+    messages = [
+        m
+        for given in objects(decoding.embedded_text(at(attributes, "inputMessages")))
+        for m in _messages(given)
+    ]
+    turn.sent = [Message(role="system", content=system), *messages] if system and messages else []
+    turn.sent_at = number(event, "ts") if turn.sent else None
+
+
+def _messages(message: Object) -> list[Message]:
+    parts = objects(message, "parts")
+    results = [
+        Message(
+            role="tool",
+            content=text(part, "response") or _words(part.get("response")),
+            tool_call_id=text(part, "id"),
+        )
+        for part in parts
+        if part.get("type") == "tool_call_response"
+    ]
+    calls = tuple(
+        Requested(
+            id=text(part, "id") or "",
+            name=text(part, "name") or "",
+            arguments=model_call.as_text(part.get("arguments")),
+        )
+        for part in parts
+        if part.get("type") == "tool_call"
+    )
+    return results or [
+        Message(role=model_call.role(message.get("role")), content=_words(parts), tool_calls=calls)
+    ]
+
+
+FORMAT = Format(SOURCE, "debug-log", _feed)

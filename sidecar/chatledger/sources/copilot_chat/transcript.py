@@ -1,0 +1,45 @@
+"""The transcripts of VS Code's Local harness, which have the form of Copilot's event log."""
+
+import json
+
+from chatledger.model.content import ToolCall
+from chatledger.sources.agents import copilot
+from chatledger.sources.event_log import Format, Log
+from chatledger.sources.json.fields import Object, iso_time, objects, text
+from chatledger.sources.vscode.session import SOURCE
+
+
+def _feed(log: Log, event: Object) -> bool:
+    kind, data = text(event, "type"), event.get("data")
+    if kind == "user.message":
+        prompt = text(data, "content") or ""
+        if not _is_subagent_prompt(log, prompt):
+            turn = log.begin(text(event, "id"), prompt, iso_time(event.get("timestamp")))
+            turn.sections += copilot.rendered_prompt(data)
+            turn.attachments += map(copilot.attachment, objects(data, "attachments"))
+            turn.dropped = True
+        return True
+    # A reopened chat's history is written again, with made-up times and round ids such as "0.1".
+    if kind == "assistant.turn_start" and text(data, "turnId") == "0":
+        log.turn.dropped = False
+    known = copilot.FORMAT.feed(log, event)
+    if kind == "assistant.message":
+        for request in objects(data, "toolRequests"):
+            log.turn.call(
+                text(request, "toolCallId"), text(request, "name"), request.get("arguments")
+            )
+    return known
+
+
+def _is_subagent_prompt(log: Log, content: str) -> bool:
+    """A subagent's prompt is logged like the user's, but is the argument of a call under way."""
+    quoted = json.dumps(content, ensure_ascii=False)[1:-1][:200]
+    open_calls = (
+        step for step in log.turn.steps if isinstance(step, ToolCall) and step.result is None
+    )
+    return bool(quoted) and any(
+        "agent" in call.name.lower() and quoted in (call.arguments or "") for call in open_calls
+    )
+
+
+FORMAT = Format(SOURCE, "transcript", _feed)

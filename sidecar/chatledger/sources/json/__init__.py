@@ -1,0 +1,1 @@
+"""Reads JSON and JSON Lines that another program wrote, and gets past damage."""

@@ -1,0 +1,86 @@
+"""Consent periods, and how far the chat files that they cover have been read."""
+
+from pathlib import Path
+
+import msgspec
+from apsw import Connection
+
+from chatledger.model.observation import Period, ReadPosition, Switch
+from chatledger.model.reports import Problem
+from chatledger.store.db import sql
+from chatledger.store.write import fact_rows
+
+
+def open_period(db: Connection, period: Period) -> int:
+    privacy = msgspec.json.encode(period.privacy).decode()
+    period_id = fact_rows.add(
+        db,
+        "consent_periods",
+        period.chat_folder,
+        period.workspace,
+        period.trust,
+        privacy,
+        sql.listed(period.agent_folders),
+        sql.listed(period.excluded),
+        period.opened_at,
+    )
+    if period.lasting:
+        fact_rows.add(db, "lasting_periods", period_id)
+    return period_id
+
+
+def close_period(db: Connection, period_id: int, closed_at: int) -> None:
+    if not sql.value(db, "SELECT 1 FROM consent_ends WHERE period_id = ?", period_id):
+        fact_rows.add(db, "consent_ends", period_id, closed_at)
+
+
+def version(db: Connection) -> tuple[int | None, ...]:
+    """Changes when a period opens or ends, or a switch is recorded."""
+    tables = ("consent_periods", "consent_ends", "consent_switches")
+    return tuple(sql.value(db, f"SELECT max(id) FROM {table}") for table in tables)
+
+
+def every(db: Connection) -> list[Period]:
+    query = """SELECT json_object(
+                 'id', id, 'chatFolder', chat_folder, 'workspace', workspace, 'trust', trust,
+                 'privacy', json(privacy), 'agentFolders', json(agent_folders),
+                 'excluded', json(excluded_folders), 'openedAt', opened_at,
+                 'closedAt', (SELECT min(closed_at) FROM consent_ends WHERE period_id = p.id),
+                 'lasting', json(iif(id IN (SELECT period_id FROM lasting_periods), 'true', 'false')))
+               FROM consent_periods p ORDER BY id"""
+    return [msgspec.json.decode(row, type=Period) for row in sql.column(db, query)]
+
+
+def switches(db: Connection, editor: str, last: int = -1) -> list[Switch]:
+    """An editor's switches, oldest first: all of them, or only the last few."""
+    query = "SELECT enabled, at FROM consent_switches WHERE editor = ? ORDER BY id DESC LIMIT ?"
+    found = reversed(sql.rows(db, query, editor, last))
+    return [Switch(editor=editor, enabled=bool(enabled), at=at) for enabled, at in found]
+
+
+def add_switch(db: Connection, switch: Switch) -> None:
+    fact_rows.add(db, "consent_switches", switch.editor, switch.enabled, switch.at)
+
+
+def position(db: Connection, folder: str, path: str) -> ReadPosition | None:
+    query = "SELECT position FROM read_positions WHERE (chat_folder, path) = (?, ?)"
+    found = sql.value(db, query, folder, path)
+    return msgspec.json.decode(found, type=ReadPosition) if found else None
+
+
+def save_position(db: Connection, folder: str, path: str, position: ReadPosition) -> None:
+    encoded = msgspec.json.encode(position).decode()
+    db.execute("REPLACE INTO read_positions VALUES (?, ?, ?)", (folder, path, encoded))
+
+
+def problems(db: Connection) -> list[Problem]:
+    query = (
+        """SELECT position FROM read_positions WHERE position NOT LIKE '%"problems":[]%' LIMIT 20"""
+    )
+    positions = (msgspec.json.decode(found, type=ReadPosition) for found in sql.column(db, query))
+    return [
+        problem
+        for position in positions
+        for problem in position.problems
+        if Path(problem.file).exists()
+    ]

@@ -1,0 +1,1 @@
+"""The ledger's file and the connections to it."""

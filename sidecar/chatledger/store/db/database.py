@@ -1,0 +1,155 @@
+"""An open ledger file: one connection that writes, and one for reading beside it.
+
+A write runs on its caller's thread, behind a lock. Handing it to a writer thread would take a
+fifth of an append's time.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+import apsw
+from apsw import Connection
+
+from chatledger.model.errors import BusyError
+from chatledger.store import schema
+from chatledger.store.db import connection, errors, opening, sql
+from chatledger.store.db.side_files import SideFiles
+
+__all__ = ["Connection", "Database"]
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Database:
+    def __init__(self, path: Path, create: bool = True) -> None:
+        """Without `create`, a missing ledger reads as an empty one, and no file is made."""
+        self.path, self._log_index = path, f"{path}-shm"
+        self.side_files = SideFiles(path)
+        self._writing, self._reading = threading.Lock(), threading.RLock()
+        self._closed = False
+        with errors.explained(path):
+            self.on_disk = create or path.exists()
+            self._open()
+
+    def _open(self) -> None:
+        self._db = opening.for_writing(self.path) if self.on_disk else _empty()
+        self._reader = self._connect()
+        self._log = self._log_identity() if self.on_disk else None
+
+    def _connect(self) -> Connection:
+        return connection.connect(self.path) if self.on_disk else _empty()
+
+    def _log_identity(self) -> int | None:
+        """That of its index, which goes with it. A stat of the WAL itself would slow an append by
+        a seventh, since Linux then records an exact time for the next write."""
+        try:
+            return os.stat(self._log_index).st_ino  # noqa: PTH116 - Path is slow.
+        except OSError:
+            return None
+
+    def _follow_log(self) -> None:
+        """Opens the file again if its WAL is gone, since whatever we added to that would be lost.
+
+        Locks belong to a process. So Python's own `sqlite3`, used beside us, takes itself for the
+        file's last user, and removes the WAL when it closes.
+        """
+        if self._log and self._log != self._log_identity():
+            with self._writing, self._reading, errors.explained(self.path):
+                if not self._closed and self._log != self._log_identity():
+                    for db in filter(None, (self._reader, self._db)):
+                        db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+                        db.close(force=True)
+                    self._open()
+
+    def write(
+        self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Runs `work` in a transaction, and returns once that is durable."""
+
+        def transact(db: Connection) -> T:
+            with connection.Transaction(db, "IMMEDIATE"):
+                if self.side_files.is_being_reset():
+                    raise apsw.BusyError
+                if db.execute("PRAGMA user_version").get != schema.VERSION:
+                    schema.version_of(db, self.path)  # A newer chatledger has migrated it.
+                return work(db, *args, **kwargs)
+
+        return self.run(transact)
+
+    def run(self, work: Callable[[Connection], T]) -> T:
+        """Runs `work` on the connection that writes, outside any transaction."""
+        self._follow_log()
+        with self._writing:
+            if self._closed:
+                raise _closed()
+            try:
+                return connection.retried(partial(work, self._db))
+            except errors.EXPLAINED as error:
+                raise errors.explain(error, self.path) from error
+
+    def read(
+        self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Runs `work` on one snapshot. It neither waits for a writer nor delays one."""
+        self._follow_log()
+        with self._reading:
+            if self._closed:
+                raise _closed()
+            return self._snapshot(self._reader, lambda db: work(db, *args, **kwargs))
+
+    def read_apart(
+        self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Like `read`, on a connection of its own, for work that takes long."""
+        self._follow_log()
+        with errors.explained(self.path), closing(self._connect()) as db:
+            return self._snapshot(db, lambda db: work(db, *args, **kwargs))
+
+    def _snapshot(self, db: Connection, work: Callable[[Connection], T]) -> T:
+        def transact() -> T:
+            with connection.Transaction(db, "DEFERRED"):
+                return work(db)
+
+        with errors.explained(self.path):
+            return connection.retried(transact)
+
+    def copy_to(self, target: Path) -> None:
+        """Copies one snapshot, without free pages, while others go on writing."""
+        with errors.explained(self.path), closing(self._connect()) as db:
+            connection.retried(lambda: db.execute("VACUUM INTO ?", (str(target),)))
+
+    def version(self) -> int:
+        """Changes whenever any connection commits."""
+        return int(self.read(sql.value, "PRAGMA data_version"))
+
+    def uses_wal(self) -> bool:
+        return bool(self.read(sql.value, "PRAGMA journal_mode") != "delete")
+
+    def size(self) -> int:
+        total = 0
+        for suffix in ("", "-wal", "-shm", "-journal"):
+            with suppress(OSError):
+                total += Path(f"{self.path}{suffix}").stat().st_size
+        return total
+
+    def close(self) -> None:
+        with self._writing, self._reading:
+            self._closed = True
+            self._reader.close(force=True)
+            self._db.close(force=True)
+
+
+def _closed() -> BusyError:
+    return BusyError("The ledger was closed, or is being reset. Try again.")
+
+
+def _empty() -> Connection:
+    db = Connection(":memory:")
+    schema.migrate(db)
+    return db

@@ -1,0 +1,79 @@
+"""The folder beside the ledger: locks, flags that need no database, and our own copies."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+
+def create_private(path: Path) -> Path:
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+    return path
+
+
+class SideFiles:
+    def __init__(self, ledger: Path) -> None:
+        self._folder = Path(f"{ledger}.d")
+        self.resetting = self._folder / "resetting"
+        """While it exists and its lock is held, nobody else writes."""
+        self._resetting_name = str(self.resetting)
+        self.last_reset = self._folder / "last-reset"
+        self.purge_pending = self._folder / "purge-pending"
+        self._transcripts = self._folder / "transcripts"
+
+    def file(self, name: str) -> Path:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        return self._folder / name
+
+    def flag(self, flag: Path) -> None:
+        self.file(flag.name).touch(0o600)
+
+    def lock(self, name: str) -> "BaseFileLock":
+        """It raises TimeoutError instead of waiting, and the system frees it when its holder dies."""
+        from filelock import FileLock  # Slow to load, and most commands take no lock.
+
+        return FileLock(self.file(f"{name}.lock"), mode=0o600, blocking=False, thread_local=False)
+
+    def is_being_reset(self) -> bool:
+        if not os.access(self._resetting_name, os.F_OK):  # Every write asks, and `exists` is slow.
+            return False
+        try:
+            with self.lock("reset"):
+                self.resetting.unlink(missing_ok=True)
+                return False
+        except TimeoutError:
+            return True
+
+    def resets(self) -> int:
+        """Changes with each reset."""
+        try:
+            return self.last_reset.stat().st_mtime_ns
+        except OSError:
+            return 0
+
+    def new_copy(self, name: str) -> Path:
+        self.remove_copies(name)
+        return create_private(self.file(f"copy-{name}.db"))
+
+    def new_transcript(self, name: str) -> Path:
+        """Transcripts have a folder to themselves, since the user may let an agent read it."""
+        self.file(self._transcripts.name).mkdir(mode=0o700, exist_ok=True)
+        return create_private(self._transcripts / name)
+
+    def remove_transcripts(self, written_before: float = math.inf) -> None:
+        for path in self._transcripts.glob("*"):
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime * 1000 < written_before:
+                    path.unlink()
+
+    def copies(self) -> list[Path]:
+        return sorted(self._folder.glob("copy-*.db"))
+
+    def remove_copies(self, name: str = "*") -> None:
+        for path in self._folder.glob(f"copy-{name}.db*"):
+            path.unlink(missing_ok=True)

@@ -1,0 +1,39 @@
+"""Gives freed space back, and cuts the WAL off."""
+
+import apsw
+from apsw import Connection
+
+from chatledger.store.db import connection, sql
+
+PAGES_PER_STEP = 32
+
+
+def used(db: Connection) -> int:
+    return int(db.pragma("page_count") - db.pragma("freelist_count")) * connection.PAGE_SIZE
+
+
+def free(db: Connection) -> int:
+    return int(db.pragma("freelist_count")) * connection.PAGE_SIZE
+
+
+def vacuum_step(db: Connection) -> int:
+    """Returns the bytes given back. The pragma frees one page for each row that is fetched."""
+    before = free(db)
+    sql.rows(db, f"PRAGMA incremental_vacuum({PAGES_PER_STEP})")
+    return before - free(db)
+
+
+def empty_log(db: Connection) -> bool:
+    """Removed text stays in the WAL until that is cut off. False while a reader prevents it.
+
+    Cutting blocks writers while it waits. So the copying is done first, which blocks nobody.
+    """
+    try:
+        frames, copied = db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+        if copied < frames:
+            return False
+        with connection.impatient(db):
+            db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+    except apsw.BusyError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""What the ledger knows of its PostgreSQL mirror, and what it may send there."""

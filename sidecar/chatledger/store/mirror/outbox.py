@@ -1,0 +1,263 @@
+"""The next batch for the mirror. Nothing that the user has not let go gets past this file."""
+
+from contextlib import suppress
+from functools import cache
+
+import msgspec
+from apsw import Connection
+from msgspec.structs import replace
+
+from chatledger.model.content import Content
+from chatledger.model.errors import NotFoundError
+from chatledger.model.mirror import (
+    Account,
+    ConversationRow,
+    Cursor,
+    Grant,
+    MirrorBatch,
+    RemovedScope,
+    TurnRecord,
+    TurnRow,
+)
+from chatledger.model.observation import Gap, LoggedPayload, Session
+from chatledger.rules import mirroring
+from chatledger.rules.replay import forks
+from chatledger.store.db import sql
+from chatledger.store.mirror import mirror_state
+from chatledger.store.read import branches, queries, turns
+from chatledger.store.write import aliases, parts, turn_index
+
+_ROWS, _BYTES = 2000, 4 << 20
+_SESSIONS = "SELECT key FROM session_index WHERE conversation_key = ?1"
+_DELETED = (
+    f"{mirror_state.BY_THE_USER} AND NOT EXISTS (SELECT 1 FROM turn_index t WHERE t.key = turn_key)"
+)
+_WAS_DELETED = f"""EXISTS (
+  SELECT 1 FROM turn_tombstones t WHERE turn_key = ?1
+  AND ({mirror_state.BY_THE_USER} OR reason = 'prune' AND EXISTS (
+    SELECT 1 FROM scope_tombstones s WHERE {mirror_state.BY_THE_USER} AND s.removed_at >= t.removed_at
+    AND s.asked_before > t.asked_at AND (scope != 'session' OR s.key = t.session_key))))"""
+"""By the user, in this ledger. To bring back what was only pruned undoes no other ledger's delete."""
+_TITLE_OF_A_PRUNED_TURN = f"""
+  SELECT 1 FROM conversation_index c JOIN notes n ON n.id = title_note_id
+  WHERE c.key = ?1 AND n.kind = 'title' AND EXISTS (
+    SELECT 1 FROM turn_tombstones WHERE session_key IN ({_SESSIONS}) AND reason = 'prune'
+    AND parent_key IS NULL AND NOT EXISTS (SELECT 1 FROM turn_index t WHERE t.key = turn_key))"""
+
+
+class Outbox:
+    """Lives for one snapshot."""
+
+    def __init__(self, db: Connection, grant: Grant) -> None:
+        self._db, self._grant = db, grant
+        self._held: dict[str, bool] = {}
+        self._is_mirrored = cache(self._has_permitted)
+
+    def after(self, cursor: Cursor) -> MirrorBatch | None:
+        """Deletions come before all else."""
+        end = mirror_state.end(self._db)
+        if any(last > told for last, told in zip(end[3:], cursor[3:], strict=True)):
+            return self._deletions(cursor, end)
+        if any(last > told for last, told in zip(end, cursor, strict=True)):
+            return self._additions(cursor)
+        return None
+
+    def _is_held(self, conversation: str) -> bool:
+        """One untrusted turn holds its whole chat back, since titles and later turns may quote it.
+
+        So does a copy of what may not leave.
+        """
+        if conversation not in self._held:
+            self._held[conversation] = False  # A chat may name itself as its replay parent.
+            suspects = sql.rows(
+                self._db,
+                f"""SELECT DISTINCT trust, source, details ->> 'replayParentSessionId',
+                      details ->> 'replayParentTurnId'
+                    FROM observations WHERE session_key IN ({_SESSIONS})
+                    AND (trust = 'untrusted' OR instr(details, '"replayParentSessionId":"'))""",
+                conversation,
+            )
+            self._held[conversation] = any(
+                trust == "untrusted" or not self._may_copy(*origin) for trust, *origin in suspects
+            )
+        return self._held[conversation]
+
+    def _may_copy(self, source: str, session: str | None, turn: str | None) -> bool:
+        """A fork holds a turn and all that led to it, so it needs their consent."""
+        db, choices = self._db, self._grant.choices
+        query = "SELECT conversation_key FROM session_index WHERE session_id = ?1 OR key = ?1"
+        parents, lines = set(sql.column(db, query, session)), []
+        if any(map(self._is_held, parents)):
+            return False
+        for parent in parents:
+            with suppress(NotFoundError):
+                last = queries.resolve_turn(db, parent, turn or "")
+                keys = branches.through(db, parent, last)
+                lines += keys[: keys.index(last) + 1]
+        if not lines:  # Nothing shows any more how old or how trusted its original was.
+            return source != forks.SOURCE or (choices.earlier and choices.unknown_trust)
+        return all(self._may_leave(turn_index.headers(db, key)) for key in lines)
+
+    def _has_permitted(self, conversation: str) -> bool:
+        query = f"""SELECT 1 FROM observations o
+                    WHERE session_key IN ({_SESSIONS}) AND {mirror_state.permitted(self._grant)} LIMIT 1"""
+        return not self._is_held(conversation) and bool(sql.value(self._db, query, conversation))
+
+    def _deletions(self, cursor: Cursor, end: Cursor) -> MirrorBatch:
+        db = self._db
+        last = min(end.turn_tombstones, cursor.turn_tombstones + _ROWS)
+        deleted = sql.rows(
+            db,
+            f"""SELECT turn_key, conversation_key FROM turn_tombstones
+                LEFT JOIN session_index ON key = session_key WHERE id > ? AND id <= ? AND {_DELETED}""",
+            *(cursor.turn_tombstones, last),
+        )
+        changed = filter(self._is_mirrored, sorted({key for _, key in deleted if key}))
+        scopes = f"""SELECT scope, key, asked_before FROM scope_tombstones
+                     WHERE id > ? AND {mirror_state.BY_THE_USER}"""
+        texts = "SELECT removed_at, length, byte_sum, salt, hash FROM text_tombstones WHERE id > ?"
+        ends = map(max, cursor[3:], (last, *end[4:]))
+        return MirrorBatch(
+            Cursor._make([*cursor[:3], *ends]),
+            conversations=list(map(self._conversation, changed)),
+            deleted=[key for key, _ in deleted],
+            scopes=list(map(RemovedScope._make, sql.rows(db, scopes, cursor.scope_tombstones))),
+            purged_texts=sql.rows(db, texts, cursor.text_tombstones),
+        )
+
+    def _additions(self, cursor: Cursor) -> MirrorBatch:
+        rows: dict[str, TurnRow | None] = {}
+        lasts, size = list(cursor[:2]), 0
+        for n, table in enumerate(Cursor._fields[:2]):
+            query = f"""SELECT id, coalesce(a.turn_key, f.turn_key) FROM {table} f
+                        LEFT JOIN turn_aliases a ON loose_key = f.turn_key WHERE id > ? ORDER BY id LIMIT ?"""
+            for row_id, key in sql.rows(self._db, query, lasts[n], _ROWS):
+                if size >= _BYTES:
+                    break
+                lasts[n] = row_id
+                if key not in rows:
+                    row = rows[key] = self._turn(key)
+                    size += len(row.record) if row else 0
+        going = list(filter(None, rows.values()))
+        noted = sql.rows(
+            self._db,
+            """SELECT id, conversation_key FROM notes LEFT JOIN session_index ON key = session_key
+               WHERE id > ? ORDER BY id LIMIT ?""",
+            *(cursor.notes, _ROWS),
+        )
+        keys = {row.conversation_id for row in going} | {
+            key for _, key in noted if self._is_mirrored(key)
+        }
+        return MirrorBatch(
+            Cursor._make([*lasts, noted[-1][0] if noted else cursor.notes, *cursor[3:]]),
+            going,
+            list(map(self._conversation, sorted(keys))),
+        )
+
+    def _may_leave(self, seen: list[turn_index.Header]) -> bool:
+        trusts, asked_at = [header.trust for header in seen], min(header.time for header in seen)
+        return mirroring.may_leave(self._grant, seen[0].source, trusts, asked_at)
+
+    def _turn(self, key: str) -> TurnRow | None:
+        db = self._db
+        place = sql.row(
+            db,
+            f"""SELECT conversation_key, number, superseded, {_WAS_DELETED},
+                 EXISTS (SELECT 1 FROM logged_payloads WHERE turn_key = ?1)
+               FROM turn_index WHERE key = ?1""",
+            key,
+        )
+        if (
+            not place
+            or self._is_held(place[0])
+            or not self._may_leave(seen := turn_index.headers(db, key))
+        ):
+            return None
+        conversation, number, superseded, revived, is_logged = place
+        # Of the accounts that say the same of its place, only the best matters.
+        distinct = {(h.claim, h.session_key, h.witness): h for h in reversed(seen)}
+        accounts = [
+            self._account(h) for h in seen if distinct[h.claim, h.session_key, h.witness] is h
+        ]
+        best = accounts[0].content
+        said = [response for response in best.responses if response.parent_call_id is None]
+        query = "SELECT hash, logged_at FROM logged_payloads WHERE turn_key = ?"
+        logged = sql.rows(db, query, key) if is_logged else ()
+        record = TurnRecord(
+            accounts=accounts,
+            stored_at=None if best.asked_at else seen[0].stored_at,
+            logged=[LoggedPayload(turn_key=key, hash=h, at=at) for h, at in logged],
+        )
+        return TurnRow(
+            *(key, conversation, number, bool(superseded), seen[0].time, best.model, best.prompt),
+            "\n\n".join(r.text for r in said if r.kind == "text" and r.text),
+            msgspec.json.encode(record),
+            [*seen[0].merit(), len(accounts), len(logged)],
+            bool(revived),
+            [account.turn_key for account in accounts if account.turn_key != key],
+        )
+
+    def _account(self, header: turn_index.Header) -> Account:
+        content = mirroring.leaving(turns.content(self._db, header.id), self._grant, header.source)
+        content, borrowed = (
+            self._without_borrowed(content, header.id) if content.sections else (content, {})
+        )
+        return Account(
+            session=Session(
+                key=header.session_key, source=header.source, session_id=header.session_id
+            ),
+            turn_key=header.turn_key,
+            turn_id=header.turn_id,
+            parent_key=header.parent_key,
+            witness=header.witness,
+            content=content,
+            cut=bool(header.cut),
+            origin_key=header.origin_key,
+            revision=header.revision,
+            trust=header.trust,
+            echoes=tuple(aliases.echoes_of(self._db, header.turn_key)),
+            borrowed=borrowed,
+        )
+
+    def _without_borrowed(
+        self, content: Content, observation_id: int
+    ) -> tuple[Content, dict[int, str]]:
+        sections, borrowed = list(content.sections), {}
+        for position in parts.borrowing(self._db, observation_id):
+            if (text := sections[position].original_text) is not None:
+                borrowed[position] = mirroring.digest(text)
+                sections[position] = replace(sections[position], original_text=None)
+        return replace(content, sections=tuple(sections)), borrowed
+
+    def _conversation(self, key: str) -> ConversationRow:
+        db = self._db
+        source, session_id, title, workspace, pinned, has_superseded, first = sql.row(
+            db,
+            """SELECT source, session_id, (SELECT value FROM notes WHERE id = title_note_id), workspace,
+                 pinned, superseded_turns,
+                 (SELECT key FROM turn_index WHERE conversation_key = ?1 ORDER BY sequence LIMIT 1)
+               FROM conversation_index WHERE key = ?1""",
+            key,
+        )
+        is_unchecked = sql.value(db, _TITLE_OF_A_PRUNED_TURN, key)
+        if is_unchecked or not (first and self._may_leave(turn_index.headers(db, first))):
+            title = None  # It may be made from the first prompt.
+        query = "SELECT key FROM turn_index WHERE conversation_key = ? AND superseded"
+        superseded = sql.column(db, query, key) if has_superseded else []
+        query = f"""SELECT turn_key, parent_key, min(asked_at), max(cut) FROM turn_tombstones
+                    WHERE session_key IN ({_SESSIONS}) AND {_DELETED} GROUP BY +turn_key"""
+        gaps = [
+            Gap(id=t, parent_id=p, asked_at=at, cut=bool(c))
+            for t, p, at, c in sql.rows(db, query, key)
+        ]
+        return ConversationRow(
+            key,
+            source,
+            session_id,
+            title,
+            workspace,
+            bool(pinned),
+            turn_index.sessions_of(db, key),
+            superseded,
+            gaps,
+        )

@@ -1,0 +1,1 @@
+"""Reads conversations, branches and turns."""

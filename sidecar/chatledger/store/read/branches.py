@@ -1,0 +1,86 @@
+"""Reads a conversation one branch at a time."""
+
+from apsw import Connection
+
+from chatledger.model.conversation import Page, Turn
+from chatledger.store.db import sql
+from chatledger.store.read import queries
+from chatledger.store.read.turns import Turns
+
+
+def through(db: Connection, conversation_key: str, turn_key: str | None) -> list[str]:
+    """The turns that lead to this one, and the latest that follow. For None, the current branch."""
+    query = "SELECT superseded FROM turn_places WHERE key = ? AND +conversation_key = ?"
+    if not sql.value(db, query, turn_key, conversation_key):
+        return _keys(db, conversation_key, "NOT superseded") or _keys(db, conversation_key, "1")
+    # Removed turns hold the tree together.
+    parents = {gap.id: gap.parent_id for gap in queries.gaps(db, conversation_key)}
+    query = "SELECT key, parent_key FROM turn_places WHERE conversation_key = ? ORDER BY sequence"
+    stored = dict(sql.rows(db, query, conversation_key))
+    parents |= stored
+
+    def line(key: str | None) -> dict[str, None]:
+        found: dict[str, None] = {}
+        while key and key not in found:
+            found[key] = None
+            key = parents.get(key)
+        return found
+
+    # A turn's descendants come straight after it, and the latest of them last.
+    keys = list(stored)
+    below = {turn_key}
+    for key in keys[keys.index(turn_key) + 1 :]:
+        if stored[key] not in below and below.isdisjoint(line(key)):
+            break
+        below.add(key)
+        turn_key = key
+    return [key for key in reversed(line(turn_key)) if key in stored]
+
+
+def _keys(db: Connection, conversation_key: str, condition: str) -> list[str]:
+    query = f"""SELECT group_concat(key) FROM (
+                  SELECT key FROM turn_places WHERE conversation_key = ? AND {condition} ORDER BY sequence)"""
+    joined: str | None = sql.value(db, query, conversation_key)  # Far quicker than a row for each.
+    return joined.split(",") if joined else []
+
+
+def up_to(db: Connection, name: str, turn: str | None) -> list[Turn]:
+    """A turn with all that lead to it. For None, the current branch."""
+    key = queries.resolve(db, name)
+    last = queries.resolve_turn(db, key, turn) if turn else None
+    keys, reader = through(db, key, last), Turns(db, key)
+    return list(map(reader.turn, keys[: keys.index(last) + 1] if last else keys))
+
+
+def page(
+    db: Connection, name: str, turn: str | None, every_branch: bool, number: int | None, size: int
+) -> Page:
+    """With no number, the page that holds the turn."""
+    about = queries.summary(db, name)
+    wanted = queries.resolve_turn(db, about.id, turn) if turn else None
+    keys = _keys(db, about.id, "1") if every_branch else through(db, about.id, wanted)
+    pages = -(-len(keys) // size)
+    if number is None:
+        number = keys.index(wanted) // size if wanted else 0
+    number = min(number, pages - 1)
+    keys = keys[number * size :][:size]
+    return Page(
+        summary=about,
+        turns=list(map(Turns(db, about.id).turn, keys)),
+        page=number,
+        pages=pages,
+        turn_id=wanted,
+        versions=_versions(db, about.id, keys) if about.superseded_turns else [],
+    )
+
+
+def _versions(db: Connection, conversation_key: str, keys: list[str]) -> list[list[str]]:
+    found = sql.column(
+        db,
+        """SELECT group_concat(key ORDER BY sequence) FROM turn_places
+           WHERE conversation_key = ? AND coalesce(parent_key, '') IN (
+             SELECT coalesce(parent_key, '') FROM turn_places WHERE key IN (SELECT value FROM json_each(?)))
+           GROUP BY parent_key HAVING count(*) > 1 ORDER BY min(sequence)""",
+        *(conversation_key, sql.listed(keys)),
+    )
+    return [joined.split(",") for joined in found]

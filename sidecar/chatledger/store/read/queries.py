@@ -1,0 +1,245 @@
+"""Reads conversations and turns."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from apsw import Connection
+from msgspec import UNSET, UnsetType
+
+from chatledger.model.content import Message
+from chatledger.model.conversation import Conversation, Summary, Workspace
+from chatledger.model.errors import InvalidInputError, NotFoundError
+from chatledger.model.observation import Gap, Observation
+from chatledger.rules.identity import identity
+from chatledger.store.db import sql
+from chatledger.store.read.turns import Turns
+from chatledger.store.write import aliases, turn_index
+
+_TITLE_LENGTH = 80
+
+
+class Tip(NamedTuple):
+    key: str | None
+    latest: int
+    """When the conversation's newest turn was asked."""
+
+
+def _summary(db: Connection, row: Any) -> Summary:
+    (
+        key,
+        source,
+        session_id,
+        title,
+        named,
+        turns,
+        superseded,
+        calls,
+        workspace,
+        start,
+        end,
+        pinned,
+        shared,
+    ) = row
+    files = sql.column(
+        db,
+        "SELECT path FROM source_files JOIN session_index ON key = session_key WHERE conversation_key = ?",
+        key,
+    )
+    if not named:
+        title = " ".join((title or "").split())
+        title = title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
+    return Summary(
+        id=key,
+        source=source,
+        session_id=session_id,
+        title=title or "Untitled",
+        turns=turns,
+        superseded_turns=superseded,
+        tool_calls=calls,
+        workspace=workspace,
+        started_at=start,
+        updated_at=end,
+        pinned=bool(pinned),
+        shared_turns=shared,
+        source_gone=bool(files) and not any(map(os.path.exists, files)),
+    )
+
+
+def summaries(
+    db: Connection, offset: int = 0, limit: int = -1, workspace: str | UnsetType | None = UNSET
+) -> list[Summary]:
+    query = """SELECT * FROM conversations WHERE id IN (
+                 SELECT id FROM conversations WHERE ? OR workspace IS ?
+                 ORDER BY updated_at DESC, id LIMIT ? OFFSET ?)
+               ORDER BY updated_at DESC, id"""
+    found = sql.rows(db, query, workspace is UNSET, workspace or None, limit, offset)
+    return [_summary(db, row) for row in found]
+
+
+def workspaces(db: Connection) -> list[Workspace]:
+    query = "SELECT workspace, count(*), max(updated_at) FROM conversations GROUP BY 1 ORDER BY 3 DESC, 1"
+    return [
+        Workspace(path=path, conversations=count, updated_at=updated_at, gone=_is_gone(path))
+        for path, count, updated_at in sql.rows(db, query)
+    ]
+
+
+def _is_gone(workspace: str | None) -> bool:
+    """One that is on another machine is not known to be."""
+    return bool(workspace and Path(workspace).is_absolute() and not os.path.lexists(workspace))
+
+
+def latest(db: Connection, workspace: str | None) -> Summary | None:
+    query = "SELECT id FROM conversations WHERE workspace IS ? ORDER BY updated_at DESC, id LIMIT 1"
+    key = sql.value(db, query, workspace)
+    return summary(db, key) if key else None
+
+
+def summary(db: Connection, name: str) -> Summary:
+    return _summary(db, sql.row(db, "SELECT * FROM conversations WHERE id = ?", resolve(db, name)))
+
+
+def first_turn(db: Connection, key: str) -> str | None:
+    """The turn that opened the conversation, if that is stored."""
+    query = """SELECT key FROM turn_places
+               WHERE conversation_key = ? AND parent_key IS NULL AND NOT orphan ORDER BY sequence LIMIT 1"""
+    found: str | None = sql.value(db, query, key)
+    return found
+
+
+def is_named(db: Connection, key: str) -> bool:
+    return bool(sql.value(db, "SELECT named FROM conversations WHERE id = ?", key))
+
+
+def gaps(db: Connection, key: str) -> list[Gap]:
+    found = sql.rows(
+        db,
+        """SELECT DISTINCT turn_key, parent_key, asked_at, cut FROM turn_tombstones
+           WHERE session_key IN (SELECT key FROM session_index WHERE conversation_key = ?)
+             AND turn_key NOT IN (SELECT key FROM turn_index)
+             AND turn_key NOT IN (SELECT loose_key FROM turn_aliases) ORDER BY 3, 1, 2, 4""",
+        key,
+    )
+    return [
+        Gap(id=turn, parent_id=parent, asked_at=at, cut=bool(cut))
+        for turn, parent, at, cut in found
+    ]
+
+
+def totals(db: Connection) -> tuple[int, int]:
+    """How many conversations and turns are stored. A turn that a fork shares counts once."""
+    query = """SELECT (SELECT count(*) FROM conversations), coalesce(sum(turns + superseded_turns), 0)
+               FROM conversation_index"""
+    conversations, turns = sql.row(db, query)
+    return conversations, turns
+
+
+def turn_counts(db: Connection, key: str | None) -> tuple[int, int]:
+    """A conversation's current and superseded turns."""
+    query = "SELECT turns, superseded_turns FROM conversations WHERE id = ?"
+    current, superseded = sql.row(db, query, key) or (0, 0)
+    return current, superseded
+
+
+_OF_SESSION = (
+    "session_index s JOIN conversation_index c ON c.key = conversation_key WHERE s.key = ?"
+)
+
+
+def tip(db: Connection, session_key: str) -> Tip:
+    query = f"SELECT tip_key, coalesce(updated_at, 0) FROM {_OF_SESSION}"
+    return Tip(*(sql.row(db, query, session_key) or (None, 0)))
+
+
+def current_turns(db: Connection, session_key: str) -> int:
+    return int(sql.value(db, f"SELECT turns FROM {_OF_SESSION}", session_key) or 0)
+
+
+def resolve(db: Connection, name: str, by_prefix: bool = True) -> str:
+    """The conversation that an id, an id given out earlier, a session id or an id's start means."""
+    tests = ["s.key = ?1", "s.session_id = ?1"]
+    if by_prefix and len(name) >= 4:
+        tests.append("s.key > ?1 AND s.key < ?1 || 'g'")
+    for test in tests:
+        found: list[str] = sql.column(
+            db,
+            f"""SELECT DISTINCT c.id FROM session_index s JOIN conversations c ON c.id = s.conversation_key
+                WHERE {test} ORDER BY c.id LIMIT 5""",
+            name,
+        )
+        if len(found) > 1:
+            raise InvalidInputError(f"That id fits more than one conversation: {', '.join(found)}")
+        if found:
+            return found[0]
+    raise NotFoundError("No stored conversation has that id")
+
+
+def resolve_turn(db: Connection, conversation_key: str, name: str) -> str:
+    """The turn that our id or its source's id means."""
+    sessions = turn_index.sessions_of(db, conversation_key)
+    given = [name, *(identity.turn_key(session, name) for session in sessions)]
+    keys = [aliases.resolve(db, key) for key in given]
+    found: str | None = sql.value(
+        db,
+        "SELECT key FROM turn_places WHERE +conversation_key = ? AND key IN (SELECT value FROM json_each(?))",
+        conversation_key,
+        sql.listed(keys),
+    )
+    if found is None:
+        raise NotFoundError("The conversation has no stored turn with that id")
+    return found
+
+
+def conversation(
+    db: Connection, name: str, start: int = 0, limit: int | None = None
+) -> Conversation:
+    about = summary(db, name)
+    found = sql.rows(
+        db,
+        """SELECT sequence, key FROM turn_places WHERE conversation_key = ? AND sequence >= ?
+           ORDER BY sequence LIMIT ?""",
+        *(about.id, start, -1 if limit is None else limit + 1),
+    )
+    more = found.pop()[0] if limit is not None and len(found) > limit else None
+    reader = Turns(db, about.id)
+    return Conversation(summary=about, turns=[reader.turn(key) for _, key in found], next=more)
+
+
+def messages(db: Connection, name: str, turn: str) -> list[Message] | None:
+    key = resolve(db, name)
+    return Turns(db, key).messages(resolve_turn(db, key, turn))
+
+
+def holding(db: Connection, turn_keys: list[str]) -> Summary | None:
+    """The conversation that holds one of these turns."""
+    query = "SELECT conversation_key FROM turn_index WHERE key IN (SELECT value FROM json_each(?)) LIMIT 1"
+    key = sql.value(db, query, sql.listed(turn_keys))
+    return summary(db, key) if key else None
+
+
+def showing(db: Connection, exported: list[Observation]) -> Summary | None:
+    """The conversation that the editor's export of a harness chat shows. A fork shares its turns.
+
+    The editor gives a chat's requests the ids of its log, except just after a fork or a prompt.
+    """
+    keys = [key for seen in exported if (key := aliases.logged_turn(db, seen))]
+    is_fresh_fork = all(
+        seen.turn_key not in keys and not (seen.turn_id or "").startswith("request_")
+        for seen in exported
+    )
+    query = """SELECT conversation_key FROM turn_places JOIN conversations c ON id = conversation_key
+               WHERE key IN (SELECT value FROM json_each(?)) AND NOT superseded
+               GROUP BY 1 ORDER BY count(*) DESC, c.turns, max(shared) = ? DESC, 1 LIMIT 1"""
+    key = sql.value(db, query, sql.listed(keys), is_fresh_fork)
+    return summary(db, key) if key else None
+
+
+def absent(db: Connection, turn_keys: list[str]) -> list[str]:
+    query = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT key FROM turn_index)"
+    return sql.column(db, query, sql.listed(turn_keys))
+
+
+def last_stored_at(db: Connection) -> int | None:
+    found: int | None = sql.value(db, "SELECT stored_at FROM observations ORDER BY id DESC LIMIT 1")
+    return found

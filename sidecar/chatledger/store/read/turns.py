@@ -1,0 +1,148 @@
+"""Puts a turn together from its best observation and what other witnesses add."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+from apsw import Connection
+from msgspec.structs import replace
+
+from chatledger.model.content import Content, Message, fields_of
+from chatledger.model.conversation import Turn
+from chatledger.model.observation import PARTIAL
+from chatledger.rules.identity import identity, ranking
+from chatledger.rules.replay import payload
+from chatledger.store.db import errors, sql
+from chatledger.store.write import aliases, fact_rows, parts, turn_index
+
+
+class _Row(NamedTuple):
+    parent_key: str | None
+    number: int
+    superseded: int
+    replaces_key: str | None
+    cut: int
+    orphan: int
+    shared: int
+    observation_id: int
+    sent_id: int | None
+
+
+def content(db: Connection, observation_id: int) -> Content:
+    row = fact_rows.get(db, "observations", observation_id)
+    if row is None:
+        raise errors.corrupt(db.filename)
+    *_, prompt_id, last_part_id, details = row
+    return parts.unpack(db, details, prompt_id, last_part_id)
+
+
+class Turns:
+    """The turns of one conversation in one snapshot. Each is read once, however often it is used."""
+
+    def __init__(self, db: Connection, conversation_key: str) -> None:
+        self._db, self._conversation = db, conversation_key
+        self._row, self._content = cache(self._read_row), cache(self._read_content)
+
+    def _read_row(self, key: str | None) -> _Row | None:
+        query = f"""SELECT p.{", p.".join(_Row._fields[:-2])}, t.observation_id, t.sent_id
+                    FROM turn_places p JOIN turn_index t ON t.key = ?1
+                    WHERE p.key = ?1 AND +p.conversation_key = ?2"""
+        found = sql.row(self._db, query, key, self._conversation)
+        return _Row(*found) if found else None
+
+    def _read_content(self, row: _Row) -> Content:
+        best = content(self._db, row.observation_id)
+        return (
+            payload.with_what_was_sent(best, content(self._db, row.sent_id))
+            if row.sent_id
+            else best
+        )
+
+    def _stored(self, key: str) -> _Row:
+        row = self._row(key)
+        if row is None:
+            raise errors.corrupt(self._db.filename)
+        return row
+
+    def messages(self, key: str) -> list[Message] | None:
+        """Those of the turn's last model call."""
+        row = self._stored(key)
+        own = self._content(row)
+        earlier: list[Content] = []
+        while row.parent_key and any(section.earlier_turns for section in own.sections):
+            parent = self._row(row.parent_key)
+            if parent is None or row.orphan:
+                return None
+            row = parent
+            earlier.append(self._content(row))
+        return payload.assemble(own, earlier[::-1])
+
+    def _parents(self, key: str, turn_id: str | None, whole: Content) -> tuple[str | None, ...]:
+        """The session and the turn that this one was copied or continued from."""
+        owner = """SELECT coalesce(c.session_id, c.key) FROM turn_index t
+                   JOIN conversation_index c ON c.key = conversation_key WHERE t.key = ?"""
+        if self._stored(key).shared:
+            return sql.value(self._db, owner, key), turn_id or key
+        query = "SELECT session_id, turn_id FROM fork_origins WHERE copy_key = ?"
+        if copied := sql.row(self._db, query, key):
+            return copied[0] or whole.replay_parent_session_id, copied[1]
+        named = whole.replay_parent_session_id, whole.replay_parent_turn_id
+        # A fork's copy can be the best account of a turn, which is still no copy of itself.
+        is_itself = named[1] and named == (sql.value(self._db, owner, key), turn_id)
+        return (None, None) if is_itself else named
+
+    def turn(self, key: str) -> Turn:
+        db, row = self._db, self._stored(key)
+        seen, whole = turn_index.headers(db, key), self._content(row)
+        logged = sql.row(
+            db,
+            """SELECT hash, logged_at FROM logged_payloads WHERE turn_key = ?
+               ORDER BY logged_at DESC, hash DESC LIMIT 1""",
+            key,
+        )
+        if logged:
+            whole = replace(whole, last_logged_hash=logged[0], last_logged_at=logged[1])
+        confirmed = bool(logged or (row.sent_id and whole.last_logged_hash))
+        if confirmed and not whole.replay_payload_hash and (messages := self.messages(key)):
+            whole = replace(
+                whole, replay_payload_hash=payload.digest(messages), replay_payload_version=1
+            )
+        fields: dict[str, Any] = fields_of(whole)
+        turn_id = next((header.turn_id for header in seen if header.turn_id), None)
+        fields["replay_parent_session_id"], fields["replay_parent_turn_id"] = self._parents(
+            key, turn_id, whole
+        )
+        replaced = self._row(row.replaces_key)
+        origins = (
+            h.origin_key for h in seen if not identity.marks_a_copy(h.origin_key, h.turn_key)
+        )
+        # A loose witness never names a parent, so that alone is no gap.
+        loose = turn_id is None and seen[0].witness in PARTIAL
+        return Turn(
+            **fields,
+            id=key,
+            turn_id=turn_id,
+            parent_id=row.parent_key,
+            number=row.number,
+            superseded=bool(row.superseded),
+            replaces=row.replaces_key,
+            change=None
+            if not replaced
+            else "retry"
+            if self._content(replaced).prompt == whole.prompt
+            else "edit",
+            cut=bool(row.cut),
+            follows_gap=bool(
+                (row.orphan and not loose) or (row.parent_key and not self._row(row.parent_key))
+            ),
+            parity=payload.parity(
+                whole.replay_payload_hash, whole.last_logged_hash if confirmed else None
+            ),
+            logged_by_second_witness=confirmed,
+            witnesses=ranking.witnesses([header.witness for header in seen]),
+            partial=seen[0].witness in PARTIAL,
+            trust=next((header.trust for header in seen if header.trust != "unknown"), "unknown"),
+            revision=seen[0].revision,
+            origin_key=next(filter(None, origins), None),
+            shared=bool(row.shared),
+            echoes=tuple(aliases.echoes_of(db, key)),
+        )

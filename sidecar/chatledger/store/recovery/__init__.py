@@ -1,0 +1,1 @@
+"""Verifies a ledger, and rebuilds a damaged one."""

@@ -1,0 +1,1 @@
+"""Deletes, purges and prunes, and the tombstones that keep removed turns out."""

@@ -1,0 +1,200 @@
+"""What was removed, so that no later scan brings it back."""
+
+import json
+import os
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from apsw import Connection
+
+from chatledger.model.observation import Chat, Observation
+from chatledger.rules.identity import identity
+from chatledger.rules.removal import purged_text
+from chatledger.store.db import sql
+from chatledger.store.write import aliases, fact_rows, turn_index
+
+Reason = Literal["delete", "purge", "prune"]
+Scope = Literal["session", "workspace", "all"]
+
+
+def mark_turn(db: Connection, seen: list[turn_index.Header], reason: Reason, now: int) -> None:
+    """One row per distinct claim, so that the tree keeps its shape."""
+    claims = (
+        (h.turn_key, h.session_key, h.parent_key, h.origin_key, h.asked_at, h.cut) for h in seen
+    )
+    for claim in dict.fromkeys(claims):
+        fact_rows.add(db, "turn_tombstones", *claim, reason, now)
+
+
+def inherit(db: Connection, seen: Observation, members: list[str], now: int) -> bool:
+    """Gives a tombstone to a turn that was removed under another witness's key. False if none was."""
+    query = """SELECT reason FROM turn_tombstones
+               WHERE turn_key IN (SELECT value FROM json_each(?)) AND reason != 'gap'"""
+    if reason := sql.value(db, query, sql.listed(members)):
+        claim = (
+            seen.turn_key,
+            seen.session.key,
+            seen.parent_key,
+            seen.origin_key,
+            seen.content.asked_at,
+            seen.cut,
+        )
+        fact_rows.add(db, "turn_tombstones", *claim, reason, now)
+    return bool(reason)
+
+
+def mark_gaps(db: Connection, chat: Chat, now: int) -> bool:
+    """Another ledger's removals keep the tree's shape here, but keep nothing out. True if any was new."""
+    new = [gap for gap in chat.gaps if not has_turn(db, gap.id)]
+    for gap in new:
+        claim = (gap.id, chat.session.key, gap.parent_id, None, gap.asked_at, gap.cut)
+        fact_rows.add(db, "turn_tombstones", *claim, "gap", now)
+    return bool(new)
+
+
+def mark_scope(
+    db: Connection, scope: Scope, key: str, before: int, reason: Reason, now: int
+) -> None:
+    fact_rows.add(db, "scope_tombstones", scope, key, min(before, now), reason, now)
+
+
+def mark_text(db: Connection, text: str, now: int) -> None:
+    for spelling in spellings(text):
+        fact_rows.add(db, "text_tombstones", *purged_text.of(spelling, os.urandom(16)), now)
+
+
+def spellings(text: str) -> list[str]:
+    """The text as it is, and as it stands inside JSON."""
+    escaped = (json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (False, True))
+    return list(dict.fromkeys([text, *escaped]))
+
+
+def has_text(db: Connection, asked_at: int | None, texts: Iterable[str | None]) -> bool:
+    """Whether one of the texts holds something that was purged after it was asked."""
+    query = "SELECT length, byte_sum, salt, hash FROM text_tombstones WHERE removed_at > ?"
+    purged = [purged_text.Fingerprint(*row) for row in sql.rows(db, query, asked_at or 0)]
+    return bool(purged) and any(
+        purged_text.occurs_in(p, text) for text in texts if text for p in purged
+    )
+
+
+def fold(db: Connection, conversation_key: str, now: int) -> None:
+    """Replaces the tombstones of a wholly pruned conversation with one for each of its sessions.
+
+    Otherwise they would fill a small ledger by themselves. That of the first turn stays, since an
+    export is recognised by it.
+    """
+    sessions = turn_index.sessions_of(db, conversation_key)
+    mine = "session_key IN (SELECT value FROM json_each(?)) AND reason = 'prune'"
+    count, dated, last = sql.row(
+        db,
+        f"SELECT count(*), count(asked_at), max(asked_at) FROM turn_tombstones WHERE {mine}",
+        sql.listed(sessions),
+    )
+    if count == dated > 2 and last < now:
+        for session in sessions:
+            mark_scope(db, "session", session, last + 1, "prune", now)
+        query = f"DELETE FROM turn_tombstones WHERE {mine} AND parent_key IS NOT NULL RETURNING turn_key"
+        aliases.forget(db, sql.column(db, query, sql.listed(sessions)))
+        for session in sessions:
+            db.execute("DELETE FROM session_index WHERE key = ?", (session,))
+        db.execute("DELETE FROM conversation_index WHERE key = ?", (conversation_key,))
+        query = """SELECT DISTINCT session_key FROM turn_tombstones
+                   WHERE session_key IN (SELECT value FROM json_each(?))"""
+        for session in sql.column(db, query, sql.listed(sessions)):
+            turn_index.derive(db, session)
+
+
+def workspace_key(workspace: str | None) -> str:
+    return identity.key("workspace", workspace)
+
+
+def has_turn(db: Connection, turn_key: str) -> bool:
+    return bool(sql.value(db, "SELECT 1 FROM turn_tombstones WHERE turn_key = ? LIMIT 1", turn_key))
+
+
+def parent_of(db: Connection, turn_key: str) -> str | None:
+    """The parent of a turn, whether that is stored or was removed."""
+    query = """SELECT parent_key FROM turn_index WHERE key = ?1
+               UNION ALL SELECT parent_key FROM turn_tombstones WHERE turn_key = ?1 LIMIT 1"""
+    parent: str | None = (sql.row(db, query, turn_key) or [identity.UNKNOWN_PARENT])[0]
+    return parent
+
+
+def took_a_first_turn(db: Connection, conversation_key: str) -> bool:
+    """Whether the user removed a turn that opened this conversation."""
+    query = """SELECT 1 FROM turn_tombstones
+               WHERE session_key IN (SELECT key FROM session_index WHERE conversation_key = ?)
+                 AND parent_key IS NULL AND reason IN ('delete', 'purge')
+                 AND turn_key NOT IN (SELECT key FROM turn_index) LIMIT 1"""
+    return bool(sql.value(db, query, conversation_key))
+
+
+_ANY = """SELECT EXISTS (SELECT 1 FROM scope_tombstones), EXISTS (SELECT 1 FROM turn_tombstones),
+                 EXISTS (SELECT 1 FROM text_tombstones)"""
+_SCOPES = """
+SELECT whose, reason = 'prune', max(asked_before), max(asked_before = removed_at) FROM (
+  SELECT 'everyone' AS whose, 'all' AS scope, '' AS key
+  UNION SELECT 'everyone', 'workspace', value FROM json_each(?1)
+  UNION SELECT 'own', 'session', ?2
+  UNION SELECT 'related', 'session', session_key
+    FROM json_each(?3) CROSS JOIN turn_tombstones ON turn_key = value
+) CROSS JOIN scope_tombstones USING (scope, key) GROUP BY 1, 2"""
+
+
+class _Scope(NamedTuple):
+    """The scope tombstones of one kind that bear on a chat."""
+
+    whose: Literal["everyone", "own", "related"]
+    """A related session is one that the chat shares a removed turn with."""
+    pruned: bool
+    asked_before: int
+    covers_undated: bool
+    """A turn with no time was asked before now, but not known to be before any earlier date."""
+
+    def covers(self, seen: Observation) -> bool:
+        return self.covers_undated if seen.earliest is None else seen.earliest < self.asked_before
+
+
+class Cover:
+    """Answers, for the turns of one chat, whether a tombstone keeps them out."""
+
+    def __init__(self, db: Connection, chat: Chat) -> None:
+        self._db = db
+        self._scopes: list[_Scope] = []
+        has_scopes, self.has_turns, self.has_texts = sql.row(db, _ANY)
+        if has_scopes:
+            workspaces = {chat.workspace.value if chat.workspace else None, chat.folder or ""}
+            keys = (sql.listed(map(workspace_key, workspaces)), chat.session.key)
+            turns = sql.listed(seen.turn_key for seen in chat.observations)
+            self._scopes = list(map(_Scope._make, sql.rows(db, _SCOPES, *keys, turns)))
+        self._has_copies = any(map(_is_copy, chat.observations))
+
+    def __contains__(self, seen: Observation) -> bool:
+        if any(scope.covers(seen) for scope in self._scopes if self._reaches(scope, seen)):
+            return True
+        query = """SELECT 1 FROM turn_tombstones WHERE turn_key = ? AND reason != 'gap'
+                   UNION ALL SELECT 1 FROM turn_tombstones WHERE origin_key = ? LIMIT 1"""
+        return bool(self.has_turns and sql.value(self._db, query, seen.turn_key, seen.origin_key))
+
+    def _reaches(self, scope: _Scope, seen: Observation) -> bool:
+        """Removing a session reaches its exports and a fork's copies, but not a fork's own turns."""
+        if scope.whose != "related" or seen.session.session_id is None or _is_copy(seen):
+            return True
+        return scope.pruned and not self._has_copies  # A prune may have left no turn's tombstone.
+
+    def took_session(self, seen: Observation, stored: list[turn_index.Header]) -> bool:
+        """Whether this is a removed fork's copy of a turn that its original still holds."""
+        return any(scope.whose == "own" and scope.covers(seen) for scope in self._scopes) and all(
+            header.session_key != seen.session.key for header in stored
+        )
+
+    def took_part_of(self, seen: Observation) -> bool:
+        """Whether a part of this turn was removed while an older reader took it for a turn."""
+        query = """SELECT 1 FROM json_each(?) CROSS JOIN turn_tombstones ON turn_key = value
+                   WHERE reason != 'gap' AND NOT EXISTS (SELECT 1 FROM observations WHERE turn_key = value)"""
+        return bool(self.has_turns and sql.value(self._db, query, sql.listed(seen.echoes)))
+
+
+def _is_copy(seen: Observation) -> bool:
+    return identity.marks_a_copy(seen.origin_key, seen.turn_key)

@@ -1,0 +1,1 @@
+"""The full-text index, and the search that ranks its candidates."""

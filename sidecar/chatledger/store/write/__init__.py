@@ -1,0 +1,1 @@
+"""Appends facts, and keeps the tables that are derived from them up to date."""

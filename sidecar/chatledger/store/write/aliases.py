@@ -1,0 +1,98 @@
+"""Keeps `turn_aliases` equal to what the echoes say: which stored keys are really other turns.
+
+A loose witness's turn is matched by `rules.matching`. An echo that is itself the key of a turn says
+that an older reader stored this turn, or a part of it, under that key.
+"""
+
+from apsw import Connection
+
+from chatledger.model.observation import Observation
+from chatledger.rules.identity import matching
+from chatledger.store.db import sql
+from chatledger.store.write import fact_rows
+
+_IS_TURN = """(EXISTS (SELECT 1 FROM observations WHERE turn_key = {0})
+               OR EXISTS (SELECT 1 FROM turn_tombstones WHERE turn_key = {0}))"""
+
+
+def resolve(db: Connection, turn_key: str) -> str:
+    found: str = (
+        sql.value(db, "SELECT turn_key FROM turn_aliases WHERE loose_key = ?", turn_key) or turn_key
+    )
+    return found
+
+
+def members(db: Connection, turn_key: str) -> list[str]:
+    """Every key under which witnesses know this turn."""
+    turn_key = resolve(db, turn_key)
+    return [
+        turn_key,
+        *sql.column(db, "SELECT loose_key FROM turn_aliases WHERE turn_key = ?", turn_key),
+    ]
+
+
+def echoes_of(db: Connection, turn_key: str) -> list[str]:
+    return sql.column(
+        db, "SELECT DISTINCT key FROM echoes WHERE turn_key = ? ORDER BY key", turn_key
+    )
+
+
+def add(db: Connection, seen: Observation) -> set[str]:
+    """Records the echoes of an observation that is about to be stored, or given a tombstone.
+
+    Returns the turns whose aliases changed.
+    """
+    changed: set[str] = set()
+    if seen.content.asked_at is not None or seen.witness == "agent-log":
+        loose = seen.witness if seen.is_loose else None
+        query = "SELECT key FROM echoes WHERE turn_key = ? AND (loose_witness IS NULL) = ?"
+        for key in sorted(set(seen.echoes) - set(sql.column(db, query, seen.turn_key, not loose))):
+            fact_rows.add(db, "echoes", key, seen.turn_key, loose, seen.content.asked_at or 0)
+            changed |= _match(db, key)
+    if seen.witness == "agent-log":
+        changed |= _match(db, seen.turn_key, is_turn=True)
+    return changed
+
+
+def logged_turn(db: Connection, seen: Observation) -> str | None:
+    """The turn of an agent's log that the editor's export of it means."""
+    query = "SELECT at, turn_key FROM echoes WHERE key = ? AND loose_witness IS NULL"
+    known = [each for key in seen.echoes for each in sql.rows(db, query, key)]
+    if any(turn == seen.turn_key for _, turn in known):
+        return seen.turn_key
+    return matching.logged_turn(seen.content.asked_at or 0, known)
+
+
+def _match(db: Connection, key: str, is_turn: bool = False) -> set[str]:
+    echoes = sql.rows(db, "SELECT at, turn_key, loose_witness FROM echoes WHERE key = ?", key)
+    loose = [turn for _, turn, witness in echoes if witness]
+    if loose:
+        wanted = set(matching.match(map(matching.Echo._make, echoes)).items())
+    elif echoes and (is_turn or sql.value(db, f"SELECT {_IS_TURN.format('?1')}", key)):
+        loose, wanted = [key], {(key, min(turn for _, turn, _ in echoes))}
+    else:
+        return set()
+    query = "SELECT * FROM turn_aliases WHERE loose_key IN (SELECT value FROM json_each(?))"
+    present = set(sql.rows(db, query, sql.listed(loose)))
+    db.executemany(
+        "DELETE FROM turn_aliases WHERE (loose_key, turn_key) = (?, ?)", present - wanted
+    )
+    db.executemany("REPLACE INTO turn_aliases VALUES (?, ?)", wanted - present)
+    return {turn for pair in present ^ wanted for turn in pair}
+
+
+def forget(db: Connection, turn_keys: list[str]) -> None:
+    """For turns that have lost their tombstones too."""
+    among = "IN (SELECT value FROM json_each(?))", sql.listed(turn_keys)
+    for column in ("loose_key", "turn_key"):
+        db.execute(f"DELETE FROM turn_aliases WHERE {column} {among[0]}", among[1:])
+    for key in set(
+        sql.column(db, f"DELETE FROM echoes WHERE turn_key {among[0]} RETURNING key", among[1])
+    ):
+        _match(db, key)
+
+
+def derive_all(db: Connection) -> None:
+    query = f"SELECT DISTINCT key FROM echoes WHERE loose_witness IS NOT NULL OR {_IS_TURN.format('key')}"
+    for key in sql.column(db, query):
+        _match(db, key)

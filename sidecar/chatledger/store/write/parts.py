@@ -1,0 +1,234 @@
+"""A turn's content as rows: its details, its prompt, and a shared list of parts."""
+
+import hashlib
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from apsw import Connection
+from msgspec.structs import replace
+
+from chatledger.model.content import (
+    Attachment,
+    Content,
+    Response,
+    Round,
+    Section,
+    ToolCall,
+    Withheld,
+    steps,
+)
+from chatledger.rules.identity import ranking
+from chatledger.rules.removal import purged_text
+from chatledger.store.db import sql
+from chatledger.store.write import fact_rows, texts
+
+AnyPart = Section | Attachment | Response | ToolCall | Round
+
+
+class Part(NamedTuple):
+    hash: bytes
+    """Of this part and all before it."""
+    kind: str
+    details: str
+    text: str | None
+    second_text: str | None
+    is_history: bool
+
+
+class Packed(NamedTuple):
+    """Content that is ready to be written. Packing needs no database, so it holds no lock."""
+
+    digest: bytes
+    details: str
+    parts: list[Part]
+    size: int
+    shown_calls: int
+
+
+def _json(record: msgspec.Struct) -> str:
+    return msgspec.json.encode(record).decode()
+
+
+def _split(part: AnyPart) -> tuple[str, AnyPart, str | None, str | None]:
+    match part:
+        case Section():
+            rest = replace(part, original_text=None, edited_text=None)
+            return "section", rest, part.original_text, part.edited_text
+        case Attachment():
+            return "attachment", replace(part, content=None), part.content, None
+        case Response():
+            return "response", replace(part, text=None), part.text, None
+        case Round():
+            return "round", replace(part, text=""), part.text, None
+        case ToolCall(result=result):
+            call = replace(part, arguments=None, result=result and replace(result, text=None))
+            return "tool call", call, part.arguments, result.text if result else None
+
+
+def _join(
+    kind: str, details: str, text: str | None, second: str | None, lost: Withheld | None
+) -> AnyPart:
+    part: AnyPart
+    match kind:
+        case "section":
+            part = replace(
+                msgspec.json.decode(details, type=Section), original_text=text, edited_text=second
+            )
+        case "attachment":
+            part = replace(msgspec.json.decode(details, type=Attachment), content=text)
+        case "response":
+            part = replace(msgspec.json.decode(details, type=Response), text=text)
+        case "round":
+            return replace(msgspec.json.decode(details, type=Round), text=text or "")
+        case _:
+            call = msgspec.json.decode(details, type=ToolCall)
+            part = replace(
+                call, arguments=text, result=call.result and replace(call.result, text=second)
+            )
+    return replace(part, withheld=lost) if lost else part
+
+
+def pack(content: Content, start: Sequence[Part] = ()) -> Packed:
+    """`start` is parts that are packed already, and that come before those of `content`."""
+    parts, chain = list(start), start[-1].hash if start else b""
+    everything: list[AnyPart] = [
+        *content.sections,
+        *content.attachments,
+        *steps(content),
+        *content.rounds,
+    ]
+    for part in everything:
+        kind, rest, text, second = _split(part)
+        details = _json(rest)
+        chain = _hash(chain, kind, details, text, second)
+        is_history = isinstance(part, Section) and part.kind == "history"
+        parts.append(Part(chain, kind, details, text, second, is_history))
+    details = _json(without_parts(content, prompt=""))
+    digest = _hash(chain, details, content.prompt)
+    shown_calls = sum(not (c.hidden or c.by_user or c.parent_call_id) for c in content.tool_calls)
+    return Packed(digest, details, parts, ranking.size(content), shown_calls)
+
+
+def without_parts(content: Content, prompt: str) -> Content:
+    return replace(
+        content, prompt=prompt, sections=(), attachments=(), tool_calls=(), responses=(), rounds=()
+    )
+
+
+def strings(details: str) -> Iterator[str]:
+    """The user's texts in a row's details."""
+    return purged_text.strings(msgspec.json.decode(details))
+
+
+def all_text(packed: Packed) -> Iterator[str | None]:
+    yield from strings(packed.details)
+    for part in packed.parts:
+        yield from (part.text, part.second_text, *strings(part.details))
+
+
+def _hash(*values: Any) -> bytes:
+    return hashlib.sha256(msgspec.msgpack.encode(values)).digest()[:16]
+
+
+def put(
+    db: Connection, session_key: str, packed: Packed, prompt: str, beginnings: list[str]
+) -> int | None:
+    """Stores the parts that the session lacks, and returns the id of the last."""
+
+    def stored(part: Part) -> int | None:
+        query = "SELECT id FROM parts WHERE session_key = ? AND hash = ?"
+        found: int | None = sql.value(db, query, session_key, part.hash)
+        return found
+
+    shared = bisect(packed.parts, False, key=lambda part: stored(part) is None)
+    last_id = stored(packed.parts[shared - 1]) if shared else None
+    new = packed.parts[shared:]
+    own = _own_texts(packed, prompt) if new and new[0].kind == "section" else ()  # They come first.
+    for part in new:
+        first, second = part.text, part.second_text
+        text_id = None if first is None else texts.put(db, first, beginnings)
+        second_id = None if second is None else texts.put(db, second, beginnings)
+        borrowed = part.kind == "section" and (
+            part.text in own or _belongs_to_a_turn(db, session_key, text_id, part.is_history)
+        )
+        held = (None, second_id, text_id) if borrowed else (text_id, second_id, None)
+        last_id = fact_rows.add(
+            db, "parts", part.hash, session_key, last_id, part.kind, part.details, *held
+        )
+    return last_id
+
+
+def _own_texts(packed: Packed, prompt: str) -> set[str]:
+    others = (part for part in packed.parts if part.kind != "section")
+    return {prompt, *(text for part in others for text in (part.text, part.second_text) if text)}
+
+
+def _belongs_to_a_turn(
+    db: Connection, session_key: str, text_id: int | None, is_history: bool
+) -> bool:
+    """Every turn holds its own system prompt. Only history borrows from other sections."""
+    return bool(
+        sql.value(
+            db,
+            """SELECT EXISTS (SELECT 1 FROM observations WHERE prompt_id = ?1 AND +session_key = ?2)
+                   OR EXISTS (SELECT 1 FROM parts WHERE (text_id = ?1 OR second_text_id = ?1)
+                              AND +session_key = ?2 AND (kind != 'section' OR ?3))""",
+            text_id,
+            session_key,
+            is_history,
+        )
+    )
+
+
+def unpack(db: Connection, details: str, prompt_id: int, last_part_id: int | None) -> Content:
+    parts: list[AnyPart] = []
+    while last_part_id is not None:
+        row = fact_rows.get(db, "parts", last_part_id)
+        if row is None:
+            parts.append(Section(kind="other", withheld=Withheld(reason="damaged")))
+            break
+        _, _, _, last_part_id, kind, part_details, text_id, second_id, borrowed_id = row
+        text, second = texts.get(db, text_id or borrowed_id), texts.get(db, second_id)
+        lost = None
+        if (text_id and text is None) or (second_id and second is None):
+            lost = Withheld(reason="damaged")
+        elif borrowed_id and text is None:
+            lost = Withheld(reason="deleted")
+        parts.append(_join(kind, part_details, text, second, lost))
+    parts.reverse()
+    return replace(
+        msgspec.json.decode(details, type=Content),
+        prompt=texts.get(db, prompt_id) or "",
+        sections=tuple(part for part in parts if isinstance(part, Section)),
+        attachments=tuple(part for part in parts if isinstance(part, Attachment)),
+        tool_calls=tuple(part for part in parts if isinstance(part, ToolCall)),
+        responses=tuple(part for part in parts if isinstance(part, Response)),
+        rounds=tuple(part for part in parts if isinstance(part, Round)),
+    )
+
+
+def borrowing(db: Connection, observation_id: int) -> list[int]:
+    """The positions of the sections that borrow their text from a turn."""
+    query = """WITH RECURSIVE chain (id) AS (
+                 SELECT last_part_id FROM observations WHERE id = ?
+                 UNION ALL SELECT previous_id FROM chain JOIN parts USING (id))
+               SELECT borrowed_text_id FROM chain JOIN parts USING (id) WHERE kind = 'section' ORDER BY id"""
+    return [position for position, text in enumerate(sql.column(db, query, observation_id)) if text]
+
+
+def release(db: Connection, part_id: int | None) -> None:
+    """Removes a list from its end, as far as nothing shares it."""
+    while part_id is not None:
+        part_id, *text_ids = sql.row(
+            db,
+            """DELETE FROM parts WHERE id = ?1
+                 AND NOT EXISTS (SELECT 1 FROM observations o
+                                 WHERE o.session_key = parts.session_key AND last_part_id = ?1)
+                 AND NOT EXISTS (SELECT 1 FROM parts WHERE previous_id = ?1)
+               RETURNING previous_id, text_id, second_text_id""",
+            part_id,
+        ) or [None]
+        for text_id in text_ids:
+            texts.release(db, text_id)

@@ -1,0 +1,368 @@
+"""Keeps the derived tables equal to what `rules.tree` makes of the facts.
+
+`derive` is the definition. `extend`, `improve` and `forget` are short cuts for the common cases,
+whose cost does not grow with the conversation. A property test holds them to the same result.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from apsw import Connection
+
+from chatledger.model.content import TurnState
+from chatledger.model.observation import SAW_THE_CALL, Note, Trust, Witness
+from chatledger.rules.identity import identity, lineage, ranking, tree
+from chatledger.store.db import sql
+from chatledger.store.mirror import mirror_state
+from chatledger.store.write import aliases
+
+TABLES = ("turn_aliases", "session_index", "turn_index", "shared_turns", "conversation_index")
+
+
+class Header(NamedTuple):
+    """An observation without its content."""
+
+    id: int
+    turn_key: str
+    session_key: str
+    parent_key: str | None
+    origin_key: str | None
+    asked_at: int | None
+    cut: bool
+    source: str
+    session_id: str | None
+    turn_id: str | None
+    witness: Witness
+    trust: Trust
+    stored_at: int
+    state: TurnState
+    revision: int
+    size: int
+    tool_calls: int
+    digest: bytes
+
+    @property
+    def claim(self) -> tree.Claim:
+        return tree.Claim(self.turn_key, self.parent_key, self.asked_at, bool(self.cut))
+
+    @property
+    def time(self) -> int:
+        return self.stored_at if self.asked_at is None else self.asked_at
+
+    def merit(self) -> tuple[int, ...]:
+        return ranking.rank(self.witness, self.state, self.revision, self.size)
+
+    def rank(self) -> tuple[object, ...]:
+        return *self.merit(), self.digest, self.trust != "unknown", -self.id
+
+
+_HEADERS = f"SELECT {', '.join(Header._fields)} FROM observations"
+_OF_TURN = f"""{_HEADERS} WHERE turn_key = ?1 UNION ALL
+               SELECT h.* FROM turn_aliases a CROSS JOIN ({_HEADERS}) h ON h.turn_key = loose_key
+               WHERE a.turn_key = ?1"""
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+def headers(db: Connection, turn_key: str) -> list[Header]:
+    """A turn's observations, with those of loose witnesses that match it, best first."""
+    found = list(map(Header._make, db.execute(_OF_TURN, (turn_key,))))
+    return sorted(found, key=Header.rank, reverse=True) if len(found) > 1 else found
+
+
+def shown_header(db: Connection, turn_key: str) -> Header | None:
+    """The best of a turn's observations, without reading the others."""
+    query = f"{_HEADERS} WHERE id = (SELECT observation_id FROM turn_index WHERE key = ?)"
+    found = sql.row(db, query, turn_key)
+    return Header(*found) if found else None
+
+
+def conversation_of(db: Connection, session_key: str) -> str | None:
+    found: str | None = sql.value(
+        db, "SELECT conversation_key FROM session_index WHERE key = ?", session_key
+    )
+    return found
+
+
+def sessions_of(db: Connection, conversation_key: str) -> list[str]:
+    return sql.column(
+        db, "SELECT key FROM session_index WHERE conversation_key = ?", conversation_key
+    )
+
+
+def _joined(db: Connection, session_key: str) -> set[str]:
+    """The sessions that shared turns link with this one."""
+    sessions, new = {session_key}, {session_key}
+    while new:
+        found = sql.column(
+            db,
+            """WITH shared AS MATERIALIZED (
+                 SELECT turn_key FROM observations WHERE session_key IN (SELECT value FROM json_each(?1))
+                 UNION
+                 SELECT turn_key FROM turn_tombstones WHERE session_key IN (SELECT value FROM json_each(?1)))
+               SELECT session_key FROM observations WHERE turn_key IN shared
+               UNION SELECT session_key FROM turn_tombstones WHERE turn_key IN shared""",
+            sql.listed(new),
+        )
+        new = set(found) - sessions
+        sessions |= new
+    return sessions
+
+
+def _shown(accounts: list[Header]) -> tuple[int, int, int, int | None]:
+    """The columns of `turn_index` that follow from a turn's observations."""
+    best = max(accounts, key=Header.rank)
+    sent = max((h for h in accounts if h.witness in SAW_THE_CALL), key=Header.rank, default=None)
+    return (
+        best.id,
+        best.time,
+        best.tool_calls,
+        sent.id if sent and best.witness not in SAW_THE_CALL else None,
+    )
+
+
+def derive_turns(db: Connection, turn_keys: Iterable[str], sessions: Iterable[str] = ()) -> None:
+    """Derives these sessions, and all that know one of these turns."""
+    query = f"""SELECT session_key FROM observations WHERE turn_key {_AMONG}
+                UNION SELECT session_key FROM turn_tombstones WHERE turn_key {_AMONG}"""
+    waiting = {*sessions, *sql.column(db, query, *[sql.listed(turn_keys)] * 2)}
+    while waiting:
+        waiting -= derive(db, waiting.pop())
+
+
+def derive(db: Connection, session_key: str) -> set[str]:
+    """Works out again the session's conversation, with its forks. Returns all their sessions."""
+    sessions = _joined(db, session_key)
+    among = sql.listed(sessions)
+    seen = list(map(Header._make, sql.rows(db, f"{_HEADERS} WHERE session_key {_AMONG}", among)))
+    lines = lineage.conversations(_lines(db, sessions, seen))
+    accounts = _accounts(db, seen, {turn for line in lines for turn in line.own})
+    named = {header.session_key: header for header in seen}
+    trees = {identity.conversation_key(line.sessions): line for line in lines}
+    places = {key: tree.derive(line.claims) for key, line in trees.items()}
+
+    own: set[tuple[Any, ...]] = set()
+    db.execute(f"DELETE FROM shared_turns WHERE conversation_key {_AMONG}", (among,))
+    for key, line in trees.items():
+        rows = [(key, n, *place) for n, place in enumerate(places[key]) if accounts[place.turn]]
+        own |= {(*row, *_shown(accounts[row[2]])) for row in rows if row[2] in line.own}
+        shared = [row for row in rows if row[2] not in line.own]
+        if shared and (len(shared) < len(rows) or not _was_removed(db, line.sessions)):
+            db.executemany(f"INSERT INTO shared_turns VALUES ({'?, ' * 8}?)", shared)
+    _replace_turns(db, among, own, has_forks=len(lines) > 1)
+
+    db.execute(f"DELETE FROM conversation_index WHERE key {_AMONG}", (among,))
+    # Which conversation a new turn belongs to is in doubt once two named sessions share turns.
+    is_plain = sum(not identity.is_unnamed(session) for session in sessions) < 2
+    for key, line in trees.items():
+        ids = [(s, key, named[s].session_id if s in named else None) for s in line.sessions]
+        db.executemany("REPLACE INTO session_index VALUES (?, ?, ?)", ids)
+        first = named.get(min(named.keys() & line.sessions, default=""))
+        _add_conversation(db, key, first, line.claims, places[key], is_plain)
+    return sessions
+
+
+def _lines(db: Connection, sessions: set[str], seen: list[Header]) -> list[lineage.Line]:
+    """What each session claims, with its tombstones. An alias has no place of its own."""
+    query = f"""SELECT session_key, origin_key, turn_key, parent_key, asked_at, cut
+                FROM turn_tombstones WHERE session_key {_AMONG}"""
+    claims = [(header.session_key, header.origin_key, header.claim) for header in seen]
+    claims += [
+        (s, o, tree.Claim(*rest)) for s, o, *rest in sql.rows(db, query, sql.listed(sessions))
+    ]
+    query = f"SELECT loose_key, turn_key FROM turn_aliases WHERE loose_key {_AMONG}"
+    matched = dict(sql.rows(db, query, sql.listed({claim.turn for *_, claim in claims})))
+    lines = {session: lineage.Line([session]) for session in sessions}
+    for session, origin_key, claim in dict.fromkeys(claims):
+        if claim.parent in matched:
+            claim = claim._replace(parent=matched[claim.parent])
+        if claim.turn not in matched:
+            lines[session].add(claim, origin_key)
+    return list(lines.values())
+
+
+def _accounts(db: Connection, seen: list[Header], turns: set[str]) -> dict[str, list[Header]]:
+    """Each turn's observations, with those of its aliases."""
+    accounts = defaultdict(list)
+    for header in seen:
+        accounts[header.turn_key].append(header)
+    query = f"""SELECT a.turn_key, h.* FROM turn_aliases a JOIN ({_HEADERS}) h ON h.turn_key = a.loose_key
+                WHERE a.turn_key {_AMONG}"""
+    for turn, *fields in sql.rows(db, query, sql.listed(turns)):
+        accounts[turn].append(Header(*fields))
+    return accounts
+
+
+def _was_removed(db: Connection, sessions: list[str]) -> bool:
+    """A fork that was deleted no longer shows the turns that live on in its original."""
+    query = f"SELECT 1 FROM scope_tombstones WHERE scope = 'session' AND key {_AMONG}"
+    return bool(sql.value(db, query, sql.listed(sessions)))
+
+
+def _replace_turns(db: Connection, among: str, wanted: set[Any], has_forks: bool) -> None:
+    present = set(sql.rows(db, f"SELECT * FROM turn_index WHERE conversation_key {_AMONG}", among))
+    old, new = present - wanted, sorted(wanted - present, key=lambda row: row[1])
+    db.executemany("DELETE FROM turn_index WHERE key = ?", [(row[2],) for row in old])
+    db.executemany(f"REPLACE INTO turn_index VALUES ({'?, ' * 12}?)", new)
+    was_in = {row[2]: row[0] for row in old}
+    if has_forks and (moved := [row[9] for row in new if was_in.get(row[2], row[0]) != row[0]]):
+        mirror_state.send_again_from(db, min(moved))
+
+
+def _add_conversation(
+    db: Connection,
+    key: str,
+    first: Header | None,
+    claims: list[tree.Claim],
+    places: list[tree.TreeNode],
+    is_plain: bool,
+) -> None:
+    tip = next((place for place in reversed(places) if not place.superseded), None)
+    # A new turn could be a parent that some claim is waiting for.
+    complete = {claim.parent for claim in claims} <= {None, *(claim.turn for claim in claims)}
+    ends_in_tip = tip is not None and tip is places[-1]
+    db.execute(
+        """INSERT INTO conversation_index (key, source, session_id, tip_key, tip_number, places, extensible)
+           VALUES (?, ?, ?, ?, ?, ?, ?)""",
+        (
+            key,
+            *((first.source, first.session_id) if first else (None, None)),
+            *((tip.turn, tip.number) if tip else (None, 0)),
+            len(places),
+            is_plain and ends_in_tip and complete and not any(place.orphan for place in places),
+        ),
+    )
+    _count(db, key)
+    apply_notes(db, key)
+
+
+def derive_all(db: Connection) -> None:
+    for table in TABLES:
+        db.execute(f"DELETE FROM {table}")
+    query = "SELECT session_key FROM observations UNION SELECT session_key FROM turn_tombstones"
+    aliases.derive_all(db)
+    derive_turns(db, (), sql.column(db, query))
+
+
+def _count(db: Connection, key: str) -> None:
+    db.execute(
+        """UPDATE conversation_index SET (turns, superseded_turns, tool_calls, started_at, updated_at) = (
+             SELECT count(*) FILTER (WHERE NOT superseded), count(*) FILTER (WHERE superseded),
+                    coalesce(sum(tool_calls) FILTER (WHERE NOT superseded), 0), min(time), max(time)
+             FROM turn_index WHERE conversation_key = ?1)
+           WHERE key = ?1""",
+        (key,),
+    )
+
+
+def notes_of(db: Connection, conversation_key: str) -> dict[str, dict[Note, int]]:
+    """The conversation's notes by kind, each with its row id."""
+    notes: dict[str, dict[Note, int]] = defaultdict(dict)
+    for note_id, kind, value, at, renames, replaces_key, saved_at in sql.rows(
+        db,
+        """SELECT id, kind, value, at, renames, replaces_key, saved_at FROM notes
+           WHERE session_key IN (SELECT key FROM session_index WHERE conversation_key = ?) ORDER BY id""",
+        conversation_key,
+    ):
+        note = Note(
+            kind=kind,
+            value=value,
+            at=at,
+            renames=renames,
+            replaces_key=replaces_key,
+            saved_at=saved_at,
+        )
+        notes[kind][note] = note_id
+    return notes
+
+
+def apply_notes(db: Connection, key: str) -> None:
+    notes = notes_of(db, key)
+    title, name, workspace, pin = (
+        ranking.current_note(list(notes[kind])) if notes[kind] else None
+        for kind in ("title", "name", "workspace", "pin")
+    )
+    shown = name if name and name.value else title
+    db.execute(
+        "UPDATE conversation_index SET title_note_id = ?, workspace = ?, pinned = ? WHERE key = ?",
+        (
+            notes[shown.kind][shown] if shown else None,
+            workspace.value if workspace else None,
+            pin is not None and pin.value == "pinned",
+            key,
+        ),
+    )
+
+
+def extend(db: Connection, new: Header) -> bool:
+    """Adds a turn that nobody saw before to the end of the current branch, if it belongs there."""
+    if new.parent_key is None and not new.cut and not conversation_of(db, new.session_key):
+        db.execute(
+            """INSERT INTO session_index VALUES (:key, :key, :id);
+               INSERT INTO conversation_index
+                 (key, source, session_id, tip_number, places, extensible, started_at, updated_at)
+               VALUES (:key, :source, :id, 0, 0, 1, :time, :time)""",
+            {"key": new.session_key, "id": new.session_id, "source": new.source, "time": new.time},
+        )
+    if new.cut:
+        return False
+    turn = (new.session_key, new.turn_key, new.time, new.tool_calls)
+    db.execute(
+        """INSERT INTO turn_index
+           SELECT key, places, ?2, tip_key, tip_number + 1, 0, NULL, 0, 0, ?5, ?3, ?4, NULL
+           FROM conversation_index
+           WHERE key = ?1 AND tip_key IS ?6 AND extensible AND started_at IS NOT NULL AND session_id IS ?7""",
+        (*turn, new.id, new.parent_key, new.session_id),
+    )
+    if not db.changes():
+        return False
+    db.execute(
+        """UPDATE conversation_index
+           SET tip_key = ?2, tip_number = tip_number + 1, places = places + 1, turns = turns + 1,
+               started_at = min(started_at, ?3), updated_at = max(updated_at, ?3),
+               tool_calls = tool_calls + ?4
+           WHERE key = ?1""",
+        turn,
+    )
+    return True
+
+
+def improve(db: Connection, new: Header, earlier: list[Header]) -> bool:
+    """Takes in a further observation of a turn, if it leaves the turn where it is."""
+    best = earlier[0]
+    if any(header.witness in SAW_THE_CALL for header in (new, *earlier)):
+        return False
+    if new.time != best.time or not any(
+        (h.claim, h.session_key) == (new.claim, new.session_key) for h in earlier
+    ):
+        return False
+    if new.rank() > best.rank():
+        key, superseded = sql.row(
+            db,
+            """UPDATE turn_index SET observation_id = ?, tool_calls = ? WHERE key = ?
+               RETURNING conversation_key, superseded""",
+            *(new.id, new.tool_calls, new.turn_key),
+        )
+        if not superseded and (more := new.tool_calls - best.tool_calls):
+            db.execute(
+                "UPDATE conversation_index SET tool_calls = tool_calls + ? WHERE key = ?",
+                (more, key),
+            )
+    return True
+
+
+def forget(db: Connection, turn_keys: list[str]) -> set[str]:
+    """Drops removed turns, whose tombstones keep the tree's shape. Returns their conversations."""
+    query = f"DELETE FROM turn_index WHERE key {_AMONG} RETURNING conversation_key"
+    keys = set(sql.column(db, query, sql.listed(turn_keys)))
+    query = f"DELETE FROM shared_turns WHERE key {_AMONG} RETURNING conversation_key"
+    keys.update(sql.column(db, query, sql.listed(turn_keys)))
+    for key in keys:
+        alone = len(sessions_of(db, key)) == 1
+        if alone and sql.value(
+            db, "SELECT 1 FROM turn_index WHERE conversation_key = ? LIMIT 1", key
+        ):
+            _count(db, key)
+        else:
+            derive(db, key)
+    return keys

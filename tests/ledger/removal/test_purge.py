@@ -1,0 +1,190 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chatledger.ledger import Telemetry, recovery
+from chatledger.model.content import Attachment, Section, ToolCall, ToolResult
+from chatledger.model.observation import Privacy
+from chatledger.model.record import now
+from chatledger.model.reports import Purge
+from chatledger.rules.removal import purged_text
+from tests.chats import (
+    START,
+    all_bytes,
+    guid,
+    lines,
+    prompts,
+    push,
+    request,
+    session,
+    snapshot,
+    turn,
+    write,
+)
+from tests.editor.waiting import until
+
+MARK = 'pässword "PLANTED"'
+ONE, TWO, THREE = request("one", 1), request("two", 2, answer=f"Use {MARK}"), request("three", 3)
+
+
+def clean(db):
+    return b"PLANTED" not in all_bytes(db)
+
+
+@pytest.fixture
+def load(ledger, tmp_path):
+    def run(*operations, workspace="/w", **options):
+        folder = tmp_path / workspace[1:]
+        write(folder / "workspace.json", {"folder": f"file://{workspace}"})
+        log = write(folder / "chatSessions" / "chat.jsonl", lines(*operations))
+        return ledger.import_files([log], **options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("remove", "left"),
+    [
+        (lambda ledger, dry: ledger.delete(guid("chat"), TWO["requestId"], dry), ["one", "three"]),
+        (lambda ledger, dry: ledger.delete(guid("chat"), None, dry), []),
+        (lambda ledger, dry: ledger.purge(Purge(workspace="/w", dry_run=dry)), []),
+        (lambda ledger, dry: ledger.purge(Purge(before=START + 2500, dry_run=dry)), ["three"]),
+        (lambda ledger, dry: ledger.purge(Purge(text=MARK, dry_run=dry)), ["one", "three"]),
+    ],
+    ids=["turn", "conversation", "workspace", "age", "text"],
+)
+def test_removal_leaves_no_byte_and_nothing_returns(
+    ledger, load, db, tmp_path, sidecar, remove, left
+):
+    def remaining():
+        return prompts(ledger, guid("chat")) if ledger.find(guid("chat")) else []
+
+    load(snapshot(request("other", 9), id="other"), workspace="/elsewhere")
+    load(snapshot(ONE, TWO, THREE))
+    assert sidecar.call("list")["total"] == 2  # A second window has the ledger open.
+    assert (remove(ledger, True).turns, clean(db)) == (3 - len(left), False)
+
+    removal = remove(ledger, False)
+    assert (removal.turns, removal.pending, remaining(), clean(db)) == (
+        3 - len(left),
+        False,
+        left,
+        True,
+    )
+
+    assert load(snapshot(ONE, TWO, THREE)).deleted_turns == removal.turns
+    ledger.import_files([write(tmp_path / "export.json", session(ONE, TWO, THREE, id=None))])
+    load(
+        snapshot(TWO | {"requestId": guid("copy"), "timestamp": now()}, id="fork"),
+        workspace="/fork",
+    )
+    assert (remaining(), clean(db), prompts(ledger, guid("other"))) == (left, True, ["other"])
+
+    load(snapshot(ONE, TWO, THREE), restore_deleted=True)
+    assert (remaining(), recovery.verify(db).findings) == (["one", "two", "three"], [])
+
+
+@pytest.mark.parametrize(
+    "remove",
+    [
+        lambda ledger: ledger.delete(guid("chat")),
+        lambda ledger: ledger.purge(Purge(all=True)),
+        lambda ledger: ledger.purge(Purge(workspace="/w")),
+        lambda ledger: ledger.purge(Purge(text=MARK)),
+    ],
+)
+def test_a_turn_that_the_editor_had_not_yet_saved_stays_out(ledger, load, db, remove):
+    load(snapshot(ONE))
+    remove(ledger)
+    load(snapshot(ONE, TWO, customTitle=MARK), push(request("later", now() + 1)))
+    assert (prompts(ledger)[-1], clean(db)) == ("later", True)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"prompt": MARK},
+        {"edited_prompt": MARK},
+        {"error": MARK},
+        {"title": MARK},
+        {"request_options": {"stop": [MARK]}},
+        {
+            "sections": (
+                Section(kind="system", label=MARK),
+                Section(kind="user", original_text="Hi"),
+            )
+        },
+        {"sections": (Section(kind="system", edited_text=MARK),)},
+        {"attachments": (Attachment(name="a", content=MARK),)},
+        {"tool_calls": (ToolCall(name="t", arguments=json.dumps({"q": MARK})),)},
+        {"tool_calls": (ToolCall(name="t", result=ToolResult(text=MARK)),)},
+    ],
+)
+def test_purge_by_text_finds_it_in_any_field_of_any_version(ledger, db, fields):
+    ledger.append(turn("t", **fields), Privacy(store_attachments=True))
+    ledger.append(turn("t", "Rewritten"))
+    ledger.append(turn("other", session_id="other"))
+    assert ledger.purge(Purge(text="system", dry_run=True)).turns == 0
+    assert ledger.purge(Purge(text=MARK)).conversations == 1
+    assert (clean(db), prompts(ledger, "other")) == (True, ["other"])
+
+
+def test_purge_by_text_finds_it_across_two_saves_of_an_answer(ledger, db):
+    for end in (-3, None):
+        ledger.append(turn("t", response=("x" * 300 + MARK)[:end]))
+    assert (ledger.purge(Purge(text=MARK)).turns, b"PLANT" in all_bytes(db)) == (1, False)
+
+
+@given(st.text("abé", min_size=1, max_size=4), st.text("abé", max_size=12))
+def test_a_fingerprint_finds_exactly_its_text(wanted, text):
+    assert purged_text.occurs_in(purged_text.of(wanted, b"salt"), text) == (wanted in text)
+
+
+def test_a_title_goes_with_the_first_prompt(ledger, load, db):
+    first = request("first", 0, prompt=MARK)
+    load(snapshot(first, ONE, customTitle=f"About {MARK}"))
+    ledger.delete(guid("chat"), first["requestId"])
+    load(snapshot(ONE, customTitle=f"About {MARK}"))
+    assert clean(db)
+
+
+def test_a_fork_that_was_already_stored_is_named(ledger, load):
+    load(snapshot(TWO))
+    load(snapshot(TWO | {"requestId": guid("copy")}, id="fork"))
+    assert ledger.find(guid("fork")).id in ledger.delete(guid("chat")).remains[0]
+
+
+def test_our_own_copies_go_whole(cli, db, tmp_path):
+    cli("import", write(tmp_path / "chat.json", session(TWO)))
+    recovery.reset(db, Telemetry())
+    assert (
+        "copies go whole: 1 file" in cli("purge", "--text", "-", "--yes", input=f"{MARK}\n").stdout
+    )
+    assert clean(db)
+
+
+@pytest.mark.parametrize("finisher", ["sidecar", "command"])
+def test_a_purge_that_a_reader_holds_up_is_pending_and_then_finished(
+    db, cli, start_sidecar, finisher
+):
+    sidecar = start_sidecar(enabled=True)
+    sidecar.append("t", MARK)
+    with closing(sqlite3.connect(db, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM turns").fetchall()
+        assert sidecar.call("purge", all=True)["pending"]
+        assert [n["code"] for n in sidecar.call("status")["health"]["notices"]] == ["purge-pending"]
+        assert sidecar.append("next", "Writers are not held up")["persisted"]
+        assert not clean(db)
+        if finisher == "command":
+            sidecar.kill()
+        reader.execute("ROLLBACK")
+        if finisher == "command":
+            assert "pending" not in cli("status").stdout
+        else:
+            until(lambda: not sidecar.call("status")["health"]["notices"], "the purge to finish")
+        assert clean(db)
