@@ -382,7 +382,7 @@ export interface Turn {
   /** The logged hash came apart from the turn, so it can confirm or refute the replay hash. */
   loggedBySecondWitness?: boolean;
   /** Who saw the turn. The content is the first one's. */
-  witnesses: ("agent-log" | "chat-file" | "chat-replay" | "debug-log" | "extension" | "harness-export" | "session-store" | "snapshot" | "transcript")[];
+  witnesses: ("agent-log" | "chat-file" | "chat-replay" | "debug-log" | "extension" | "session-store" | "snapshot" | "transcript")[];
   /** Only a lesser witness saw it: text may be cut, and tool results and edits are unknown. */
   partial?: boolean;
   trust: "trusted" | "unknown" | "untrusted";

@@ -193,7 +193,7 @@ def test_exports_of_a_harness_chat_join_its_log_whatever_their_ids(ledger, tmp_p
     for path in [events, *exports] if log_first else [*exports, events]:
         ledger.import_files([path])
     assert [(t.turn_id, t.witnesses) for t in turns(ledger)] == [
-        (each["id"], ("agent-log", "harness-export")) for _, each in asked
+        (each["id"], ("agent-log", "snapshot")) for _, each in asked
     ]
 
 

@@ -14,6 +14,7 @@ from chatledger.model.content import steps
 from chatledger.model.conversation import Summary
 from chatledger.model.observation import Period
 from chatledger.model.upkeep import Notice
+from chatledger.rules.identity import matching
 from chatledger.sources.vscode import snapshot
 
 _LONGEST_CALL = 120.0
@@ -123,7 +124,7 @@ class Live:
             self._sizes |= dict.fromkeys({chat.session.session_id or "", *too_large}, len(exported))
             self._signalled = set()
         keys = [seen.turn_key for seen in chat.observations]
-        in_harness = [seen for seen in chat.observations if seen.witness == "harness-export"]
+        in_harness = list(filter(matching.is_harness_export, chat.observations))
         saved, conversation = 0, ledger.showing(in_harness) if in_harness else None
         if in_harness:
             # Its log is the record, unless that is out of reach. What failed at once is in no log.

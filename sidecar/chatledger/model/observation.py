@@ -1,6 +1,6 @@
 """What a witness saw, on its way into the store."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 from msgspec import UNSET, UnsetType
 
@@ -13,7 +13,6 @@ Witness = Literal[
     "chat-file",
     "agent-log",
     "snapshot",
-    "harness-export",
     "chat-replay",
     "debug-log",
     "transcript",
@@ -21,8 +20,8 @@ Witness = Literal[
 ]
 """Best first."""
 
-PARTIAL: tuple[Witness, ...] = get_args(Witness)[get_args(Witness).index("harness-export") :]
-"""These know only part of a turn, and no id by which the better witnesses know it."""
+PARTIAL: tuple[Witness, ...] = ("chat-replay", "debug-log", "transcript", "session-store")
+"""These know no request id or parent, and only part of a turn."""
 
 SAW_THE_CALL: tuple[Witness, ...] = ("chat-replay", "debug-log")
 
@@ -88,12 +87,6 @@ class Observation(Record, kw_only=True, frozen=True):
     """The earliest that it can have been asked, where the witness noted it only later."""
     sent: tuple[Message, ...] = ()
     """The messages of its last model call. Only their hash is stored."""
-
-    @property
-    def is_loose(self) -> bool:
-        return self.witness == "harness-export" or (
-            self.turn_id is None and self.witness in PARTIAL
-        )
 
     @property
     def earliest(self) -> int | None:

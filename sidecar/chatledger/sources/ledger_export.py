@@ -18,7 +18,7 @@ from chatledger.model.observation import (
     Witness,
 )
 from chatledger.model.record import parse
-from chatledger.rules.identity import identity
+from chatledger.rules.identity import identity, matching
 from chatledger.rules.replay import forks, payload
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import at, items
@@ -104,7 +104,7 @@ def _chat(conversation: ExportedConversation) -> Chat:
         is_copy = seen.witness == "agent-log" and turn.replay_parent_turn_id == turn.turn_id
         if turn.replay_parent_session_id and (turn.shared or is_copy):
             seen = forks.as_copy(seen, turn.replay_parent_session_id)
-        if follows_unknown or (seen.is_loose and not turn.turn_id):
+        if follows_unknown or (matching.is_loose(seen) and not turn.turn_id):
             seen = replace(seen, parent_key=identity.UNKNOWN_PARENT)
         watcher = next((w for w in turn.witnesses[1:] if w in SAW_THE_CALL), None)
         if watcher and turn.turn_id and seen.witness not in SAW_THE_CALL:

@@ -4,7 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from chatledger.model.observation import Witness
+from chatledger.model.observation import PARTIAL, Observation, Witness
+from chatledger.rules.identity import identity
 
 _MINUTE = 60_000
 LONGEST_LAG: dict[Witness, int] = {
@@ -28,6 +29,16 @@ class Echo(NamedTuple):
     turn: str
     loose: Witness | None
     """None for a turn that has an id."""
+
+
+def is_harness_export(seen: Observation) -> bool:
+    """Whether this is the editor's export of a turn whose real record is an agent's log."""
+    return seen.witness == "snapshot" and identity.harness_echo(seen.content.prompt) in seen.echoes
+
+
+def is_loose(seen: Observation) -> bool:
+    """Whether the observation lacks the id under which better witnesses know its turn."""
+    return (seen.turn_id is None and seen.witness in PARTIAL) or is_harness_export(seen)
 
 
 def match(echoes: Iterable[Echo]) -> dict[str, str]:
@@ -55,7 +66,7 @@ def match(echoes: Iterable[Echo]) -> dict[str, str]:
 def _match_exports(everyone: set[Echo], known: list[tuple[int, str]]) -> dict[str, str]:
     """Each export of a harness chat may give a turn another id, so several can match one turn."""
     logged, aliases = {turn for _, turn in known}, {}
-    for echo in sorted(e for e in everyone if e.loose == "harness-export" and e.turn not in logged):
+    for echo in sorted(e for e in everyone if e.loose == "snapshot" and e.turn not in logged):
         if turn := logged_turn(echo.at, known):
             aliases[echo.turn] = turn
     return aliases

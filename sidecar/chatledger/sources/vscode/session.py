@@ -104,7 +104,7 @@ def observe(
         )
         if requests.runs_in_harness(request):
             echo = identity.harness_echo(content.prompt)
-            seen = replace(seen, witness="harness-export", echoes=(echo,))
+            seen = replace(seen, witness="snapshot", echoes=(echo,))
         observations.append(seen)
     return observations
 

@@ -44,7 +44,7 @@ def add(db: Connection, seen: Observation) -> set[str]:
     """
     changed: set[str] = set()
     if seen.content.asked_at is not None or seen.witness == "agent-log":
-        loose = seen.witness if seen.is_loose else None
+        loose = seen.witness if matching.is_loose(seen) else None
         query = "SELECT key FROM echoes WHERE turn_key = ? AND (loose_witness IS NULL) = ?"
         for key in sorted(set(seen.echoes) - set(sql.column(db, query, seen.turn_key, not loose))):
             fact_rows.add(db, "echoes", key, seen.turn_key, loose, seen.content.asked_at or 0)

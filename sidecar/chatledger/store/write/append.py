@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from chatledger.model.observation import SAW_THE_CALL, Chat, LoggedPayload, Note, Observation
 from chatledger.model.reports import Outcome
-from chatledger.rules.identity import ranking
+from chatledger.rules.identity import matching, ranking
 from chatledger.store.db import sql
 from chatledger.store.read import queries, turns
 from chatledger.store.removal import tombstones
@@ -160,7 +160,7 @@ def _observation(batch: _Batch, seen: Observation, known: list[turn_index.Header
         return "deleted"
 
     header = _store(db, seen, packed, own, batch.now)
-    if batch.stale or seen.is_loose or removed or (earlier and not own):
+    if batch.stale or matching.is_loose(seen) or removed or (earlier and not own):
         indexed = False
     else:
         indexed = (
@@ -170,7 +170,9 @@ def _observation(batch: _Batch, seen: Observation, known: list[turn_index.Header
         batch.stale.update(members)
     if not earlier:
         return "new"
-    adds = header.merit() > earlier[0].merit() or (seen.witness in SAW_THE_CALL and seen.is_loose)
+    adds = header.merit() > earlier[0].merit() or (
+        seen.witness in SAW_THE_CALL and matching.is_loose(seen)
+    )
     return (
         "updated"
         if (adds and not same) or (seen.cut and not any(h.cut for h in earlier))
