@@ -17,7 +17,7 @@ import psutil
 from bench import figures
 from bench.sidecar import Sidecar
 from chatledger.ledger import LedgerService
-from chatledger.model.observation import Period, Privacy
+from chatledger.model.consent import Period, Privacy
 from chatledger.model.record import now
 
 _PERIODS, _OTHER_LOGS = 1_000, 10_000

@@ -13,9 +13,9 @@ import psutil
 
 from bench import corpus, figures
 from bench.sidecar import COMMAND, Sidecar
-from chatledger.capture.follower import Follower
+from chatledger.capture.watch_command import Follower
 from chatledger.ledger import LedgerService
-from chatledger.model.observation import Privacy
+from chatledger.model.consent import Privacy
 
 _EMPTY = "from pygls.lsp.server import LanguageServer; LanguageServer('empty', '1').start_io()"
 _REST_SECONDS = 50

@@ -4,6 +4,7 @@ import ast
 import inspect
 import itertools
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,10 @@ from typing import Any
 import msgspec
 
 from chatledger.lsp import protocol
+from chatledger.lsp.requests import REQUESTS
 from chatledger.model.document import Document
 from chatledger.model.record import Record
+from chatledger.sources import registry
 from chatledger.store import schema as sql_schema
 
 ROOT = Path(__file__).parent.parent
@@ -91,13 +94,35 @@ def typescript(types: dict[str, Schema]) -> str:
             lines.append(f"  {key}{'' if key in schema['required'] else '?'}: {type_of(field)};")
         lines += ["}", ""]
     lines.append("export interface Requests {")
-    for verb, (params, result, summary) in protocol.REQUESTS.items():
+    for verb, (handle, params, result, _, _) in REQUESTS.items():
+        summary = handle.__doc__
         lines.append(f"  /** {summary} */")
         lines.append(f"  {verb}: {{ params: {params.__name__}; result: {result.__name__} }};")
     lines += ["}", "", f'export const PREFIX = "{protocol.PREFIX}";']
     lines.append(f'export const STATUS_CHANGED = "{protocol.STATUS_CHANGED}";')
     lines.append(f'export const SNAPSHOT_WANTED = "{protocol.SNAPSHOT_WANTED}";')
+    writes = json.dumps([verb for verb, request in REQUESTS.items() if request.writes])
+    lines += ["", "/** The requests that may change what the ledger holds. */"]
+    lines.append(f"export const WRITES = new Set<keyof Requests>({writes});")
+    names = json.dumps({source.id: source.name for source in registry.SOURCES})
+    agents = json.dumps([source.name for source, _ in registry.agents()])
+    lines += [
+        "",
+        "/** What to call the `source` of a conversation, where that is another program. */",
+    ]
+    lines.append(f"export const SOURCE_NAMES: Record<string, string> = {names};")
+    lines.append(f"export const AGENT_NAMES = {agents};")
     return "\n".join(lines) + "\n"
+
+
+def with_agents_table(page: str) -> str:
+    """Replaces the rows of the table of agents, and leaves the rest of the page as it is."""
+    heading = "| Agent | Logs | Moved by |\n|---|---|---|\n"
+    rows = ""
+    for source, home in registry.agents():
+        folders = ", ".join(f"`~/{home.default}/{subfolder}`" for subfolder in home.patterns)
+        rows += f"| {source.name} | {folders} | `{home.variable}` |\n"
+    return re.sub(rf"{re.escape(heading)}(\|.*\n)*", lambda _: heading + rows, page)
 
 
 def reference(types: dict[str, Schema]) -> str:
@@ -106,7 +131,8 @@ def reference(types: dict[str, Schema]) -> str:
 
     lines = [f"<!-- {NOTICE} -->", "", "# Protocol reference", ""]
     lines += ["| Request | Parameters | Result | Purpose |", "|---|---|---|---|"]
-    for verb, (params, result, summary) in protocol.REQUESTS.items():
+    for verb, (handle, params, result, _, _) in REQUESTS.items():
+        summary = handle.__doc__
         lines.append(f"| `{protocol.PREFIX}{verb}` | {link(params)} | {link(result)} | {summary} |")
     for name, schema in sorted(types.items()):
         lines += ["", f"## {name}", ""]
@@ -127,11 +153,10 @@ def json_schema(title: str, body: Schema) -> str:
 
 
 def generated() -> dict[str, str]:
-    requests = protocol.REQUESTS
-    types = definitions(*(kind for r in requests.values() for kind in (r.params, r.result)))
+    types = definitions(*(kind for r in REQUESTS.values() for kind in (r.params, r.result)))
     methods = {
         protocol.PREFIX + verb: {"params": ref(r.params), "result": ref(r.result)}
-        for verb, r in requests.items()
+        for verb, r in REQUESTS.items()
     }
     methods[protocol.STATUS_CHANGED] = {"params": ref(protocol.Status)}
     methods[protocol.SNAPSHOT_WANTED] = {"params": ref(protocol.NoParams)}
@@ -145,6 +170,7 @@ def generated() -> dict[str, str]:
         "schemas/ledger.sql": f"-- {NOTICE}\n\n{sql_schema.as_text()}",
         "extension/src/protocol.generated.ts": typescript(types),
         "docs/protocol-reference.md": reference(types),
+        "docs/capture.md": with_agents_table((ROOT / "docs/capture.md").read_text("utf-8")),
     }
 
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from chatledger.ledger import LedgerService
+from chatledger.sources import registry
 from tests.wire import Wire
 
 # Containers often set it, and each process of a test would then compile all that it imports.
@@ -28,8 +29,8 @@ def db(tmp_path, monkeypatch):
     path = tmp_path / "ledger" / "ledger.db"
     monkeypatch.setenv("CHATLEDGER_DB", str(path))
     monkeypatch.delenv("MCP_SQLITE_PATH", raising=False)
-    for agent in ("COPILOT_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
-        monkeypatch.setenv(agent, str(tmp_path / agent))
+    for _, home in registry.agents():
+        monkeypatch.setenv(home.variable, str(tmp_path / home.variable))
     return path
 
 

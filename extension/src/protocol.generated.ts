@@ -324,19 +324,76 @@ export interface ListResult {
   total: number;
 }
 
-export interface ReplayParams {
-  /** A conversation id, the start of one, or a session id. */
-  id: string;
-  start?: number;
+/** An empty object. */
+export type NoParams = Record<string, never>;
+
+export interface WorkspacesResult {
+  workspaces: Workspace[];
+}
+
+export interface Workspace {
+  /** Null for the chats of empty windows and exports. */
+  path: string | null;
+  conversations: number;
+  /** Milliseconds since 1970. */
+  updatedAt: number;
+  /** Its folder no longer exists. */
+  gone: boolean;
+}
+
+/** Each filter can also stand in the query, as `model:gpt` or `after:2026-01-31`. */
+export interface Search {
+  /** Any text. A turn must hold every word of it, and what is in double quotes as it stands. */
+  query?: string;
+  /** Like the next four, it matches any part of the name, in either case. */
+  workspace?: string | null;
+  source?: string | null;
+  model?: string | null;
+  tool?: string | null;
+  /** One that was attached, read or edited. */
+  file?: string | null;
+  after?: number | null;
+  before?: number | null;
   limit?: number;
 }
 
-/** A conversation with some or all of its turns. A replaced branch comes before its edit. */
-export interface Conversation {
+export interface SearchResult {
+  hits: Hit[];
+}
+
+export interface Hit {
+  conversationId: string;
+  turnId: string;
+  snippet: string;
+  field: "answer" | "prompt" | "title" | "tool";
+  title: string;
+  workspace: string | null;
+  number: number;
+  /** Milliseconds since 1970. */
+  askedAt: number;
+  superseded: boolean;
+}
+
+export interface PageParams {
+  id: string;
+  /** Picks the branch, and the page unless that is given. Our id or its source's. */
+  turnId?: string | null;
+  everyBranch?: boolean;
+  page?: number | null;
+  limit?: number;
+}
+
+/** Some turns of one branch, or of all. */
+export interface Page {
   summary: Summary;
   turns: Turn[];
-  /** Pass this as `start` to read on. */
-  next?: number | null;
+  /** From 0. */
+  page: number;
+  pages: number;
+  /** Our id of the turn that was asked for. */
+  turnId: string | null;
+  /** Each list is a turn of the page with its edits and retries, oldest first. */
+  versions: string[][];
 }
 
 export interface Turn {
@@ -393,78 +450,6 @@ export interface Turn {
   echoes?: string[];
   /** This fork shows the turn, but it belongs to the conversation that its replay parents name. */
   shared?: boolean;
-}
-
-export interface PageParams {
-  id: string;
-  /** Picks the branch, and the page unless that is given. Our id or its source's. */
-  turnId?: string | null;
-  everyBranch?: boolean;
-  page?: number | null;
-  limit?: number;
-}
-
-/** Some turns of one branch, or of all. */
-export interface Page {
-  summary: Summary;
-  turns: Turn[];
-  /** From 0. */
-  page: number;
-  pages: number;
-  /** Our id of the turn that was asked for. */
-  turnId: string | null;
-  /** Each list is a turn of the page with its edits and retries, oldest first. */
-  versions: string[][];
-}
-
-/** An empty object. */
-export type NoParams = Record<string, never>;
-
-export interface WorkspacesResult {
-  workspaces: Workspace[];
-}
-
-export interface Workspace {
-  /** Null for the chats of empty windows and exports. */
-  path: string | null;
-  conversations: number;
-  /** Milliseconds since 1970. */
-  updatedAt: number;
-  /** Its folder no longer exists. */
-  gone: boolean;
-}
-
-/** Each filter can also stand in the query, as `model:gpt` or `after:2026-01-31`. */
-export interface Search {
-  /** Any text. A turn must hold every word of it, and what is in double quotes as it stands. */
-  query?: string;
-  /** Like the next four, it matches any part of the name, in either case. */
-  workspace?: string | null;
-  source?: string | null;
-  model?: string | null;
-  tool?: string | null;
-  /** One that was attached, read or edited. */
-  file?: string | null;
-  after?: number | null;
-  before?: number | null;
-  limit?: number;
-}
-
-export interface SearchResult {
-  hits: Hit[];
-}
-
-export interface Hit {
-  conversationId: string;
-  turnId: string;
-  snippet: string;
-  field: "answer" | "prompt" | "title" | "tool";
-  title: string;
-  workspace: string | null;
-  number: number;
-  /** Milliseconds since 1970. */
-  askedAt: number;
-  superseded: boolean;
 }
 
 export interface RenameParams {
@@ -534,6 +519,21 @@ export interface Transcript {
   /** A Markdown file to attach to a new chat. Its name links that chat to this one. */
   path: string;
   turns: number;
+}
+
+export interface ReplayParams {
+  /** A conversation id, the start of one, or a session id. */
+  id: string;
+  start?: number;
+  limit?: number;
+}
+
+/** A conversation with some or all of its turns. A replaced branch comes before its edit. */
+export interface Conversation {
+  summary: Summary;
+  turns: Turn[];
+  /** Pass this as `start` to read on. */
+  next?: number | null;
 }
 
 export interface ImportParams {
@@ -742,14 +742,12 @@ export interface Requests {
   logPayload: { params: LogPayloadParams; result: AppendResult };
   /** Lists conversations, newest first. */
   list: { params: ListParams; result: ListResult };
-  /** Reads a page of turns. Calls no model. */
-  replay: { params: ReplayParams; result: Conversation };
-  /** Reads a page of one branch, or the page with a turn. */
-  page: { params: PageParams; result: Page };
   /** Lists workspaces, newest first. */
   workspaces: { params: NoParams; result: WorkspacesResult };
   /** Finds turns in every workspace. */
   search: { params: Search; result: SearchResult };
+  /** Reads a page of one branch, or the page with a turn. */
+  page: { params: PageParams; result: Page };
   /** Gives a conversation a title. */
   rename: { params: RenameParams; result: Summary };
   /** Gives the sections that a fork of a turn starts from. */
@@ -762,6 +760,8 @@ export interface Requests {
   restore: { params: RestoreParams; result: Restored };
   /** Writes a branch to a file that a new chat can be given. */
   transcript: { params: RestoreParams; result: Transcript };
+  /** Reads a page of turns. Calls no model. */
+  replay: { params: ReplayParams; result: Conversation };
   /** Reads chat files. Can be cancelled. */
   import: { params: ImportParams; result: ImportReport };
   /** Writes JSON or Markdown. */
@@ -805,3 +805,10 @@ export interface Requests {
 export const PREFIX = "chatledger/";
 export const STATUS_CHANGED = "chatledger/statusChanged";
 export const SNAPSHOT_WANTED = "chatledger/snapshotWanted";
+
+/** The requests that may change what the ledger holds. */
+export const WRITES = new Set<keyof Requests>(["appendTurn", "logPayload", "rename", "fork", "answerFork", "import", "delete", "purge", "snapshot", "pin", "setLimits", "prune", "reset", "remoteConnect", "remoteRestore", "remoteDisconnect"]);
+
+/** What to call the `source` of a conversation, where that is another program. */
+export const SOURCE_NAMES: Record<string, string> = {"copilot-cli": "Copilot", "vscode": "VS Code", "claude-code": "Claude Code", "codex": "Codex"};
+export const AGENT_NAMES = ["Copilot", "Claude Code", "Codex"];

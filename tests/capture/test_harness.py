@@ -201,7 +201,7 @@ def test_lasting_consent_takes_up_new_privacy_options(window, home):
 def test_every_change_among_many_files_is_noticed_in_turn(tmp_path):
     paths = [write(tmp_path / str(n) / "events.jsonl", b"") for n in range(700)]
     (tmp_path / "waiting").mkdir()
-    poller = Poller([(tmp_path, "*/events.jsonl")])
+    poller = Poller(tmp_path, "*/events.jsonl")
     assert len(poller.poll()) == len(paths)
     poller.settle([str(paths.pop())])
     paths += [tmp_path / "waiting" / "events.jsonl", tmp_path / "new" / "events.jsonl"]
@@ -209,7 +209,7 @@ def test_every_change_among_many_files_is_noticed_in_turn(tmp_path):
         seen = set()
         for path in [*paths, tmp_path / "699" / "events.jsonl"]:
             write(path, b"more", "ab")
-        for _ in range(8):
+        for _ in range(10):
             seen |= poller.poll().keys()
             poller.settle()
         assert seen == set(map(str, paths))

@@ -1,8 +1,8 @@
 import json
 
+from chatledger.model.consent import Origin
 from chatledger.model.content import Section, ToolCall, ToolResult
 from chatledger.model.fork import Answer, Edit
-from chatledger.model.observation import Origin
 from tests.chats import turn
 
 

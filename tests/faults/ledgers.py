@@ -6,6 +6,8 @@ from contextlib import closing
 import apsw
 
 from chatledger.ledger import LedgerService, recovery
+from chatledger.ledger.write import intake
+from chatledger.model.consent import Privacy
 from chatledger.sources import read_file
 from chatledger.store import schema
 from chatledger.store.db import connection, opening
@@ -23,6 +25,9 @@ def chat_file(folder, name, count):
     return write(folder / f"{name}.json", session(*requests, id=name))
 
 
+EVERYTHING = Privacy(store_attachments=True, mask_secrets=False)
+
+
 def format_1(path, chat):
     path.parent.mkdir(exist_ok=True)
     with closing(apsw.Connection(str(path))) as db:
@@ -31,7 +36,9 @@ def format_1(path, chat):
         with connection.Transaction(db, "IMMEDIATE"):
             schema.migrate(db, target=1)
             (found,) = read_file.read(read_file.Found(chat, expected=True)).chats
-            append.chat(db, found, START, restore_deleted=True)  # It has no text tombstones.
+            append.chat(
+                db, intake.pack(found, EVERYTHING), START, restore_deleted=True
+            )  # It has no text tombstones.
 
 
 def execute(path, statement):

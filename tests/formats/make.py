@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from chatledger.ledger import LedgerService
+from chatledger.model.consent import Privacy
 from chatledger.model.content import Attachment, Message, Section, ToolCall, ToolResult
-from chatledger.model.observation import Privacy
 from chatledger.model.reports import Purge
 from chatledger.model.upkeep import LimitChange
 from chatledger.rules.programs import memory

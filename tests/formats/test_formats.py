@@ -8,7 +8,7 @@ import pytest
 from chatledger import DraftStore
 from chatledger.ledger import LedgerService, recovery
 from chatledger.llamaindex import ChatStore
-from chatledger.model.observation import Privacy
+from chatledger.model.consent import Privacy
 from chatledger.model.search import Search
 from chatledger.store.schema import VERSION
 from tests.chats import exported, turn, write

@@ -13,12 +13,11 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from chatledger.capture import file_stats
-from chatledger.capture.file_reader import FileReader
+from chatledger.capture import editor_files, file_stats
 from chatledger.ledger import LedgerService, recovery, removal
 from chatledger.ledger.upkeep import runner
 from chatledger.ledger.write import intake
-from chatledger.model.observation import Period, Privacy
+from chatledger.model.consent import Period, Privacy
 from chatledger.model.record import now
 from chatledger.model.reports import Purge
 from chatledger.model.upkeep import LimitChange
@@ -85,9 +84,7 @@ class Machine(RuleBasedStateMachine):
 
     def capture(self, name, operation):
         write(self.log(name), lines(operation), "ab")
-        reader = FileReader(self.folder)
-        reader.scan(self.ledger, file_stats.editor(self.folder))
-        assert reader.problems == []
+        assert editor_files.scan(self.ledger, self.folder, file_stats.editor(self.folder)) == []
 
     def send(self, name, asked, **fields):
         new = turn(asked.name, session_id=guid(name), response=asked.answer, **fields)

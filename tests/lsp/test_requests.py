@@ -10,7 +10,8 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pytest_lsp import ClientServerConfig, LanguageClient
 
-from chatledger.lsp import protocol, requests
+from chatledger.lsp import protocol
+from chatledger.lsp.requests import REQUESTS
 from tests.chats import request, session, write
 
 ON = {"enabled": True, "workspaceTrusted": True}
@@ -38,8 +39,10 @@ async def refusal(client, verb, **params):
     return caught.value.message
 
 
-def test_every_request_has_a_handler():
-    assert requests.HANDLERS.keys() == protocol.REQUESTS.keys()
+def test_every_request_has_a_handler(sidecar):
+    """Parameters that are no object reach the request's own check, and nothing is done."""
+    refusals = {sidecar.request(f"chatledger/{verb}", [])["error"]["code"] for verb in REQUESTS}
+    assert refusals == {-32602}
 
 
 async def test_the_smallest_exchange(client):

@@ -8,11 +8,11 @@ import pytest
 
 from chatledger.ledger import recovery
 from chatledger.mirror import actions
+from chatledger.model.consent import Origin, Privacy
 from chatledger.model.content import Attachment, Message, Section
 from chatledger.model.errors import RemoteError
 from chatledger.model.fork import Answer
 from chatledger.model.mirror import Cursor
-from chatledger.model.observation import Origin, Privacy
 from chatledger.model.record import now
 from chatledger.model.reports import Purge
 from chatledger.model.upkeep import LimitChange

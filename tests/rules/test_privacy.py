@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from chatledger.model.consent import Privacy
 from chatledger.model.content import Attachment, Content, Response, Section, ToolCall, ToolResult
-from chatledger.model.observation import Privacy
 from chatledger.rules.privacy import policy, secrets
 
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from chatledger.sources import discovery, event_log
+from chatledger.sources import discovery
 from chatledger.sources.agents import claude_code as claude_format
 from chatledger.sources.result import Reading
+from chatledger.sources.source import OpenFile
 from tests.chats import exported, lines, prompts, turns, write
 from tests.witnesses import claude, codex, event, exchange, transcript
 
@@ -49,7 +50,9 @@ def test_claude_code(ledger, tmp_path):
 def test_a_log_read_as_it_grows_gives_what_reading_it_whole_does():
     def read(count, resume=None):
         reading, stream = Reading("f", growing=True), io.BytesIO(lines(*CLAUDE[:count]))
-        event_log.read(claude_format.FORMAT, stream, Path("f"), reading, resume)
+        claude_format.SOURCE.read(
+            OpenFile(claude_format.SOURCE, Path("f"), stream, resume), reading
+        )
         return reading
 
     seen, resume = {}, None

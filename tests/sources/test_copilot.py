@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from chatledger.ledger.write import intake
 from chatledger.ledger.write.growing_turn import GrowingTurn
-from chatledger.model.observation import Privacy
+from chatledger.model.consent import Privacy
 from chatledger.rules.privacy import policy
 from chatledger.sources import read_file
 from tests.chats import SHARED, all_bytes, exported, guid, needs_shared, prompts, turn, turns, write
@@ -254,9 +254,9 @@ def test_a_log_prepared_as_it_grows_gives_what_reading_it_whole_does(tmp_path_fa
         )
         reading = read_file.read(found, resume, growing=True)
         resume = reading.resume
-        for each in intake.private(reading.chats[0], Privacy(), growing).observations:
+        for each in intake.pack(reading.chats[0], Privacy(), growing).turns:
             seen[each.turn_key] = (each.packed, each.revision, each.echoes)
-    whole = intake.private(read_file.read(found).chats[0], Privacy()).observations
+    whole = intake.pack(read_file.read(found).chats[0], Privacy()).turns
     assert seen == {each.turn_key: (each.packed, each.revision, each.echoes) for each in whole}
 
 

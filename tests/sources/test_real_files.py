@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from chatledger.ledger import LedgerService
-from chatledger.model.observation import Privacy
+from chatledger.model.consent import Privacy
 from chatledger.model.search import Search
 from tests.chats import SHARED, all_bytes, exported, needs_shared, prompts, turns, write
 

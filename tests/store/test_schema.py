@@ -7,8 +7,9 @@ from contextlib import closing
 import pytest
 
 from chatledger.ledger import LedgerService
+from chatledger.model.consent import Period, Privacy
 from chatledger.model.errors import ForeignDatabaseError, NewerFormatError
-from chatledger.model.observation import NewTurn, Period, Privacy
+from chatledger.model.observation import NewTurn
 from chatledger.model.record import parse
 from chatledger.model.reports import Purge
 from chatledger.model.upkeep import LimitChange

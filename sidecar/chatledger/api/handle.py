@@ -28,7 +28,7 @@ class Handle(Generic[T]):
         self.path, self._opener = path, opener
         self._opened: T | None = None
         self._opening = threading.Lock()
-        self._users = self._closers = 0
+        self._users = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return shared, (self._opener, self.path)
@@ -47,8 +47,7 @@ class Handle(Generic[T]):
     def __exit__(self, *_: object) -> None:
         with _lock:
             self._users -= 1
-            if self._closers:
-                _state.notify_all()
+            _state.notify_all()
 
     def _open(self) -> T:
         with self._opening:
@@ -58,9 +57,7 @@ class Handle(Generic[T]):
     def close(self) -> None:
         """Waits for the calls under way. A later call opens the file again."""
         with _lock:
-            self._closers += 1
             _state.wait_for(lambda: not self._users)
-            self._closers -= 1
             opened, self._opened = self._opened, None
             if opened:
                 opened.close()

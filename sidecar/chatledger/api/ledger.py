@@ -9,9 +9,10 @@ from chatledger.api.background_upkeep import LedgerWithUpkeep
 from chatledger.api.handle import AnyPath, shared
 from chatledger.api.threads import in_thread
 from chatledger.ledger import default_path
+from chatledger.model.consent import Privacy
 from chatledger.model.conversation import Conversation, Summary
 from chatledger.model.errors import InvalidInputError
-from chatledger.model.observation import NewTurn, Privacy
+from chatledger.model.observation import NewTurn
 from chatledger.model.record import Count, Name, checked, made
 from chatledger.model.reports import Appended, ExportFormat, Removal
 from chatledger.model.search import Hit, Search

@@ -3,15 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from chatledger.capture import file_stats
 from chatledger.capture.file_reader import FileReader
 from chatledger.capture.file_stats import Stamps
 from chatledger.capture.polling import Poller
 from chatledger.ledger import LedgerService
-from chatledger.model.observation import Chat, Period
+from chatledger.ledger.write.consent import Stored
+from chatledger.ledger.write.growing_turn import GrowingTurn
+from chatledger.model.consent import Period
+from chatledger.model.observation import Chat
 from chatledger.model.reports import Problem
 from chatledger.rules import consent
 from chatledger.sources import discovery, read_file, worktrees
 from chatledger.sources.agents import copilot_titles
+from chatledger.sources.source import Source
 
 _TITLES_AT_START = 200
 
@@ -23,7 +28,8 @@ class AgentLogs:
         """`folders` remembers where each log's agent worked, and may be shared between editors."""
         self._editor, self._excluded, self._folders = editor, excluded, folders
         self._reader = FileReader(editor)
-        self._logs = self._host = Poller([])
+        self._logs: list[tuple[Source, Poller]] = []
+        self._host = Poller(Path(editor).parent / copilot_titles.FOLDER, f"*/{copilot_titles.FILE}")
         self._followed: set[str] | None = None
         self._lasting: set[str] = set()
         self._periods: list[Period] = []
@@ -37,7 +43,7 @@ class AgentLogs:
 
     @property
     def problems(self) -> list[Problem]:
-        return self._reader.problems
+        return [problem for problems in self._reader.problems.values() for problem in problems]
 
     def step(self, ledger: LedgerService, own: Period | None, everything: bool = False) -> None:
         """Stores what is new. After the first step, it follows only open periods' folders."""
@@ -45,21 +51,25 @@ class AgentLogs:
         folders = self._lasting | set(own.agent_folders if own else ())
         if self._followed is None or not folders <= self._followed:
             self._start()
-        self._followed, followed = folders, list(folders)
-        changed = self._logs.poll(everything)
-        unwanted = []
-        for path, stamp in changed.items():
-            if folder := self._folders.get(path) or read_file.working_folder(path):
-                self._folders[path] = folder
-                if self._periods_of(folder):
-                    self._waiting[path] = stamp
-                if not consent.any_within(worktrees.both(folder), followed):
-                    unwanted.append(path)
-        self._logs.settle(unwanted)
+        self._followed = folders
+        for source, poller in self._logs:
+            changed = poller.poll(everything)
+            poller.settle([path for path in changed if not self._take(source, path, changed[path])])
         # The newest come first: an edit may cut one of those at any moment.
         for path in sorted(self._waiting, key=lambda path: -self._waiting[path].modified_ns):
             self._read(ledger, path)
         self._follow_titles(ledger, everything)
+
+    def _take(self, source: Source, path: str, stamp: file_stats.Stamp) -> bool:
+        """Queues a changed file if a period may cover it. False if it need not be watched on."""
+        if source.folder_key is None:  # It holds the chats of many folders.
+            self._waiting[path] = stamp
+        elif folder := self._folders.get(path) or read_file.working_folder(path, source.folder_key):
+            self._folders[path] = folder
+            if self._periods_of(folder):
+                self._waiting[path] = stamp
+            return consent.any_within(worktrees.both(folder), list(self._followed or ()))
+        return True
 
     def _refresh(self, ledger: LedgerService) -> None:
         if (periods := ledger.consent.agent_periods(self._editor)) is not self._periods:
@@ -69,9 +79,9 @@ class AgentLogs:
             self._lasting = {folder for period in lasting for folder in period.agent_folders}
 
     def _start(self) -> None:
-        self._logs = Poller((logs.folder, logs.pattern) for logs in discovery.agents())
-        host = Path(self._editor).parent / copilot_titles.FOLDER
-        self._host = Poller([(host, f"*/{copilot_titles.FILE}")])
+        self._logs = [
+            (source, Poller(folder, pattern)) for source, folder, pattern in discovery.agents()
+        ]
 
     def _periods_of(self, folder: str) -> list[Period]:
         if folder not in self._covering:
@@ -86,12 +96,15 @@ class AgentLogs:
         return self._covering[folder]
 
     def _read(self, ledger: LedgerService, path: str) -> None:
-        def periods() -> list[Period]:
-            self._refresh(ledger)
-            return self._periods_of(self._folders[path])
+        def store(chat: Chat, growing: GrowingTurn) -> Stored:
+            self._refresh(ledger)  # A period may have ended during the reading.
+            return ledger.consent.store(chat, self._periods_of(chat.folder or ""), growing)
 
-        self._reader.read(ledger, path, self._waiting[path], periods)
-        self._session_folders[Path(path).parent.name] = self._folders[path]
+        stamp, folder = self._waiting[path], self._folders.get(path)
+        periods = self._periods_of(folder) if folder else self._periods
+        if file_stats.may_be_covered(stamp, periods):
+            self._reader.read(ledger, read_file.Found(Path(path), True), stamp, store, periods)
+            self._session_folders[Path(path).parent.name] = folder or ""
         del self._waiting[path]
 
     def _follow_titles(self, ledger: LedgerService, everything: bool) -> None:

@@ -6,7 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from chatledger.model.consent import Period
 from chatledger.sources import read_file
+
+_CLOCK_SLACK_MS = 5_000
+"""File times are coarse on some file systems."""
 
 
 class Stamp(NamedTuple):
@@ -34,6 +38,12 @@ def of(paths: Iterable[str | Path]) -> Stamps:
     return {path: stamp for path in map(str, paths) if (stamp := one(path))}
 
 
+def may_be_covered(stamp: Stamp, periods: Iterable[Period]) -> bool:
+    """A file that last changed before every period holds no consented turn, and is not even opened."""
+    changed_at = stamp.modified_ns // 10**6 + _CLOCK_SLACK_MS
+    return any(period.opened_at <= changed_at for period in periods)
+
+
 def _entries(folder: str | Path) -> list[str]:
     with suppress(OSError), os.scandir(folder) as entries:
         return [entry.path for entry in entries if entry.name.isprintable()]
@@ -41,7 +51,7 @@ def _entries(folder: str | Path) -> list[str]:
 
 
 def _logs(folder: str | Path) -> Stamps:
-    return of(path for path in _entries(folder) if path.endswith(read_file.SUFFIXES))
+    return of(path for path in _entries(folder) if path.endswith((".json", ".jsonl")))
 
 
 def copilot_folder(chat_folder: str) -> Path:

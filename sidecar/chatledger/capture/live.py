@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from chatledger.capture import file_stats, snapshot_policy
 from chatledger.capture.session_store import SessionStore
 from chatledger.ledger import LedgerService
+from chatledger.model.consent import Period
 from chatledger.model.content import steps
 from chatledger.model.conversation import Summary
-from chatledger.model.observation import Period
 from chatledger.model.upkeep import Notice
 from chatledger.rules.identity import matching
 from chatledger.sources.vscode import snapshot
@@ -132,7 +132,8 @@ class Live:
             chat = replace(chat, observations=reached if manual and not conversation else [])
         # The chat in focus may be one that was imported.
         if confirmed or manual or ledger.holding(keys):
-            saved = ledger.consent.store(chat, ledger.consent.periods(self._folder)).saved
+            outcomes = ledger.consent.store(chat, ledger.consent.periods(self._folder)).outcomes
+            saved = outcomes.count("new") + outcomes.count("updated")
         conversation = conversation or ledger.holding(keys)
         self.in_focus = conversation.id if conversation else None
         return conversation, saved

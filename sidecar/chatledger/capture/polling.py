@@ -15,20 +15,18 @@ from pathlib import Path
 from chatledger.capture import file_stats
 from chatledger.capture.file_stats import Stamp, Stamps
 
-_RECENT, _OTHERS = 100, 150
+_RECENT, _OTHERS = 50, 100
 """How many paths of each kind one poll looks at."""
 
 _Pattern = tuple[str, ...]
 
 
 class Poller:
-    def __init__(self, trees: Iterable[tuple[Path, str]]) -> None:
-        """Each tree is a folder, which need not exist, and the pattern of the files below it."""
-        self._below: dict[str, _Pattern] = {
-            str(folder): tuple(pattern.split("/")) for folder, pattern in trees
-        }
+    def __init__(self, root: Path, pattern: str) -> None:
+        """Watches the files that match the pattern below a folder, which need not exist yet."""
+        self._root = str(root)
+        self._below: dict[str, _Pattern] = {self._root: tuple(pattern.split("/"))}
         """For each path that is watched, the rest of its pattern. That of a file is empty."""
-        self._roots = list(self._below)
         self._stamps: dict[str, Stamp | None] = {}
         self._listed: dict[str, set[str]] = {}
         self._recent: dict[str, None] = {}
@@ -38,7 +36,7 @@ class Poller:
         """The files that are new or have changed. The first poll gives all."""
         due = len(self._others) if everything else min(_OTHERS, len(self._others))
         in_turn = [path for _ in range(due) if (path := self._others.popleft()) in self._below]
-        waiting = [*self._roots, *self._recent, *in_turn]
+        waiting = [self._root, *self._recent, *in_turn]
         changed: Stamps = {}
         touched: dict[str, int] = {}
         while waiting:
@@ -54,7 +52,7 @@ class Poller:
                 elif stamp:
                     changed[path] = stamp
         self._others += (path for path in in_turn if path not in touched)
-        for path in sorted(touched.keys() - self._roots, key=touched.__getitem__):
+        for path in sorted(touched.keys() - {self._root}, key=touched.__getitem__):
             self._recent.pop(path, None)
             self._recent[path] = None
         return changed

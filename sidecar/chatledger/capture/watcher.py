@@ -9,14 +9,13 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from chatledger.capture import file_stats
+from chatledger.capture import editor_files, file_stats
 from chatledger.capture.agent_logs import AgentLogs
-from chatledger.capture.file_reader import FileReader
 from chatledger.capture.live import Live
 from chatledger.capture.session_store import SessionStore
 from chatledger.ledger import LedgerService
+from chatledger.model.consent import Period
 from chatledger.model.errors import DelayedError
-from chatledger.model.observation import Period
 from chatledger.model.record import now
 from chatledger.model.reports import Problem
 from chatledger.rules import consent
@@ -66,7 +65,7 @@ class Watcher:
         self._editor = consent.editor_of(period.chat_folder) if period else ""
         self._excluded = period.excluded if period else ()
         self._working_folders: dict[str, str] = {}
-        self._files = FileReader(period.chat_folder if period else "")
+        self._file_problems: list[Problem] = []
         self._agents = AgentLogs(self._editor, self._excluded, self._working_folders)
         self._caught_up = False
         self._signed_at = now()
@@ -143,16 +142,16 @@ class Watcher:
             self.live.step(ledger)
         present = self._look.at(lambda: file_stats.editor(period.chat_folder), last)
         if present != self._seen:
-            self._files.scan(ledger, present)
+            self._file_problems = editor_files.scan(ledger, period.chat_folder, present)
             self._seen = present
         if ledger.consent.agent_periods(self._editor):
             self._agents.step(ledger, period, everything=last)
-        self.problems = self._files.problems + self._agents.problems
+        self.problems = self._file_problems + self._agents.problems
 
     def _catch_up(self, ledger: LedgerService) -> None:
         """The editor saves its last turns after extensions have stopped, in any workspace."""
         for folder in ledger.consent.folders():
-            FileReader(folder).scan(ledger, file_stats.editor(folder))
+            editor_files.scan(ledger, folder, file_stats.editor(folder))
             SessionStore(folder).scan(ledger)
         for editor in set(ledger.consent.editors()) - {self._editor}:
             # Only an editor's own sidecar knows whether its lasting consent still stands.

@@ -20,9 +20,9 @@ from chatledger.cli.terminal import (
 )
 from chatledger.ledger import LedgerService
 from chatledger.mirror import actions
+from chatledger.model.consent import Privacy
 from chatledger.model.errors import NotFoundError
 from chatledger.model.mirror import Choices
-from chatledger.model.observation import Privacy
 from chatledger.rules import mirroring
 
 _NONE = "No mirror is connected. Nothing leaves this machine."

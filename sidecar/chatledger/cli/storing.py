@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from chatledger.capture.follower import Follower
+from chatledger.capture.watch_command import Follower
 from chatledger.cli.terminal import (
     amount,
     answer,
@@ -25,8 +25,8 @@ from chatledger.cli.terminal import (
 from chatledger.export import escape
 from chatledger.ledger import LedgerService
 from chatledger.mirror.actions import Pusher
+from chatledger.model.consent import Privacy
 from chatledger.model.errors import DelayedError, LedgerError
-from chatledger.model.observation import Privacy
 from chatledger.model.reports import ImportReport
 from chatledger.sources import discovery
 

@@ -24,6 +24,7 @@ from chatledger.ledger.write import importer, intake, rereading
 from chatledger.ledger.write.consent import Consent
 from chatledger.ledger.write.forks import Forking
 from chatledger.ledger.write.import_worker import Rules
+from chatledger.model.consent import Origin, Privacy, Trust
 from chatledger.model.content import Message
 from chatledger.model.conversation import Conversation, Page, Summary, Turn, Workspace
 from chatledger.model.errors import (
@@ -34,7 +35,7 @@ from chatledger.model.errors import (
     NotFoundError,
 )
 from chatledger.model.fork import Restored, Transcript
-from chatledger.model.observation import NewTurn, Observation, Origin, Privacy, Trust
+from chatledger.model.observation import NewTurn, Observation
 from chatledger.model.record import now
 from chatledger.model.reports import (
     Appended,
@@ -54,7 +55,7 @@ from chatledger.store.db import errors
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.read import branches, queries
 from chatledger.store.removal import selection
-from chatledger.store.write import append
+from chatledger.store.write import notes
 
 _DEFAULT_PRIVACY = Privacy()
 _EXPORT_PAGE = 50
@@ -150,17 +151,6 @@ class LedgerService:
         rules = Rules(privacy, excluded)
         return importer.of_files(self._database, found, rules, restore_deleted, progress)
 
-    def import_found(
-        self,
-        found: Sequence[read_file.Found],
-        privacy: Privacy,
-        excluded: Sequence[str],
-        bookmarks: dict[Path, object],
-    ) -> ImportReport:
-        """For files that are still growing. `bookmarks` keeps where each left off."""
-        rules = Rules(privacy, excluded, growing=True)
-        return importer.of_files(self._database, found, rules, bookmarks=bookmarks)
-
     def conversations(
         self, offset: int = 0, limit: int | None = None, workspace: str | UnsetType | None = UNSET
     ) -> list[Summary]:
@@ -218,7 +208,7 @@ class LedgerService:
 
     def conversation(self, name: str, start: int = 0, limit: int | None = None) -> Conversation:
         """`name` is a conversation's id, the start of it, or a session id."""
-        return self._database.read(queries.conversation, name, start, limit)
+        return self._database.read(branches.conversation, name, start, limit)
 
     def holding(self, turn_keys: list[str]) -> Summary | None:
         return self._database.read(queries.holding, turn_keys)
@@ -315,12 +305,12 @@ class LedgerService:
 
     def pin(self, name: str, pinned: bool = True) -> Summary:
         """The limits spare a pinned conversation. A delete or purge does not."""
-        self._database.write(append.users_note, name, "pin", "pinned" if pinned else "", now())
+        self._database.write(notes.set_by_user, name, "pin", "pinned" if pinned else "", now())
         return self._database.read(queries.summary, name)
 
     def rename(self, name: str, title: str) -> Summary:
         """An empty title gives the conversation that of its source again."""
-        self._database.write(append.users_note, name, "name", secrets.mask(title.strip()), now())
+        self._database.write(notes.set_by_user, name, "name", secrets.mask(title.strip()), now())
         return self._database.read(queries.summary, name)
 
     def backup(self, target: Path, overwrite: bool = False) -> None:

@@ -9,6 +9,8 @@ import msgspec
 
 from chatledger.ledger.write import importer
 from chatledger.ledger.write.import_worker import Rules
+from chatledger.model import record
+from chatledger.model.consent import Privacy
 from chatledger.model.errors import BusyError
 from chatledger.model.mirror import (
     Choices,
@@ -20,7 +22,7 @@ from chatledger.model.mirror import (
     Target,
     TurnRecord,
 )
-from chatledger.model.observation import Chat, Note, Observation, Privacy, Session
+from chatledger.model.observation import Chat, Note, Observation, Session
 from chatledger.model.record import now
 from chatledger.model.reports import ImportReport
 from chatledger.rules import mirroring
@@ -62,7 +64,7 @@ class Mirroring:
                 since=0 if choices.earlier else goes_on or now(),
                 ledger_id=before.ledger_id if before else os.urandom(8).hex(),
             )
-            mirror_state.record(db, grant, True, now())
+            mirror_state.add_consent(db, grant, True, now())
             told = mirror_state.progress(db, target)
             cursor = told.cursor._replace(observations=0, logged_payloads=0, notes=0)
             mirror_state.save(db, target, mirror_state.Progress(cursor, told.pushed_at, None))
@@ -71,7 +73,7 @@ class Mirroring:
 
     def revoke(self) -> None:
         if grant := self.current():
-            self._database.write(mirror_state.record, grant, False, now())
+            self._database.write(mirror_state.add_consent, grant, False, now())
 
     @contextmanager
     def alone(self, wait: float) -> Iterator[None]:
@@ -126,11 +128,11 @@ def _reading(found: Mirrored) -> Reading:
     reading, records = Reading(f"conversation {found.id} of the mirror"), []
     for text in found.records:
         try:
-            records.append(msgspec.json.decode(text, type=TurnRecord))
+            records.append(record.stored(text, TurnRecord))
         except msgspec.DecodeError:
             reading.report("a turn's record has been altered, or was written by a newer chatledger")
     sessions: dict[Session, list[Observation]] = defaultdict(list)
-    for account in mirroring.filled(account for record in records for account in record.accounts):
+    for account in mirroring.filled(account for each in records for account in each.accounts):
         sessions[account.session].append(account)
     for session, seen in sorted(sessions.items(), key=lambda each: each[0].key):
         asked = max(each.content.asked_at or 0 for each in seen)
@@ -148,9 +150,10 @@ def _reading(found: Mirrored) -> Reading:
                 if found.workspace
                 else None,
                 pin=Note(kind="pin", value="pinned", at=asked) if found.pinned else None,
-                logged=[logged for record in records for logged in record.logged],
+                logged=[logged for each in records for logged in each.logged],
                 gaps=tuple(found.gaps),
                 stored_at=None if asked else records[0].stored_at,
             )
         )
+    reading.is_chat = bool(reading.chats)
     return reading

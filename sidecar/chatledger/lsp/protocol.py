@@ -1,27 +1,25 @@
-"""Every custom request, once. The schemas, TypeScript types and reference are made from this."""
+"""The parameters and results of the requests in `requests.py`, and the two notifications."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, UnsetType
 
+from chatledger.model.consent import Privacy
 from chatledger.model.content import Message
-from chatledger.model.conversation import Conversation, Page, Summary, Workspace
+from chatledger.model.conversation import Summary, Workspace
 from chatledger.model.errors import Code
-from chatledger.model.fork import Answer, Draft, Edit, Fork, Restored, Transcript
+from chatledger.model.fork import Edit
 from chatledger.model.mirror import Choices, Target
-from chatledger.model.observation import NewTurn, Privacy
 from chatledger.model.record import Count, Name, Record, Time
 from chatledger.model.reports import (
     ExportFormat,
-    ImportReport,
     Place,
     Problem,
     Purge,
-    Removal,
     Totals,
 )
-from chatledger.model.search import Hit, Search
-from chatledger.model.upkeep import Event, Health, LimitChange, LimitResult, Salvage, Verdict
+from chatledger.model.search import Hit
+from chatledger.model.upkeep import Event, Health
 
 PageSize = Annotated[int, Meta(ge=1, le=10_000)]
 FilePath = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
@@ -276,69 +274,6 @@ class RemoteResult(Record, kw_only=True, frozen=True):
     turns: Count = 0
     """Pushed or erased."""
 
-
-class Request(NamedTuple):
-    params: type[Record]
-    result: type[Record]
-    summary: str
-
-
-REQUESTS = {
-    "configure": Request(ConfigureParams, Status, "Reports the window's settings and trust."),
-    "status": Request(StatusParams, Status, "Says whether turns are stored, and how many."),
-    "appendTurn": Request(NewTurn, AppendResult, "Stores a turn."),
-    "logPayload": Request(LogPayloadParams, AppendResult, "Records a turn's real model call."),
-    "list": Request(ListParams, ListResult, "Lists conversations, newest first."),
-    "replay": Request(ReplayParams, Conversation, "Reads a page of turns. Calls no model."),
-    "page": Request(PageParams, Page, "Reads a page of one branch, or the page with a turn."),
-    "workspaces": Request(NoParams, WorkspacesResult, "Lists workspaces, newest first."),
-    "search": Request(Search, SearchResult, "Finds turns in every workspace."),
-    "rename": Request(RenameParams, Summary, "Gives a conversation a title."),
-    "draft": Request(TurnParams, Draft, "Gives the sections that a fork of a turn starts from."),
-    "fork": Request(ForkParams, Fork, "Stores an edited prompt as a new conversation."),
-    "answerFork": Request(Answer, Fork, "Stores a model's answer to a fork, and what was sent."),
-    "restore": Request(RestoreParams, Restored, "Gives a branch in the editor's own format."),
-    "transcript": Request(
-        RestoreParams, Transcript, "Writes a branch to a file that a new chat can be given."
-    ),
-    "import": Request(ImportParams, ImportReport, "Reads chat files. Can be cancelled."),
-    "export": Request(ExportParams, ExportResult, "Writes JSON or Markdown."),
-    "delete": Request(DeleteParams, Removal, "Removes a conversation or a turn for good."),
-    "purge": Request(PurgeParams, Removal, "Removes many conversations or turns for good."),
-    "snapshot": Request(
-        SnapshotParams, SnapshotResult, "Stores the chat in focus before the editor saves it."
-    ),
-    "payload": Request(
-        TurnParams, PayloadResult, "Rebuilds the messages of a turn's last model call."
-    ),
-    "discover": Request(
-        NoParams, DiscoverResult, "Lists the folders where editors and agents keep chats."
-    ),
-    "pin": Request(PinParams, Summary, "Spares a conversation from the limits."),
-    "setLimits": Request(
-        LimitChange, LimitResult, "Changes the limits, or says what that would remove."
-    ),
-    "prune": Request(PruneParams, Removal, "Prunes and vacuums now. Can be cancelled."),
-    "verify": Request(NoParams, Verdict, "Checks every checksum and derived table."),
-    "backup": Request(BackupParams, Totals, "Copies the ledger to a file."),
-    "reset": Request(
-        ResetParams, Salvage, "Sets the file aside and rebuilds it from what can be read."
-    ),
-    "remoteConnect": Request(
-        ConnectParams, ConnectResult, "Says what a mirror means, or turns it on."
-    ),
-    "remotePassword": Request(
-        PasswordParams, NoParams, "Gives this sidecar the mirror's password."
-    ),
-    "remotePush": Request(NoParams, RemoteResult, "Sends what is waiting now."),
-    "remoteRestore": Request(
-        RemoteRestoreParams, ImportReport, "Imports from a mirror. Can be cancelled."
-    ),
-    "remoteDisconnect": Request(NoParams, RemoteResult, "Turns the mirror off at once."),
-    "remoteErase": Request(
-        NoParams, RemoteResult, "Erases the user's rows from a mirror that is off."
-    ),
-}
 
 PREFIX = "chatledger/"
 

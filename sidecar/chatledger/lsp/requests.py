@@ -1,4 +1,8 @@
-"""What each request does. Handlers run off the event loop, and know nothing of frames or ids."""
+"""Every custom request, each declared once by the function that handles it.
+
+`scripts/generate.py` makes the schema, the TypeScript and the reference page from these functions'
+annotations and docstrings. They run off the event loop, and know nothing of frames or ids.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -34,12 +38,41 @@ class Call(NamedTuple):
     """Reports work done of a total, and raises if the request was cancelled."""
 
 
+Handler = Callable[[Call, Any], Record]
+
+
+class Request(NamedTuple):
+    handle: Handler
+    params: type[Record]
+    result: type[Record]
+    writes: bool
+    """It may change what the ledger holds, so views have to be refreshed."""
+    slow: bool
+    """It starts in its turn, but later requests do not wait for it."""
+
+
+REQUESTS: dict[str, Request] = {}
+
+
+def request(name: str, writes: bool = False, slow: bool = False) -> Callable[[Handler], Handler]:
+    def declare(handle: Handler) -> Handler:
+        _, params, result = handle.__annotations__.values()
+        REQUESTS[name] = Request(handle, params, result, writes, slow)
+        return handle
+
+    return declare
+
+
+@request("configure")
 def configure(call: Call, params: p.ConfigureParams) -> p.Status:
+    """Reports the window's settings and trust."""
     call.window.configure(params)
     return call.window.status()
 
 
+@request("status")
 def status(call: Call, params: p.StatusParams) -> p.Status:
+    """Says whether turns are stored, and how many."""
     return call.window.status(params.session_id)
 
 
@@ -70,7 +103,9 @@ def _store(window: Window, work: Callable[[LedgerService], Appended]) -> p.Appen
     )
 
 
+@request("appendTurn", writes=True)
 def append_turn(call: Call, turn: NewTurn) -> p.AppendResult:
+    """Stores a turn."""
     window = call.window
     return _store(
         window,
@@ -78,7 +113,9 @@ def append_turn(call: Call, turn: NewTurn) -> p.AppendResult:
     )
 
 
+@request("logPayload", writes=True)
 def log_payload(call: Call, params: p.LogPayloadParams) -> p.AppendResult:
+    """Records a turn's real model call."""
     sent = params.messages or params.hash
     if not sent or (params.messages and params.hash):
         raise InvalidInputError("Give one of `messages` and `hash`")
@@ -90,57 +127,82 @@ def log_payload(call: Call, params: p.LogPayloadParams) -> p.AppendResult:
     )
 
 
+@request("list")
 def list_conversations(call: Call, params: p.ListParams) -> p.ListResult:
+    """Lists conversations, newest first."""
     ledger = call.window.ledger()
     found = ledger.conversations(params.offset, params.limit, params.workspace)
     counted = (w for w in ledger.workspaces() if params.workspace in (UNSET, w.path))
     return p.ListResult(conversations=found, total=sum(w.conversations for w in counted))
 
 
+@request("workspaces")
 def workspaces(call: Call, params: p.NoParams) -> p.WorkspacesResult:
+    """Lists workspaces, newest first."""
     return p.WorkspacesResult(workspaces=call.window.ledger().workspaces())
 
 
+@request("search", slow=True)
 def search(call: Call, params: Search) -> p.SearchResult:
+    """Finds turns in every workspace."""
     return p.SearchResult(hits=call.window.ledger().search(params))
 
 
+@request("page")
 def page(call: Call, params: p.PageParams) -> Page:
+    """Reads a page of one branch, or the page with a turn."""
     return call.window.ledger().page(
         params.id, params.turn_id, params.every_branch, params.page, params.limit
     )
 
 
+@request("rename", writes=True)
 def rename(call: Call, params: p.RenameParams) -> Summary:
+    """Gives a conversation a title."""
     return call.window.ledger().rename(params.id, params.title)
 
 
+@request("draft")
 def draft(call: Call, params: p.TurnParams) -> Draft:
+    """Gives the sections that a fork of a turn starts from."""
     return call.window.ledger().forks.draft(params.id, params.turn_id)
 
 
+@request("fork", writes=True)
 def fork(call: Call, params: p.ForkParams) -> Fork:
+    """Stores an edited prompt as a new conversation."""
     forks = call.window.permitted_ledger().forks
     return forks.fork(params.id, params.turn_id, params.edits, call.window.origin)
 
 
+@request("answerFork", writes=True)
 def answer_fork(call: Call, params: Answer) -> Fork:
+    """Stores a model's answer to a fork, and what was sent."""
     return call.window.permitted_ledger().forks.answer(params, call.window.origin)
 
 
+@request("restore")
 def restore(call: Call, params: p.RestoreParams) -> Restored:
+    """Gives a branch in the editor's own format."""
     return call.window.ledger().restore(params.id, params.turn_id)
 
 
+@request("transcript")
 def transcript(call: Call, params: p.RestoreParams) -> Transcript:
+    """Writes a branch to a file that a new chat can be given."""
     return call.window.ledger().transcript(params.id, params.turn_id)
 
 
+@request("replay")
 def replay(call: Call, params: p.ReplayParams) -> Conversation:
+    """Reads a page of turns. Calls no model."""
     return call.window.ledger().conversation(params.id, params.start, params.limit)
 
 
+@request("import", writes=True, slow=True)
 def import_files(call: Call, params: p.ImportParams) -> ImportReport:
+    """Reads chat files. Can be cancelled."""
+
     def progress(done: int, total: int) -> None:
         call.window.permitted_ledger()  # Turning persistence off stops a running import.
         call.progress(done, total)
@@ -155,7 +217,9 @@ def import_files(call: Call, params: p.ImportParams) -> ImportReport:
     )
 
 
+@request("export", slow=True)
 def export(call: Call, params: p.ExportParams) -> p.ExportResult:
+    """Writes JSON or Markdown."""
     if params.all == bool(params.ids):
         raise InvalidInputError("Give one of `ids` and `all`")
     ledger = call.window.ledger()
@@ -167,15 +231,21 @@ def export(call: Call, params: p.ExportParams) -> p.ExportResult:
     return p.ExportResult(conversations=len(chosen))
 
 
+@request("delete", writes=True)
 def delete(call: Call, params: p.DeleteParams) -> Removal:
+    """Removes a conversation or a turn for good."""
     return call.window.ledger().delete(params.id, params.turn_id, params.dry_run)
 
 
+@request("purge", writes=True)
 def purge(call: Call, params: p.PurgeParams) -> Removal:
+    """Removes many conversations or turns for good."""
     return call.window.ledger().purge(params)
 
 
+@request("snapshot", writes=True)
 def snapshot(call: Call, params: p.SnapshotParams) -> p.SnapshotResult:
+    """Stores the chat in focus before the editor saves it."""
     ledger, live = call.window.permitted_ledger(), call.window.live
     if live is None:
         raise InvalidInputError("A snapshot needs a `chatFolder` in `chatledger/configure`")
@@ -184,43 +254,61 @@ def snapshot(call: Call, params: p.SnapshotParams) -> p.SnapshotResult:
     return p.SnapshotResult(conversation=conversation, saved_turns=saved)
 
 
+@request("payload")
 def payload(call: Call, params: p.TurnParams) -> p.PayloadResult:
+    """Rebuilds the messages of a turn's last model call."""
     return p.PayloadResult(messages=call.window.ledger().messages(params.id, params.turn_id))
 
 
+@request("discover")
 def discover(call: Call, params: p.NoParams) -> p.DiscoverResult:
+    """Lists the folders where editors and agents keep chats."""
     return p.DiscoverResult(places=discovery.discover())
 
 
+@request("pin", writes=True)
 def pin(call: Call, params: p.PinParams) -> Summary:
+    """Spares a conversation from the limits."""
     return call.window.ledger().pin(params.id, params.pinned)
 
 
+@request("setLimits", writes=True)
 def set_limits(call: Call, params: LimitChange) -> LimitResult:
+    """Changes the limits, or says what that would remove."""
     return call.window.permitted_ledger().upkeep.set_limits(params)
 
 
+@request("prune", writes=True, slow=True)
 def prune(call: Call, params: p.PruneParams) -> Removal:
+    """Prunes and vacuums now. Can be cancelled."""
     return call.window.ledger().upkeep.prune(params.dry_run, lambda: call.progress(0, 1))
 
 
+@request("verify", slow=True)
 def verify(call: Call, params: p.NoParams) -> Verdict:
+    """Checks every checksum and derived table."""
     return recovery.verify(default_path())
 
 
+@request("backup", slow=True)
 def backup(call: Call, params: p.BackupParams) -> Totals:
+    """Copies the ledger to a file."""
     ledger = call.window.ledger()
     ledger.backup(Path(params.path), params.overwrite)
     return ledger.totals()
 
 
+@request("reset", writes=True)
 def reset(call: Call, params: p.ResetParams) -> Salvage:
+    """Sets the file aside and rebuilds it from what can be read."""
     if not params.approved:
         raise NotPermittedError("A reset needs the user's approval")
     return call.window.reset()
 
 
+@request("remoteConnect", writes=True, slow=True)
 def remote_connect(call: Call, params: p.ConnectParams) -> p.ConnectResult:
+    """Says what a mirror means, or turns it on."""
     ledger, target = call.window.permitted_ledger(), mirroring.target(params.url, params.ca_file)
     if params.approved:
         actions.connect(ledger, target, params.choices, params.password)
@@ -230,18 +318,24 @@ def remote_connect(call: Call, params: p.ConnectParams) -> p.ConnectResult:
     )
 
 
+@request("remotePassword")
 def remote_password(call: Call, params: p.PasswordParams) -> p.NoParams:
+    """Gives this sidecar the mirror's password."""
     call.window.pusher.remember(params.target, params.password)
     return p.NoParams()
 
 
+@request("remotePush", slow=True)
 def remote_push(call: Call, params: p.NoParams) -> p.RemoteResult:
+    """Sends what is waiting now."""
     ledger = call.window.ledger()
     turns = actions.push(ledger, call.window.pusher.password, pushed=lambda _: call.progress(0, 1))
     return p.RemoteResult(target=ledger.mirror.last_target(), turns=turns)
 
 
+@request("remoteRestore", writes=True, slow=True)
 def remote_restore(call: Call, params: p.RemoteRestoreParams) -> ImportReport:
+    """Imports from a mirror. Can be cancelled."""
     window, target = call.window, mirroring.target(params.url, params.ca_file)
     password = params.password or window.pusher.password(target)
     return actions.restore(
@@ -254,62 +348,20 @@ def remote_restore(call: Call, params: p.RemoteRestoreParams) -> ImportReport:
     )
 
 
+@request("remoteDisconnect", writes=True)
 def remote_disconnect(call: Call, params: p.NoParams) -> p.RemoteResult:
+    """Turns the mirror off at once."""
     mirror = call.window.ledger().mirror
     mirror.revoke()
     return p.RemoteResult(target=mirror.last_target())
 
 
+@request("remoteErase", slow=True)
 def remote_erase(call: Call, params: p.NoParams) -> p.RemoteResult:
+    """Erases the user's rows from a mirror that is off."""
     mirror = call.window.ledger().mirror
     if mirror.current() or not (target := mirror.last_target()):
         raise NotPermittedError("Only a mirror that has been turned off can be erased")
     return p.RemoteResult(
         target=target, turns=actions.erase(target, call.window.pusher.password(target))
     )
-
-
-HANDLERS: dict[str, Callable[[Call, Any], Record]] = {
-    "configure": configure,
-    "status": status,
-    "appendTurn": append_turn,
-    "logPayload": log_payload,
-    "list": list_conversations,
-    "replay": replay,
-    "page": page,
-    "workspaces": workspaces,
-    "search": search,
-    "rename": rename,
-    "draft": draft,
-    "fork": fork,
-    "answerFork": answer_fork,
-    "restore": restore,
-    "transcript": transcript,
-    "import": import_files,
-    "export": export,
-    "delete": delete,
-    "purge": purge,
-    "snapshot": snapshot,
-    "payload": payload,
-    "discover": discover,
-    "pin": pin,
-    "setLimits": set_limits,
-    "prune": prune,
-    "verify": verify,
-    "backup": backup,
-    "reset": reset,
-    "remoteConnect": remote_connect,
-    "remotePassword": remote_password,
-    "remotePush": remote_push,
-    "remoteRestore": remote_restore,
-    "remoteDisconnect": remote_disconnect,
-    "remoteErase": remote_erase,
-}
-
-SLOW = frozenset({"import", "export", "search", "prune", "verify", "backup"}) | {
-    "remoteConnect",
-    "remotePush",
-    "remoteRestore",
-    "remoteErase",
-}
-"""These start in their turn, but later requests do not wait for them."""

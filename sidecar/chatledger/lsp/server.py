@@ -15,7 +15,6 @@ import msgspec
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.io_ import StdoutWriter
-from pygls.lsp.server import LanguageServer
 
 from chatledger import __version__
 from chatledger.lsp import background, log, protocol, requests, transport
@@ -28,7 +27,7 @@ class _CancelledError(LedgerError):
     pass
 
 
-class Sidecar(LanguageServer):
+class Sidecar(transport.Server):
     def __init__(self) -> None:
         super().__init__(
             "chatledger", __version__, text_document_sync_kind=types.TextDocumentSyncKind.None_
@@ -40,7 +39,7 @@ class Sidecar(LanguageServer):
         self.window = Window(self._publish, lambda: self._notify(protocol.SNAPSHOT_WANTED, {}))
         for job in (background.run, background.push):
             threading.Thread(target=job, args=[self.window], daemon=True).start()
-        for verb in protocol.REQUESTS:
+        for verb in requests.REQUESTS:
             self.feature(protocol.PREFIX + verb)(self._handler(verb))
 
     def report_server_error(self, error: Exception, source: object) -> None:
@@ -60,9 +59,9 @@ class Sidecar(LanguageServer):
         async def handle(params: Any) -> Any:
             cancelled = threading.Event()
             try:
-                if verb in requests.SLOW:
+                if requests.REQUESTS[verb].slow:
                     await self._loop.run_in_executor(self._in_order, lambda: None)
-                executor = None if verb in requests.SLOW else self._in_order
+                executor = None if requests.REQUESTS[verb].slow else self._in_order
                 return await self._loop.run_in_executor(
                     executor, self._run, verb, params, cancelled
                 )
@@ -79,7 +78,7 @@ class Sidecar(LanguageServer):
         return handle
 
     def _run(self, verb: str, data: Any, cancelled: threading.Event) -> Any:
-        params: Record = parse({} if data is None else data, protocol.REQUESTS[verb].params)
+        params: Record = parse({} if data is None else data, requests.REQUESTS[verb].params)
         token = getattr(params, "work_done_token", None)
         shown = -1
 
@@ -104,7 +103,7 @@ class Sidecar(LanguageServer):
         report({"kind": "begin", "title": "Chat Ledger", "cancellable": True, "percentage": 0})
         try:
             return msgspec.to_builtins(
-                requests.HANDLERS[verb](requests.Call(self.window, progress), params)
+                requests.REQUESTS[verb].handle(requests.Call(self.window, progress), params)
             )
         except LedgerError as error:
             self.window.note(error)
@@ -122,10 +121,7 @@ class Sidecar(LanguageServer):
             self.window.state,
             self.window.fault,
         )
-        if state_changed or (
-            verb in ("delete", "purge", "prune", "pin", "rename", "reset", "remoteDisconnect")
-            and self.window.state != "on"
-        ):
+        if state_changed or (requests.REQUESTS[verb].writes and self.window.state != "on"):
             self._publish()
 
     async def parent_died(self) -> None:

@@ -26,7 +26,11 @@ _REQUESTS = ("initialize", "shutdown")
 _NOTIFICATIONS = ("initialized", "exit", "$/cancelRequest")
 
 
-def listen(server: LanguageServer, ended: Callable[[], object]) -> None:
+class Server(LanguageServer):
+    is_shut_down = False
+
+
+def listen(server: Server, ended: Callable[[], object]) -> None:
     """Starts the threads that read. All that follows from a frame happens on the running loop."""
     loop = asyncio.get_running_loop()
     chunks: queue.Queue[bytes] = queue.Queue(64)
@@ -72,7 +76,7 @@ def _message(frame: frames.Frame) -> Any:
     return decoding.decode(frame.body)
 
 
-def _refuse(server: LanguageServer, request_id: object, code: int, cause: str) -> None:
+def _refuse(server: Server, request_id: object, code: int, cause: str) -> None:
     message = cause[0].upper() + cause[1:]
     error = {
         "code": code,
@@ -84,7 +88,7 @@ def _refuse(server: LanguageServer, request_id: object, code: int, cause: str) -
     server.protocol.writer.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
 
 
-def _dispatch(server: LanguageServer, message: Any) -> None:
+def _dispatch(server: Server, message: Any) -> None:
     fields = message if isinstance(message, dict) else {}
     method, params = fields.get("method"), fields.get("params")
     request_id = fields.get("id") if type(fields.get("id")) in (int, str) else None
@@ -97,11 +101,12 @@ def _dispatch(server: LanguageServer, message: Any) -> None:
     ):
         cause = 'a request is an object with "jsonrpc": "2.0", a "method", and a number or string as "id"'
         _refuse(server, request_id, ErrorCodes.InvalidRequest, cause)
-    elif server.protocol._shutdown and request_id is not None:
+    elif server.is_shut_down and request_id is not None:
         _refuse(server, request_id, ErrorCodes.InvalidRequest, "the server was shut down")
     elif method in (_NOTIFICATIONS if request_id is None else _REQUESTS):
         try:
             server.protocol.handle_message(server.protocol.structure_message(fields))
+            server.is_shut_down |= method == "shutdown"
         except JsonRpcException:
             if request_id is not None:
                 _refuse(

@@ -15,12 +15,12 @@ from chatledger.ledger import LedgerService, Telemetry, default_path, recovery
 from chatledger.lsp import log
 from chatledger.lsp.protocol import ConfigureParams, Fault, Status
 from chatledger.mirror.actions import Pusher
+from chatledger.model.consent import Origin, Period, Privacy, Switch, Trust
 from chatledger.model.errors import DelayedError, LedgerError, NotPermittedError, StoreError
-from chatledger.model.observation import Origin, Period, Privacy, Switch, Trust
 from chatledger.model.record import now
 from chatledger.model.upkeep import Event, Salvage
 from chatledger.rules import consent
-from chatledger.sources import discovery, worktrees
+from chatledger.sources import worktrees
 from chatledger.sources.json.fields import as_workspace, path_of
 
 State = Literal["on", "disabled", "untrusted", "excluded", "unavailable"]
@@ -139,7 +139,7 @@ class Window:
         facts = self.facts
         if not facts.chat_folder:
             return None
-        agents = discovery.empty_window_folders() if is_empty_window else facts.workspace_folders
+        agents = worktrees.empty_window_folders() if is_empty_window else facts.workspace_folders
         return Period(
             chat_folder=facts.chat_folder,
             workspace=facts.workspace,

@@ -10,10 +10,10 @@ from msgspec import UNSET, Meta, UnsetType
 from chatledger.api.drafts import DraftStore
 from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.model.record import Name, Record
-from chatledger.rules.programs.drafts import DraftObject
+from chatledger.rules.programs import drafts
 
 Number = Annotated[int, Meta(ge=1, le=2**53)]
-_HISTORY, _WITHOUT_HISTORY = 5, 0.7
+_HISTORY = 5
 _LISTED = 50
 
 
@@ -47,14 +47,13 @@ class RecentDrafts(Record, kw_only=True, frozen=True):
 def chain_of_draft(store: DraftStore, step: Step) -> dict[str, Any]:
     session_id = step.session_id or str(uuid.uuid4())
     earlier = store.get_recent_drafts(session_id, _HISTORY)
-    settled = [not draft.get("needsRevision") for draft in earlier]
     result: dict[str, Any] = {
         "sessionId": session_id,
         "draftNumber": step.draft_number,
         "totalDrafts": step.total_drafts,
         "needsRevision": step.needs_revision,
         "nextStepNeeded": step.next_step_needed,
-        "historicalConfidence": sum(settled) / len(settled) if settled else _WITHOUT_HISTORY,
+        "historicalConfidence": drafts.confidence(earlier),
     }
     if step.is_revision and not (step.revises_draft or step.is_critique):
         raise InvalidInputError("A revision needs `revisesDraft`, the number of its original")
@@ -65,38 +64,12 @@ def chain_of_draft(store: DraftStore, step: Step) -> dict[str, Any]:
         if not step.is_critique:
             result["revision"] = {
                 "revisesDraft": step.revises_draft,
-                **_change(original, step.content),
+                **drafts.change(original, step.content),
             }
     given = msgspec.to_builtins(step)
     given.pop("sessionId", None)
     (store.add_critique if step.is_critique else store.set_draft)(session_id, given)
     return result | {"stored": "critique" if step.is_critique else "draft"}
-
-
-def _change(original: DraftObject, content: str) -> dict[str, Any]:
-    before, after = str(original.get("content", "")).split(), content.split()
-    same = _in_common(before, after)
-    return {
-        "originalContent": original.get("content"),
-        "changed": round(1 - 2 * same / (len(before) + len(after)), 3) if before or after else 0,
-        "wordsAdded": len(after) - same,
-        "wordsRemoved": len(before) - same,
-    }
-
-
-def _in_common(before: list[str], after: list[str]) -> int:
-    """The length of their longest common subsequence, with one bit for each word of `before`.
-
-    difflib either passes over the frequent words of a long text, or takes cubic time.
-    """
-    places: dict[str, int] = {}
-    for at, word in enumerate(before):
-        places[word] = places.get(word, 0) | 1 << at
-    unmatched = every = (1 << len(before)) - 1
-    for word in after:
-        found = unmatched & places.get(word, 0)
-        unmatched = ((unmatched + found) | (unmatched - found)) & every
-    return len(before) - unmatched.bit_count()
 
 
 def _missing(store: DraftStore, session_id: str, what: str) -> NotFoundError:

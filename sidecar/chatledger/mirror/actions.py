@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from chatledger.ledger import LedgerService
+from chatledger.model.consent import Privacy
 from chatledger.model.errors import (
     BusyError,
     LedgerError,
@@ -16,7 +17,6 @@ from chatledger.model.errors import (
     needing,
 )
 from chatledger.model.mirror import Choices, Cursor, Grant, MirrorBatch, Target
-from chatledger.model.observation import Privacy
 from chatledger.model.reports import ImportReport
 
 Password = Callable[[Target], str | None]

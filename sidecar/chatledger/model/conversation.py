@@ -2,8 +2,9 @@
 
 from typing import Literal
 
+from chatledger.model.consent import Trust
 from chatledger.model.content import Content
-from chatledger.model.observation import Trust, Witness
+from chatledger.model.observation import Witness
 from chatledger.model.record import Count, Key, Record, Time
 
 Parity = Literal["match", "mismatch", "unknown"]

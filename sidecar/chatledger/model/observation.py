@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import UNSET, UnsetType
 
+from chatledger.model.consent import Trust
 from chatledger.model.content import Content, Message
 from chatledger.model.record import Key, Name, Record, Time
-from chatledger.model.reports import Problem
 
 Witness = Literal[
     "extension",
@@ -24,23 +24,6 @@ PARTIAL: tuple[Witness, ...] = ("chat-replay", "debug-log", "transcript", "sessi
 """These know no request id or parent, and only part of a turn."""
 
 SAW_THE_CALL: tuple[Witness, ...] = ("chat-replay", "debug-log")
-
-Trust = Literal["trusted", "untrusted", "unknown"]
-
-
-class Privacy(Record, kw_only=True, frozen=True):
-    store_attachments: bool = False
-    store_tool_output: bool = True
-    mask_secrets: bool = True
-
-
-class Origin(Record, kw_only=True, frozen=True):
-    """Where a program's turns come from, and the rules that hold there."""
-
-    source: str = "extension"
-    privacy: Privacy = Privacy()
-    trust: Trust = "unknown"
-    workspace: str | None = None
 
 
 class NewTurn(Content, kw_only=True, frozen=True):
@@ -65,15 +48,14 @@ class Session(Record, kw_only=True, frozen=True):
     session_id: str | None
 
 
-class Observation(Record, kw_only=True, frozen=True):
-    """One witness's account of one turn."""
+class Sighting(Record, kw_only=True, frozen=True):
+    """Which turn a witness saw, and where in its chat."""
 
     session: Session
     turn_key: str
     turn_id: str | None
     parent_key: str | None
     witness: Witness
-    content: Content
     cut: bool = False
     """The witness saw the turn being taken out of its chat."""
     origin_key: str | None = None
@@ -83,6 +65,12 @@ class Observation(Record, kw_only=True, frozen=True):
     trust: Trust = "unknown"
     echoes: tuple[str, ...] = ()
     """Keys by which others know this turn: witnesses with no request id, and older readers."""
+
+
+class Observation(Sighting, kw_only=True, frozen=True):
+    """One witness's account of one turn."""
+
+    content: Content
     asked_after: int | None = None
     """The earliest that it can have been asked, where the witness noted it only later."""
     sent: tuple[Message, ...] = ()
@@ -145,41 +133,3 @@ class Chat(Record, kw_only=True, frozen=True):
     gaps: tuple[Gap, ...] = ()
     stored_at: int | None = None
     """When the ledger that exported it stored it. A turn with no time of its own is sorted by this."""
-
-
-class ReadPosition(Record, kw_only=True, frozen=True):
-    """How far capture has read a file."""
-
-    size: int
-    modified_ns: int
-    resume: str | None
-    last_period_id: int
-    """The newest consent period that was known then."""
-    passed_over_at: int | None
-    """When the last turn that no period covered was asked."""
-    problems: list[Problem]
-
-
-class Switch(Record, kw_only=True, frozen=True):
-    """The user turned persistence on or off, for every window of one editor."""
-
-    editor: str
-    enabled: bool
-    at: int
-
-
-class Period(Record, kw_only=True, frozen=True):
-    """A time during which the user agreed to the capture of one folder's chats."""
-
-    id: int = 0
-    chat_folder: str
-    workspace: str | None
-    trust: Trust
-    privacy: Privacy
-    agent_folders: tuple[str, ...] = ()
-    """Agents that work in these folders are covered too."""
-    excluded: tuple[str, ...] = ()
-    lasting: bool = False
-    """It does not end with its window, and covers agents' logs alone."""
-    opened_at: int
-    closed_at: int | None = None

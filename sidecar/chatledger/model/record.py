@@ -4,9 +4,11 @@ import json
 import re
 import time
 from contextlib import suppress
+from functools import reduce
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+from msgspec import inspect
 
 from chatledger.model.errors import InvalidInputError
 
@@ -47,6 +49,28 @@ def parse(data: object, kind: type[T]) -> T:
         raise InvalidInputError(message[:300]) from None
     except RecursionError:
         raise InvalidInputError("The JSON is nested too deeply") from None
+
+
+def stored(text: str, kind: type[T]) -> T:
+    """Decodes a record that chatledger wrote, passing over fields that a newer version added."""
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.ValidationError:
+        return msgspec.convert(_known(msgspec.json.decode(text), inspect.type_info(kind)), kind)
+
+
+def _known(value: Any, kind: inspect.Type) -> Any:
+    match kind, value:
+        case inspect.StructType(fields=fields), dict():
+            types = {field.encode_name: field.type for field in fields}
+            return {name: _known(value[name], types[name]) for name in value if name in types}
+        case inspect.CollectionType(item_type=item_type), list():
+            return [_known(item, item_type) for item in value]
+        case inspect.UnionType(types=options), _:
+            return reduce(_known, options, value)
+        case inspect.Metadata(type=inner), _:
+            return _known(value, inner)
+    return value
 
 
 def checked(value: object, kind: Any) -> Any:

@@ -10,7 +10,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from chatledger.model.observation import Period, Switch
+from chatledger.model.consent import Period, Switch
+from chatledger.model.observation import Chat
 
 HEARTBEAT_MS = 60_000
 GRACE_MS = HEARTBEAT_MS + 10_000
@@ -42,6 +43,12 @@ def is_within(path: str, folders: Iterable[str]) -> bool:
 
 def any_within(paths: Iterable[str], folders: Sequence[str]) -> bool:
     return any(is_within(path, folders) for path in paths)
+
+
+def excludes(folders: Sequence[str], chat: Chat) -> bool:
+    return any_within(
+        filter(None, (chat.folder, chat.workspace.value if chat.workspace else None)), folders
+    )
 
 
 def covers_agent(period: Period, worked_in: Sequence[str]) -> bool:

@@ -7,10 +7,11 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
+from chatledger.model.consent import Privacy, Trust
 from chatledger.model.content import Content, Withheld
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.mirror import Account, Grant, Target
-from chatledger.model.observation import Observation, Privacy, Trust
+from chatledger.model.observation import Observation
 from chatledger.rules.identity import identity
 from chatledger.rules.privacy import policy
 from chatledger.rules.programs import verbatim

@@ -7,37 +7,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chatledger.model.reports import Place
+from chatledger.sources import registry
 from chatledger.sources.agents import copilot_titles
-from chatledger.sources.json.fields import as_workspace
+from chatledger.sources.source import Source
 
 
-class AgentLogs(NamedTuple):
-    program: str
+class AgentFolder(NamedTuple):
+    source: Source
     folder: Path
     pattern: str
-    """The path of a log below the folder. A star stands for any name."""
 
 
-def _root(variable: str, default: str, home: Path | None, env: Mapping[str, str]) -> Path:
-    return Path(env.get(variable) or (home or Path.home()) / default)
-
-
-def agents(home: Path | None = None, env: Mapping[str, str] = os.environ) -> list[AgentLogs]:
-    copilot = _root("COPILOT_HOME", ".copilot", home, env)
-    claude = _root("CLAUDE_CONFIG_DIR", ".claude", home, env)
-    codex = _root("CODEX_HOME", ".codex", home, env)
+def agents(home: Path | None = None, env: Mapping[str, str] = os.environ) -> list[AgentFolder]:
     return [
-        AgentLogs("Copilot CLI", copilot / "session-state", "*/events.jsonl"),
-        AgentLogs("Claude Code", claude / "projects", "*/*.jsonl"),
-        AgentLogs("Codex", codex / "sessions", "*/*/*/*.jsonl"),
-        AgentLogs("Codex", codex / "archived_sessions", "*.jsonl"),
+        AgentFolder(source, kept_in.folder(home, env) / subfolder, pattern)
+        for source, kept_in in registry.agents()
+        for subfolder, pattern in kept_in.patterns.items()
     ]
-
-
-def empty_window_folders() -> tuple[str, ...]:
-    """Copilot's harness gives each chat of an empty window a scratch folder below one of these."""
-    homes = (_root("COPILOT_HOME", ".copilot", None, os.environ), Path.home() / ".copilot")
-    return tuple(dict.fromkeys(as_workspace((home / "chats").as_posix()) for home in homes))
 
 
 def _user_folders(home: Path, env: Mapping[str, str], platform: str) -> list[Path]:
@@ -68,7 +54,7 @@ def discover(
             (program, user / "globalStorage" / "emptyWindowChatSessions"),
             (program, user.with_name(copilot_titles.FOLDER)),
         ]
-    found += [(logs.program, logs.folder) for logs in agents(home, env)]
+    found += [(logs.source.name, logs.folder) for logs in agents(home, env)]
     return [
         Place(program=program, path=str(path))
         for program, path in found

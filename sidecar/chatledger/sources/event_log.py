@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from msgspec.structs import replace
 
@@ -25,6 +25,7 @@ from chatledger.sources.copilot_chat import without_id
 from chatledger.sources.json import jsonlines
 from chatledger.sources.json.fields import Object, as_workspace, iso_time
 from chatledger.sources.result import Reading
+from chatledger.sources.source import OpenFile, Source
 
 _OPEN_TURNS = 4
 """How many turns keep their content between two readings. A late result may belong to one."""
@@ -46,13 +47,12 @@ class TurnBuilder:
     options: dict[str, Any]
     state: TurnState = "running"
     error: str | None = None
-    model: str | None = None
-    """The model that answered last, where the log says so. It outranks the one in `options`."""
+    fields: dict[str, Any] = field(default_factory=dict)
+    """Any other field of `Content`, by its name."""
     steps: list[Response | ToolCall] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     attachments: list[Attachment] = field(default_factory=list)
     sent: list[Message] = field(default_factory=list)
-    sent_at: int | None = None
     copied_from: str | None = None
     """In a fork, the id of the session that this turn was copied from."""
     former_ids: list[str] = field(default_factory=list)
@@ -113,6 +113,7 @@ class TurnBuilder:
 class Log:
     """What a format's `feed` fills in. Capture keeps it in memory, to read only what is added."""
 
+    source: Source
     path: Path
     session_id: str | None = None
     folder: str | None = None
@@ -139,19 +140,23 @@ class Log:
         return self.turn
 
 
-class Format(NamedTuple):
-    source: str
-    witness: Witness
+@dataclass(frozen=True)
+class Reader:
+    """A source's `read`, for a log with one event on each line."""
+
     feed: Callable[[Log, Object], bool]
     """Takes one event. False if its kind is unknown."""
-    version: int = 1
-    """It rises when the reader gives more or better turns. Stored logs are then read again."""
+    witness: Witness = "agent-log"
     title: Callable[[Log], Note | None] | None = None
     """For a format that keeps the title in another file."""
 
+    def __call__(self, file: OpenFile, reading: Reading) -> None:
+        _resume(self, file, reading)
 
-def read(form: Format, stream: BinaryIO, path: Path, reading: Reading, earlier: object) -> None:
-    """`earlier` is the `resume` of the last reading. Then only the turns that changed are given."""
+
+def _resume(form: Reader, file: OpenFile, reading: Reading) -> None:
+    """Where the last reading can be carried on, only the turns that have changed are given."""
+    earlier, stream = file.resume, file.stream
     if (
         isinstance(earlier, Log)
         and earlier.session_id
@@ -164,10 +169,10 @@ def read(form: Format, stream: BinaryIO, path: Path, reading: Reading, earlier: 
         except RereadError:
             reading.problems.clear()
             reading.unknown.clear()
-    _read(form, stream, reading, Log(path))
+    _read(form, stream, reading, Log(file.source, file.path))
 
 
-def _read(form: Format, stream: BinaryIO, reading: Reading, log: Log) -> None:
+def _read(form: Reader, stream: BinaryIO, reading: Reading, log: Log) -> None:
     stream.seek(log.offset)
     for line in jsonlines.read(stream, log.line):
         if line.torn and reading.growing:
@@ -192,12 +197,12 @@ def _read(form: Format, stream: BinaryIO, reading: Reading, log: Log) -> None:
         reading.resume = log
 
 
-def _chat(form: Format, log: Log) -> Chat:
+def _chat(form: Reader, log: Log) -> Chat:
     first = log.turns[0]
     session = (
-        identity.session(form.source, log.session_id)
+        identity.session(log.source.id, log.session_id)
         if log.session_id
-        else identity.unnamed_session(form.source, first.id, first.prompt, first.asked_at)
+        else identity.unnamed_session(log.source.id, first.id, first.prompt, first.asked_at)
     )
     observations = []
     for turn in log.turns:
@@ -211,25 +216,24 @@ def _chat(form: Format, log: Log) -> Chat:
         session=session,
         observations=observations,
         first_turn_key=first.key,
-        reader_version=form.version,
         title=form.title(log) if form.title else title,
         workspace=Note(kind="workspace", value=folder, at=asked) if folder else None,
     )
 
 
-def _observe(form: Format, session: Session, log: Log, turn: TurnBuilder) -> Observation:
+def _observe(form: Reader, session: Session, log: Log, turn: TurnBuilder) -> Observation:
+    fields: dict[str, Any] = {"model": turn.options.get("model")} | turn.fields
     content = Content(
         prompt=turn.prompt,
         state=turn.state,
         error=turn.error,
         asked_at=turn.asked_at,
-        model=turn.model or turn.options.get("model"),
         request_options={name: value for name, value in turn.options.items() if value is not None},
         sections=tuple(turn.sections),
         attachments=tuple(turn.attachments),
         tool_calls=tuple([step for step in turn.steps if type(step) is ToolCall]),
         responses=tuple([step for step in turn.steps if type(step) is Response]),
-        last_logged_at=turn.sent_at,
+        **fields,
     )
     if form.witness in matching.LONGEST_LAG:
         seen = without_id.observation(session, form.witness, content)
@@ -248,7 +252,7 @@ def _observe(form: Format, session: Session, log: Log, turn: TurnBuilder) -> Obs
         parent_key=parent_key,
         witness=form.witness,
         content=forks.linked(content),
-        revision=ranking.log_revision(form.version, turn.events),
+        revision=ranking.log_revision(log.source.version, turn.events),
         echoes=tuple(sorted({identity.harness_echo(turn.prompt), *former})),
     )
     if turn.copied_from:

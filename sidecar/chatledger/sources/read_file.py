@@ -7,22 +7,21 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from msgspec.structs import replace
 
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import Chat, Note
-from chatledger.sources import event_log, formats, ledger_export, worktrees
-from chatledger.sources.agents import copilot, copilot_titles
-from chatledger.sources.copilot_chat import chat_replay
+from chatledger.sources import documents, registry, worktrees
+from chatledger.sources.agents import copilot_titles
 from chatledger.sources.json import decoding
-from chatledger.sources.json.fields import as_workspace, at, path_of, text
+from chatledger.sources.json.fields import as_workspace, path_of, text
 from chatledger.sources.result import Reading
+from chatledger.sources.source import OpenFile, Source
 from chatledger.sources.vscode import oplog, session
 
-SUFFIXES = (".json", ".jsonl")
-
+_HEAD_BYTES = 1 << 16
 _CHAT_FOLDERS = ("chatSessions", "emptyWindowChatSessions")
 
 
@@ -39,12 +38,14 @@ def find(paths: Iterable[Path]) -> list[Found]:
 
 def companions(path: str) -> list[str]:
     """The files beside this one that are read with it, so that their changes count as its own."""
-    if path.endswith(f"{os.sep}events.jsonl"):
-        return [path.removesuffix("events.jsonl") + copilot.TITLE_FILE]
-    return [f"{path}-wal"] if path.endswith(f"{os.sep}{copilot_titles.FILE}") else []
+    folder, separator, name = path.rpartition(os.sep)
+    return [
+        folder + separator + s.companions[name] for s in registry.SOURCES if name in s.companions
+    ]
 
 
 def _walk(paths: Iterable[Path]) -> Iterator[Found]:
+    suffixes = tuple(suffix for source in registry.SOURCES for suffix in source.suffixes)
     for path in paths:
         if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
             yield Found(path, expected=True)
@@ -53,12 +54,12 @@ def _walk(paths: Iterable[Path]) -> Iterator[Found]:
         for folder, folders, names in os.walk(path, onerror=closed.append):
             folders[:] = sorted(set(folders) - {".git", "node_modules"})
             for name in sorted(names):
-                if name.lower().endswith(SUFFIXES) or copilot_titles.is_one(Path(folder, name)):
+                if name.lower().endswith(suffixes):
                     yield Found(Path(folder, name), Path(folder).name in _CHAT_FOLDERS)
         yield from (Found(Path(error.filename), expected=True) for error in closed)
 
 
-def read(found: Found, resume: Any = None, growing: bool = False) -> Reading | None:
+def read(found: Found, resume: object = None, growing: bool = False) -> Reading | None:
     """None for a file that is no chat and was not expected to be one."""
     path = found.path
     # A name that is not valid Unicode could be neither stored nor printed.
@@ -66,65 +67,52 @@ def read(found: Found, resume: Any = None, growing: bool = False) -> Reading | N
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise OSError(0, "it is not a regular file")
-        if copilot_titles.is_one(path):
-            copilot_titles.read(path, reading)
-            return reading
         with path.open("rb") as raw, reading.contained():
             saved_at = os.fstat(raw.fileno()).st_mtime_ns // 1_000_000
             stream = _as_utf8(raw)
-            head = stream.read(formats.HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
-            form = formats.detect(head, path.name, path.parent.name)
-            own_file = path.parent.name in _CHAT_FOLDERS or (
-                isinstance(form, event_log.Format) and form.witness == "agent-log"
-            )
-            if form is None and not found.expected:
+            head = stream.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+            source = registry.detect(head, path)
+            if source is None and not found.expected:
                 return None
-            if not head.strip():
-                # The editor empties a file to rewrite it.
-                if not (own_file or growing):
-                    reading.report("the file is empty")
-            elif isinstance(form, event_log.Format):
-                event_log.read(form, stream, path, reading, resume)
-            elif form == "operations" or (form is None and path.suffix.lower() == ".jsonl"):
-                bookmark = resume if isinstance(resume, str) else None
-                reading = oplog.read(stream, reading.file, bookmark, growing)
-            else:
-                _read_document(stream, reading)
+            # An unknown file goes to the likeliest reader, which says what is wrong with it.
+            source = source or (oplog if path.suffix.lower() == ".jsonl" else documents).SOURCE
+            if head.strip():
+                source.read(OpenFile(source, path, stream, resume), reading)
+            elif not (growing or path.parent.name in _CHAT_FOLDERS):
+                reading.report("the file is empty")  # The editor empties its own to rewrite them.
+            reading.chats = [
+                _placed(chat, source, reading.file, saved_at) for chat in reading.chats
+            ]
+            reading.is_chat = any(chat.observations or not chat.title for chat in reading.chats)
     except OSError as error:
         reading.report(f"cannot be read: {error.strerror}")
-        return reading
-    workspace = _workspace_of(path)
-    for index, chat in enumerate(reading.chats):
-        if own_file:
-            chat = replace(chat, file=os.path.abspath(reading.file))  # noqa: PTH100
-        if chat.title and not chat.title.saved_at:
-            chat = replace(chat, title=replace(chat.title, saved_at=saved_at))
-        if workspace and not chat.workspace:
-            asked = session.last_asked(chat.observations)
-            note = Note(kind="workspace", value=workspace, at=asked, saved_at=saved_at)
-            chat = replace(chat, workspace=note)
-        reading.chats[index] = _placed(chat, saved_at) if own_file or workspace else chat
     return reading
 
 
-def _placed(chat: Chat, saved_at: int) -> Chat:
-    """Files a chat under the workspace that its folder belongs to."""
-    if chat.workspace is None:
+def _placed(chat: Chat, source: Source, file: str, saved_at: int) -> Chat:
+    """Adds what only the file's place and time tell: whose file it is, and the workspace."""
+    if is_own := bool(source.home) or Path(file).parent.name in _CHAT_FOLDERS:
+        chat = replace(chat, file=os.path.abspath(file), reader_version=source.version)  # noqa: PTH100
+    if chat.title and not chat.title.saved_at:
+        chat = replace(chat, title=replace(chat.title, saved_at=saved_at))
+    named = chat.workspace.value if is_own and chat.workspace else None
+    if not (folder := named or (None if chat.workspace else _workspace_of(Path(file)))):
         return chat
-    folder = chat.workspace.value
     workspace = worktrees.workspace_of(folder)
-    note = replace(chat.workspace, value=workspace, saved_at=saved_at) if workspace else None
+    at = chat.workspace.at if chat.workspace else session.last_asked(chat.observations)
+    note = Note(kind="workspace", value=workspace, at=at, saved_at=saved_at) if workspace else None
     return replace(chat, folder=folder, workspace=note)
 
 
-def working_folder(path: str) -> str | None:
+def working_folder(path: str, key: str) -> str | None:
     """Where an agent worked, from the start of its log, so that other projects' logs stay unread."""
+    pattern = re.compile(rb'"%s"\s*:\s*("(?:[^"\\\n]|\\.){1,4096}")' % key.encode())
     with suppress(OSError, decoding.BadJSONError), Path(path).open("rb") as file:
         head = b""
-        for size in (1 << 12, formats.HEAD_BYTES, 1 << 23):
+        for size in (1 << 12, _HEAD_BYTES, 1 << 23):
             head += file.read(size)
-            if found := formats.working_folder(head):
-                return as_workspace(decoding.decode(found))
+            if found := pattern.search(head):
+                return as_workspace(decoding.decode(found[1]))
     return None
 
 
@@ -141,26 +129,6 @@ def _as_utf8(raw: BinaryIO) -> BinaryIO:
     if os.fstat(raw.fileno()).st_size > decoding.MAX_RECORD_BYTES:
         raise InvalidInputError(f"this UTF-16 file {decoding.TOO_LARGE}")
     return io.BytesIO(raw.read().decode(encoding, "replace").encode())
-
-
-def _read_document(stream: BinaryIO, reading: Reading) -> None:
-    if stream.seek(0, os.SEEK_END) > decoding.MAX_RECORD_BYTES:
-        reading.report(f"the file {decoding.TOO_LARGE}")
-        return
-    stream.seek(0)
-    data = stream.read().removeprefix(codecs.BOM_UTF8).rstrip(b"\x00")
-    try:
-        document = decoding.decode(data)
-    except decoding.BadJSONError as error:
-        reading.report(str(error), error.line)
-        damaged = data.decode("utf-8", "replace")
-        document = ledger_export.salvage(damaged) or session.salvage(damaged)
-    if at(document, "format") == "chatledger":
-        ledger_export.read_document(document, reading)
-    elif chat_replay.is_one(document):
-        chat_replay.read_document(document, reading)
-    else:
-        session.read_document(document, reading)
 
 
 def _workspace_of(file: Path) -> str | None:

@@ -22,6 +22,8 @@ class Reading:
     problems: list[Problem] = field(default_factory=list)
     unknown: Counter[str] = field(default_factory=Counter)
     """How many records of a kind that we do not know were passed over."""
+    is_chat: bool = False
+    """The file held a chat, and not merely a title."""
     resumed: bool = False
     """Only the end of the file was read."""
     resume: Any = None

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from chatledger.rules import consent
-from chatledger.sources import discovery
+from chatledger.sources.agents import copilot
 from chatledger.sources.json.fields import as_workspace
 
 # Agents remove their worktrees, so those of VS Code and Claude Code are known by name too.
@@ -15,9 +15,15 @@ _BY_NAME = re.compile(r"(?<=[^/])(?:\.worktrees|/\.claude/worktrees)/[^/]+")
 _NO_FOLDER = re.compile(r"/\.copilot/chats/[^/]+/?$")
 
 
+def empty_window_folders() -> tuple[str, ...]:
+    """Copilot's harness gives each chat of an empty window a scratch folder below one of these."""
+    homes = (copilot.HOME.folder(), copilot.HOME.folder(env={}))
+    return tuple(dict.fromkeys(as_workspace((home / "chats").as_posix()) for home in homes))
+
+
 def workspace_of(folder: str) -> str | None:
     """None for the scratch folder that Copilot gives to a chat of an empty window."""
-    if _NO_FOLDER.search(folder) or consent.is_within(folder, discovery.empty_window_folders()):
+    if _NO_FOLDER.search(folder) or consent.is_within(folder, empty_window_folders()):
         return None
     return main_folder(folder)
 

@@ -1,9 +1,16 @@
-"""Remembers the files that an import has read, so that the next one passes over them."""
+"""How far each file has been read, so that an import or capture passes over what it knows."""
 
+import os
+from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from apsw import Connection
 
+from chatledger.model import record
+from chatledger.model.consent import ReadPosition
+from chatledger.model.reports import Problem
+from chatledger.rules.identity import identity
 from chatledger.store.db import sql
 
 
@@ -43,3 +50,32 @@ def mark_read(db: Connection, session_key: str, path: str, versions: dict[str, i
         "UPDATE source_files SET reader_version = ? WHERE (session_key, path, source) = (?, ?, ?)",
         [(version, session_key, path, source) for source, version in versions.items()],
     )
+
+
+def position(db: Connection, folder: str, path: str) -> ReadPosition | None:
+    query = "SELECT position FROM read_positions WHERE (chat_folder, path) = (?, ?)"
+    found = sql.value(db, query, folder, _path_key(path))
+    return record.stored(found, ReadPosition) if found else None
+
+
+def save_position(db: Connection, folder: str, path: str, position: ReadPosition) -> None:
+    encoded = msgspec.json.encode(position).decode()
+    db.execute("REPLACE INTO read_positions VALUES (?, ?, ?)", (folder, _path_key(path), encoded))
+
+
+def problems(db: Connection) -> list[Problem]:
+    query = (
+        """SELECT position FROM read_positions WHERE position NOT LIKE '%"problems":[]%' LIMIT 20"""
+    )
+    positions = (record.stored(found, ReadPosition) for found in sql.column(db, query))
+    return [
+        problem
+        for position in positions
+        for problem in position.problems
+        if Path(problem.file).exists()
+    ]
+
+
+def _path_key(path: str) -> str:
+    """A path can name an excluded project, so only its hash is kept."""
+    return identity.key(os.fsencode(path).hex())

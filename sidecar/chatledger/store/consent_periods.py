@@ -1,12 +1,10 @@
-"""Consent periods, and how far the chat files that they cover have been read."""
-
-from pathlib import Path
+"""Consent periods, and the switches that turn a whole editor's capture on and off."""
 
 import msgspec
 from apsw import Connection
 
-from chatledger.model.observation import Period, ReadPosition, Switch
-from chatledger.model.reports import Problem
+from chatledger.model import record
+from chatledger.model.consent import Period, Switch
 from chatledger.store.db import sql
 from chatledger.store.write import fact_rows
 
@@ -48,7 +46,7 @@ def every(db: Connection) -> list[Period]:
                  'closedAt', (SELECT min(closed_at) FROM consent_ends WHERE period_id = p.id),
                  'lasting', json(iif(id IN (SELECT period_id FROM lasting_periods), 'true', 'false')))
                FROM consent_periods p ORDER BY id"""
-    return [msgspec.json.decode(row, type=Period) for row in sql.column(db, query)]
+    return [record.stored(row, Period) for row in sql.column(db, query)]
 
 
 def switches(db: Connection, editor: str, last: int = -1) -> list[Switch]:
@@ -60,27 +58,3 @@ def switches(db: Connection, editor: str, last: int = -1) -> list[Switch]:
 
 def add_switch(db: Connection, switch: Switch) -> None:
     fact_rows.add(db, "consent_switches", switch.editor, switch.enabled, switch.at)
-
-
-def position(db: Connection, folder: str, path: str) -> ReadPosition | None:
-    query = "SELECT position FROM read_positions WHERE (chat_folder, path) = (?, ?)"
-    found = sql.value(db, query, folder, path)
-    return msgspec.json.decode(found, type=ReadPosition) if found else None
-
-
-def save_position(db: Connection, folder: str, path: str, position: ReadPosition) -> None:
-    encoded = msgspec.json.encode(position).decode()
-    db.execute("REPLACE INTO read_positions VALUES (?, ?, ?)", (folder, path, encoded))
-
-
-def problems(db: Connection) -> list[Problem]:
-    query = (
-        """SELECT position FROM read_positions WHERE position NOT LIKE '%"problems":[]%' LIMIT 20"""
-    )
-    positions = (msgspec.json.decode(found, type=ReadPosition) for found in sql.column(db, query))
-    return [
-        problem
-        for position in positions
-        for problem in position.problems
-        if Path(problem.file).exists()
-    ]

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chatledger.ledger import Telemetry, recovery
+from chatledger.model.consent import Privacy
 from chatledger.model.content import Attachment, Section, ToolCall, ToolResult
-from chatledger.model.observation import Privacy
 from chatledger.model.record import now
 from chatledger.model.reports import Purge
 from chatledger.rules.removal import purged_text

@@ -1,9 +1,9 @@
 import pytest
 
+from chatledger.model.consent import Origin
 from chatledger.model.content import Message, Section
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.fork import Answer, Edit
-from chatledger.model.observation import Origin
 from tests.chats import prompts, turn, turns
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from chatledger.ledger import LedgerService
 from chatledger.ledger.write import import_worker
+from chatledger.model.consent import Privacy
 from chatledger.model.errors import LedgerError
-from chatledger.model.observation import Privacy
 from chatledger.sources import read_file
 from chatledger.store.write import append
 from tests.chats import exported, prompts, request, session, write
@@ -76,7 +76,7 @@ def test_a_fault_in_one_file_spares_those_in_its_transaction(ledger, folder, mon
         append,
         "chat",
         lambda db, chat, *rest: (
-            1 / all(o.content.prompt != "p4" for o in chat.observations) and store(db, chat, *rest)
+            1 / all(turn.packed.prompt != "p4" for turn in chat.turns) and store(db, chat, *rest)
         ),
     )
     report = ledger.import_files([folder])

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chatledger.ledger import LedgerService, recovery
-from chatledger.model.observation import Chat, Period, Privacy
+from chatledger.model.consent import Period, Privacy
+from chatledger.model.observation import Chat
 from chatledger.model.reports import Purge
 from chatledger.rules.identity import identity
 from chatledger.sources.copilot_chat import without_id

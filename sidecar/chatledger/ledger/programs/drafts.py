@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 from chatledger.ledger import removal
 from chatledger.ledger.write import intake
-from chatledger.model.observation import Origin
+from chatledger.model.consent import Origin
 from chatledger.rules.identity import identity
 from chatledger.rules.programs import drafts, verbatim
 from chatledger.rules.programs.drafts import DraftObject, Kind
@@ -22,8 +23,9 @@ def adopt(path: Path) -> Path | None:
     """Returns the backup, if the file was that of an earlier draft server."""
 
     def store(db: Connection, rows: list[Any]) -> None:
-        for row in rows:
-            intake.prepare_append(drafts.adopted(*row), _ORIGIN)(db)
+        for session_id, number, data, created_at in rows:
+            turn = drafts.adopted(session_id, number, data, created_at, token_hex(8))
+            intake.prepare_append(turn, _ORIGIN)(db)
 
     return legacy_drafts.adopt(path, store)
 
@@ -50,7 +52,9 @@ class Drafts:
     def add(self, session_id: str, draft: DraftObject, kind: Kind = "draft") -> None:
         """One that equals the latest of its number adds nothing."""
         number, text = drafts.encoded(draft)
-        write = intake.prepare_append(drafts.as_turn(session_id, kind, number, text), _ORIGIN)
+        write = intake.prepare_append(
+            drafts.as_turn(session_id, kind, number, text, token_hex(8)), _ORIGIN
+        )
 
         def work(db: Connection) -> None:
             if _texts(db, _versions(db, session_id, kind).get(number, [])[-1:]) != [text]:

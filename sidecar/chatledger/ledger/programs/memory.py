@@ -1,11 +1,13 @@
 """A program's chat memory: a list of messages that it can change, while the ledger only appends."""
 
 from collections.abc import Callable
+from secrets import token_hex
 from typing import TypeVar
 
 from chatledger.ledger.write import intake
+from chatledger.model.consent import Origin
 from chatledger.model.content import fields_of
-from chatledger.model.observation import NewTurn, Origin
+from chatledger.model.observation import NewTurn
 from chatledger.rules.identity import identity
 from chatledger.rules.programs import memory, verbatim
 from chatledger.rules.programs.memory import MemoryMessage
@@ -51,7 +53,7 @@ class Memory:
             before = self._turns(db, key)
             wanted = memory.messages(before)
             result = edit(wanted)
-            for turn in memory.changed(key, before, wanted):
+            for turn in memory.changed(key, before, wanted, lambda: token_hex(12)):
                 intake.raise_if_deleted(intake.prepare_append(turn, _ORIGIN)(db))
             return result
 

@@ -13,7 +13,6 @@ from chatledger.store.search import search_index
 
 _READ_DIRECTLY = 50
 """A search reads this many turns that are not yet indexed, rather than wait for a write."""
-_STEP_TURNS = 80
 _SETTLING_MS = 60_000
 """Indexing a turn costs as much as it is long, so the background waits for it to stop growing."""
 _CHARACTERS = {BACKGROUND: 40_000, WAITED_FOR: 4_000_000}
@@ -41,12 +40,10 @@ def catch_up(throttle: Throttle) -> None:
         _merge(throttle)
 
 
-def keep_up(database: Database, known: search_index.Columns) -> None:
-    """One step beside an import, once enough has come in. The last few turns are left for `catch_up`."""
-    if known or len(database.read(search_index.waiting, _STEP_TURNS)) == _STEP_TURNS:
-        batch = database.read_apart(search_index.prepare, _CHARACTERS[WAITED_FOR], known)
-        if batch:
-            database.write(search_index.add, batch)
+def add_imported(database: Database, at_hand: search_index.AtHand) -> None:
+    """Indexes the turns that an import has just stored, while it still has them in memory."""
+    if batch := database.read_apart(search_index.prepare, 4 * _CHARACTERS[WAITED_FOR], at_hand):
+        database.write(search_index.add, batch)
 
 
 def _merge(

@@ -16,7 +16,7 @@ from chatledger.model.record import now
 from chatledger.model.reports import Removal
 from chatledger.model.upkeep import Event, Health, LimitChange, LimitResult, Limits, Notice
 from chatledger.rules.removal import retention
-from chatledger.store import consent_periods, telemetry_events
+from chatledger.store import checkpoints, telemetry_events
 from chatledger.store.db import errors, vacuum
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.mirror import mirror_state
@@ -70,7 +70,7 @@ class Upkeep:
             notices=[n for n, holds in notices.items() if holds],
             copies=copies,
             mirror=database.read(mirror_state.status),
-            unreadable=database.read(consent_periods.problems),
+            unreadable=database.read(checkpoints.problems),
         )
 
     def set_limits(self, change: LimitChange) -> LimitResult:

@@ -6,6 +6,7 @@ file once a minute, which tells them when it died. Neither needs the database or
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -15,11 +16,13 @@ from msgspec.structs import replace
 
 from chatledger.ledger.write import intake
 from chatledger.ledger.write.growing_turn import GrowingTurn
-from chatledger.model.observation import Chat, Note, Observation, Period, ReadPosition, Switch
+from chatledger.model.consent import Period, Privacy, ReadPosition, Switch
+from chatledger.model.observation import Chat, Note, Observation
 from chatledger.model.record import now
+from chatledger.model.reports import Outcome
 from chatledger.rules import consent
 from chatledger.sources.vscode.session import SOURCE
-from chatledger.store import consent_periods
+from chatledger.store import checkpoints, consent_periods
 from chatledger.store.db import errors
 from chatledger.store.db.database import Connection, Database
 
@@ -31,8 +34,7 @@ _NONE: list[Period] = []
 
 
 class Stored(NamedTuple):
-    saved: int
-    """How many turns were new or updated."""
+    outcomes: list[Outcome]
     passed_over_at: int | None
     """When the last turn that no period covered was asked."""
 
@@ -188,10 +190,18 @@ class Consent:
             self._database.write(work)
 
     def position(self, folder: str, path: str) -> ReadPosition | None:
-        return self._database.read(consent_periods.position, folder, path)
+        return self._database.read(checkpoints.position, folder, path)
 
     def save_position(self, folder: str, path: str, position: ReadPosition) -> None:
-        self._database.write(consent_periods.save_position, folder, path, position)
+        self._database.write(checkpoints.save_position, folder, path, position)
+
+    def store_all(
+        self, privacy: Privacy, excluded: Sequence[str], chat: Chat, growing: GrowingTurn
+    ) -> Stored:
+        """For a command, which needs no period."""
+        if consent.excludes(excluded, chat):
+            return Stored([], None)
+        return Stored(intake.chat(self._database, chat, privacy, growing), None)
 
     def store(
         self, chat: Chat, periods: list[Period], growing: GrowingTurn | None = None
@@ -201,7 +211,7 @@ class Consent:
         def period_of(seen: Observation) -> Period | None:
             return consent.covering(periods, seen.content.asked_at, seen.earliest)
 
-        saved, passed_over = 0, list[int]()
+        outcomes, passed_over = list[Outcome](), list[int]()
         for period, run in groupby(chat.observations, period_of):
             seen = list(run)
             asked = max(s.content.asked_at or 0 for s in seen)
@@ -215,8 +225,7 @@ class Consent:
             )
             permitted = [replace(s, trust=period.trust) for s in seen]
             part = replace(chat, observations=permitted, title=None, workspace=workspace)
-            outcomes = intake.chat(self._database, part, period.privacy, growing).values()
-            saved += sum(outcome in ("new", "updated") for outcome in outcomes)
+            outcomes += intake.chat(self._database, part, period.privacy, growing)
         # A rename has no time of its own, but makes the editor save the file at once.
         # Copilot's title can outlive the prompt that it was made from, so that needs consent too.
         if (
@@ -230,7 +239,7 @@ class Consent:
             intake.chat(
                 self._database, replace(chat, observations=[], workspace=None), period.privacy
             )
-        return Stored(saved, max(passed_over, default=None))
+        return Stored(outcomes, max(passed_over, default=None))
 
 
 def _read_known(db: Connection) -> _Known:

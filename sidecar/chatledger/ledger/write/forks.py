@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from chatledger.ledger.write import intake
+from chatledger.model.consent import Origin
 from chatledger.model.content import Response, fields_of
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.fork import Answer, Draft, Edit, Fork
-from chatledger.model.observation import NewTurn, Origin
+from chatledger.model.observation import NewTurn
 from chatledger.model.record import now
 from chatledger.rules.identity import identity
 from chatledger.rules.replay import forks, payload

@@ -3,12 +3,13 @@
 from itertools import compress, count
 from operator import is_not
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
+from chatledger.model.consent import Privacy
 from chatledger.model.content import Content, Response, ToolCall, steps
-from chatledger.model.observation import Observation, Privacy
+from chatledger.model.observation import Observation
 from chatledger.rules.privacy import policy as privacy_rules
-from chatledger.store.write import append, parts
+from chatledger.store.write import parts
 
 _Steps = list[Response | ToolCall]
 
@@ -26,7 +27,7 @@ class GrowingTurn:
         self._private: _Steps = []
         self._last: tuple[Content, parts.Packed] | None = None
 
-    def prepared(self, seen: Observation, privacy: Privacy) -> append.Ready:
+    def pack(self, seen: Observation, privacy: Privacy) -> parts.PackedTurn:
         content, read = seen.content, steps(seen.content)
         start = (seen.turn_key, privacy, content.sections, content.attachments)
         if self._last and start == self._start:
@@ -39,7 +40,7 @@ class GrowingTurn:
             packed = parts.pack(private)
         self._private[kept:] = steps(private)
         self._start, self._read, self._last = start, read, (_with_only(private, []), packed)
-        return append.Ready(**asdict(replace(seen, content=self._last[0])), packed=packed)
+        return parts.pack_turn(seen, packed)
 
     @staticmethod
     def _continued(

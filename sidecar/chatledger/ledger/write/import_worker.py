@@ -8,16 +8,16 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from chatledger.ledger.write import intake
+from chatledger.model.consent import Privacy
 from chatledger.model.errors import LedgerError
-from chatledger.model.observation import Privacy
 from chatledger.rules import consent
 from chatledger.sources import read_file
 from chatledger.sources.result import Reading
 from chatledger.store.search import search_index
-from chatledger.store.write.append import Ready
+from chatledger.store.write import parts
 
 _BATCH_BYTES, _BATCH_FILES = 6 << 20, 200
 _WORTH_A_PROCESS = 30 << 20
@@ -27,39 +27,42 @@ _AHEAD = 8
 class Job(NamedTuple):
     found: read_file.Found
     size: int
-    resume: object
 
 
 class Rules(NamedTuple):
     privacy: Privacy
     excluded: Sequence[str] = ()
-    growing: bool = False
+
+
+class PackedFile(NamedTuple):
+    reading: Reading
+    """What is left of the reading once its chats are packed: its counts and problems."""
+    chats: list[parts.PackedChat]
 
 
 class ReadBatch(NamedTuple):
-    readings: list[Reading]
+    files: list[PackedFile]
     """One for each job, in order. That of a file which is no chat is empty."""
-    columns: search_index.Columns
-    """What the second process had time to cut into tokens."""
+    tokens: dict[bytes, list[str]]
+    """The search tokens that the second process had time to cut, by the digest of their turn."""
 
 
-def private(reading: Reading, rules: Rules) -> Reading:
-    found, reading.chats = reading.chats, []
-    for chat in found:
-        folders = filter(None, (chat.folder, chat.workspace.value if chat.workspace else None))
-        if not consent.any_within(folders, rules.excluded):
+def pack(reading: Reading, rules: Rules) -> PackedFile:
+    chats, reading.chats, packed = reading.chats, [], []
+    for chat in chats:
+        if not consent.excludes(rules.excluded, chat):
             with reading.contained():
-                reading.chats.append(intake.private(chat, rules.privacy))
-    return reading
+                packed.append(intake.pack(chat, rules.privacy))
+    reading.is_chat &= bool(packed)
+    return PackedFile(reading, packed)
 
 
 def _here(jobs: Sequence[Job], rules: Rules) -> Iterator[ReadBatch]:
-    """Progress is told, and a cancel heard, between batches. So there are many, of any number of files."""
-    batch: list[Reading] = []
+    """Progress is told, and a cancel heard, between batches, so even few files make many batches."""
+    batch: list[PackedFile] = []
     size, most = 0, min(_BATCH_FILES, 1 + len(jobs) // 20)
     for job in jobs:
-        reading = read_file.read(job.found, job.resume, rules.growing) or Reading("")
-        batch.append(private(reading, rules))
+        batch.append(pack(read_file.read(job.found) or Reading(""), rules))
         if (size := size + job.size) >= _BATCH_BYTES or len(batch) >= most or job is jobs[-1]:
             yield ReadBatch(batch, {})
             batch, size = [], 0
@@ -73,12 +76,11 @@ def _send(jobs: Sequence[Job], rules: Rules, pipe: Any) -> None:
         for batch in _here(jobs, rules):
             while waiting and (waiting[0].done() or len(waiting) >= _AHEAD):
                 waiting.popleft().result()
-            for found in (c.observations for r in batch.readings for c in r.chats):
-                for n, seen in enumerate(cast("list[Ready]", found)):
-                    # While the writer is behind, this process takes work off it.
-                    if len(waiting) > 1 and not waiting[-2].done():
-                        batch.columns[seen.packed.digest] = search_index.columns(seen.content)
-                    found[n] = seen.light()  # Pickling records is slow.
+            for turn in (t for file in batch.files for chat in file.chats for t in chat.turns):
+                # While the writer is behind, this process takes work off it.
+                if len(waiting) > 1 and not waiting[-2].done():
+                    content = parts.content_of(turn.packed)
+                    batch.tokens[turn.packed.digest] = search_index.columns(content)
             waiting.append(sender.submit(pipe.send_bytes, pickle.dumps(batch)))
 
 
@@ -103,7 +105,7 @@ def batches(jobs: Sequence[Job], rules: Rules) -> Iterator[ReadBatch]:
                 raise LedgerError(
                     "The process that read the files has died. What it had read is stored."
                 ) from None
-            left -= len(batch.readings)
+            left -= len(batch.files)
             yield batch
     finally:
         taken.close()

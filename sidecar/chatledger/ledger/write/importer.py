@@ -1,4 +1,4 @@
-"""Explicit imports, which are their own consent."""
+"""Imports the files that the user names. Asking for an import is consent to all that they hold."""
 
 import os
 from collections import Counter
@@ -10,12 +10,12 @@ from chatledger import __version__
 from chatledger.ledger.upkeep import indexing
 from chatledger.ledger.upkeep.throttle import WAITED_FOR, Throttle
 from chatledger.ledger.write import import_worker, intake
-from chatledger.ledger.write.import_worker import Job, Rules
+from chatledger.ledger.write.import_worker import Job, PackedFile, Rules
 from chatledger.model.errors import StoreError
 from chatledger.model.record import now
 from chatledger.model.reports import ImportReport, Outcome, Problem
 from chatledger.rules.identity import identity
-from chatledger.sources import formats, read_file
+from chatledger.sources import read_file, registry
 from chatledger.sources.agents import copilot_titles
 from chatledger.sources.result import Reading
 from chatledger.store import checkpoints
@@ -24,49 +24,30 @@ from chatledger.store.db.database import Database
 
 _SETTLED_MS = 2000
 """A file that is younger could change again and keep its time."""
-_BOOKMARKS = 50
-"""That of an agent's log holds its last turns, so only those of the latest files are kept."""
 
 
-class _Import:
-    def __init__(self, database: Database, restore_deleted: bool) -> None:
-        self._database, self._restore_deleted = database, restore_deleted
+class Tally:
+    """Adds up what became of the turns of many files."""
+
+    def __init__(self) -> None:
         self._outcomes: Counter[Outcome] = Counter()
         self._problems: list[Problem] = []
         self._files = self._unknown = 0
 
-    def store(self, readings: list[Reading]) -> list[Counter[Outcome]]:
-        """Their chats must be private. Returns each one's outcomes."""
-        counts = self._counts(readings)
-        for reading, count in zip(readings, counts, strict=True):
-            self._outcomes += count
-            self._files += any(chat.observations or not chat.title for chat in reading.chats)
-            self._unknown += reading.unknown.total()
-            self._problems += reading.problems
-        return counts
+    def add(self, reading: Reading, outcomes: Iterable[Outcome]) -> None:
+        self._outcomes.update(outcomes)
+        self._files += reading.is_chat
+        self._unknown += reading.unknown.total()
+        self._problems = [*self._problems, *reading.problems][-10_000:]
 
-    def _counts(self, readings: list[Reading]) -> list[Counter[Outcome]]:
-        chats = [chat for reading in readings for chat in reading.chats]
-        try:
-            stored = iter(intake.chats(self._database, chats, self._restore_deleted))
-        except StoreError:
-            raise
-        except Exception:
-            if len(readings) > 1:  # One file's fault must not keep the others out.
-                return [count for reading in readings for count in self._counts([reading])]
-            with readings[0].contained():
-                raise
-            return [Counter()]
-        return [Counter(o for _ in r.chats for o in next(stored).values()) for r in readings]
-
-    def pass_over(self, memo: Memo) -> None:
-        self._outcomes["duplicate"] += memo.stored_turns
-        self._outcomes["deleted"] += memo.deleted_turns
+    def add_unchanged(self, memo: Memo) -> None:
+        self._outcomes += Counter[Outcome](
+            {"duplicate": memo.stored_turns, "deleted": memo.deleted_turns}
+        )
         self._files += memo.is_chat
         self._unknown += memo.unknown_records
 
-    def finish(self) -> ImportReport:
-        indexing.catch_up(Throttle(self._database, WAITED_FOR))
+    def report(self) -> ImportReport:
         return ImportReport(
             files=self._files,
             new_turns=self._outcomes["new"],
@@ -78,13 +59,33 @@ class _Import:
         )
 
 
+def _store(
+    database: Database, files: list[PackedFile], restore_deleted: bool
+) -> list[list[Outcome]]:
+    """Returns the outcomes of each file's turns."""
+    try:
+        chats = [chat for file in files for chat in file.chats]
+        stored = iter(intake.store(database, chats, restore_deleted))
+    except StoreError:
+        raise
+    except Exception:
+        if len(files) > 1:  # One file's fault must not keep the others out.
+            return [_store(database, [file], restore_deleted)[0] for file in files]
+        with files[0].reading.contained():
+            raise
+        return [[]]
+    return [[outcome for _ in file.chats for outcome in next(stored).values()] for file in files]
+
+
 def of_readings(
     database: Database, readings: Iterable[Reading], rules: Rules, restore_deleted: bool
 ) -> ImportReport:
-    running = _Import(database, restore_deleted)
+    tally = Tally()
     for reading in readings:
-        running.store([import_worker.private(reading, rules)])
-    return running.finish()
+        file = import_worker.pack(reading, rules)
+        tally.add(reading, *_store(database, [file], restore_deleted))
+    indexing.catch_up(Throttle(database, WAITED_FOR))
+    return tally.report()
 
 
 def of_files(
@@ -93,62 +94,48 @@ def of_files(
     rules: Rules,
     restore_deleted: bool = False,
     progress: Callable[[int, int], None] | None = None,
-    bookmarks: dict[Path, object] | None = None,
 ) -> ImportReport:
     """A file that has not changed since an import with the same options is not read again."""
-    running, jobs, keys = _Import(database, restore_deleted), [], []
-    known = {} if restore_deleted or rules.growing else database.read(checkpoints.memos)
-    options = f"{__version__} {formats.READER_VERSIONS} {rules}"
+    tally, jobs, keys = Tally(), [], []
+    known = {} if restore_deleted else database.read(checkpoints.memos)
+    options = f"{__version__} {registry.versions()} {rules}"
     for each in found:
         size, key = _state(each, options)
         if key in known:
-            running.pass_over(known[key])
+            tally.add_unchanged(known[key])
         else:
-            jobs.append(Job(each, size, (bookmarks or {}).pop(each.path, None)))
-            keys.append(None if rules.growing else key)
+            jobs.append(Job(each, size))
+            keys.append(key)
     done = 0
-    for batch in import_worker.batches(jobs, rules):
+    for files, tokens in import_worker.batches(jobs, rules):
         if progress:
             progress(done, len(jobs))
-        readings, memos = batch.readings, []
-        for n, (reading, count) in enumerate(
-            zip(readings, running.store(readings), strict=True), done
+        memos = []
+        for (reading, _), outcomes in zip(
+            files, _store(database, files, restore_deleted), strict=True
         ):
-            if bookmarks is not None:
-                bookmarks[jobs[n].found.path] = reading.resume
-                if len(bookmarks) > _BOOKMARKS:
-                    del bookmarks[next(iter(bookmarks))]
-            if (key := keys[n]) and not reading.problems:
-                counts = (
-                    count.total() - count["deleted"],
-                    count["deleted"],
-                    reading.unknown.total(),
-                )
-                memos.append(Memo(*key, bool(reading.chats), *counts))
+            tally.add(reading, outcomes)
+            if (key := keys[done]) and not reading.problems:
+                deleted, unknown = outcomes.count("deleted"), reading.unknown.total()
+                memos.append(Memo(*key, reading.is_chat, len(outcomes) - deleted, deleted, unknown))
+            done += 1
         if memos:
             database.write(checkpoints.remember, memos)
-        done += len(readings)
-        indexing.keep_up(database, batch.columns)  # While the next batch is read.
-    return running.finish()
+        turns = (turn.packed for file in files for chat in file.chats for turn in chat.turns)
+        indexing.add_imported(database, {packed.digest: packed for packed in turns} | tokens)
+    indexing.catch_up(Throttle(database, WAITED_FOR))
+    return tally.report()
 
 
 def _state(found: read_file.Found, options: str) -> tuple[int, tuple[str, str] | None]:
-    """The file's size, and the keys of its memo."""
+    """The file's size, and the keys of its memo if it may have one."""
     with suppress(OSError):
         stat = found.path.stat()
-        companions = (Path(path) for path in read_file.companions(str(found.path)))
-        stamp: tuple[int | str, ...] = (
-            stat.st_size,
-            stat.st_mtime_ns,
-            stat.st_ctime_ns,
-            found.expected,
-            options,
-        )
-        stamp += tuple(path.stat().st_mtime_ns for path in companions if path.exists())
-        path = os.fsencode(found.path.absolute()).hex()
-        settled = stat.st_mtime_ns // 10**6 < now() - _SETTLED_MS
-        # A title counts only once its chat is stored, so the host's files are always read.
-        if settled and not copilot_titles.is_one(found.path):
-            return stat.st_size, (identity.key(path), identity.key(*stamp))
-        return stat.st_size, None
+        # A title counts only once its chat is stored, so the agent host's files are always read.
+        if stat.st_mtime_ns // 10**6 >= now() - _SETTLED_MS or copilot_titles.is_one(found.path):
+            return stat.st_size, None
+        companions = filter(Path.exists, map(Path, read_file.companions(str(found.path))))
+        times = (stat.st_mtime_ns, stat.st_ctime_ns, *(c.stat().st_mtime_ns for c in companions))
+        path = identity.key(os.fsencode(found.path.absolute()).hex())
+        return stat.st_size, (path, identity.key(stat.st_size, *times, found.expected, options))
     return 0, None

@@ -4,20 +4,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import UNSET
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from chatledger.ledger.write.growing_turn import GrowingTurn
+from chatledger.model.consent import Origin, Privacy
 from chatledger.model.content import Content, Message, Response, ToolCall, fields_of, steps
 from chatledger.model.errors import InvalidInputError
-from chatledger.model.observation import (
-    Chat,
-    LoggedPayload,
-    NewTurn,
-    Note,
-    Observation,
-    Origin,
-    Privacy,
-)
+from chatledger.model.observation import Chat, LoggedPayload, NewTurn, Note, Observation
 from chatledger.model.record import LAST_TIME, now
 from chatledger.model.reports import Appended, Outcome
 from chatledger.rules.identity import identity
@@ -29,71 +22,67 @@ from chatledger.store.db.database import Connection, Database
 from chatledger.store.read import queries, turns
 from chatledger.store.removal import tombstones
 from chatledger.store.write import append, parts, turn_index
+from chatledger.store.write.parts import PackedChat
 
 _BATCH = 100
 """Turns per transaction, so that other writers get their turn during a long import."""
 
 
-def private(found: Chat, privacy: Privacy, growing: GrowingTurn | None = None) -> Chat:
-    privacy = verbatim.privacy_for(found.session.source, privacy)
-    return replace(
-        found,
-        title=privacy_rules.masked(found.title, privacy),
-        observations=[
-            growing.prepared(seen, privacy)
-            if growing and seen.witness == "agent-log"
-            else _private(seen, privacy)
-            for seen in found.observations
-        ],
-    )
+def pack(chat: Chat, privacy: Privacy, growing: GrowingTurn | None = None) -> PackedChat:
+    """Applies the privacy rules, and does all else that needs no lock."""
+    privacy = verbatim.privacy_for(chat.session.source, privacy)
+    turns = [
+        (growing.pack if growing and seen.witness == "agent-log" else _pack_turn)(seen, privacy)
+        for seen in chat.observations
+    ]
+    title = privacy_rules.masked(chat.title, privacy)
+    return PackedChat(replace(chat, title=title, observations=[]), turns)
+
+
+def _pack_turn(seen: Observation, privacy: Privacy) -> parts.PackedTurn:
+    content = privacy_rules.apply(seen.content, privacy)
+    if seen.sent:
+        sent = list(map(payload.as_copilot_sends, seen.sent))
+        content = replace(content, last_logged_hash=payload.sent_digest(sent, content, privacy))
+    return parts.pack_turn(seen, parts.pack(content))
 
 
 def chat(
     database: Database, found: Chat, privacy: Privacy, growing: GrowingTurn | None = None
-) -> dict[str, Outcome]:
-    return chats(database, [private(found, privacy, growing)])[0]
+) -> list[Outcome]:
+    return list(store(database, [pack(found, privacy, growing)])[0].values())
 
 
-def chats(
-    database: Database, found: Sequence[Chat], restore_deleted: bool = False
+def store(
+    database: Database, chats: Sequence[PackedChat], restore_deleted: bool = False
 ) -> list[dict[str, Outcome]]:
-    """Stores chats that are `private`. Short ones share a transaction. Returns each one's outcomes."""
-    outcomes: list[dict[str, Outcome]] = [{} for _ in found]
-    waiting = deque((n, piece) for n, each in enumerate(found) for piece in _pieces(each))
+    """Short chats share a transaction, and a long one takes several. Returns each one's outcomes."""
+    outcomes: list[dict[str, Outcome]] = [{} for _ in chats]
+    waiting = deque((n, piece) for n, each in enumerate(chats) for piece in _pieces(each))
 
-    def work(db: Connection, pieces: list[tuple[int, Chat]]) -> list[dict[str, Outcome]]:
-        return [append.chat(db, p, p.stored_at or now(), restore_deleted) for _, p in pieces]
+    def work(db: Connection, pieces: list[tuple[int, PackedChat]]) -> list[dict[str, Outcome]]:
+        return [append.chat(db, p, p.about.stored_at or now(), restore_deleted) for _, p in pieces]
 
     while waiting:
         pieces, turns = [], 0
         while waiting and turns < _BATCH:
             pieces.append(waiting.popleft())
-            turns += len(pieces[-1][1].observations) or 1
+            turns += len(pieces[-1][1].turns) or 1
         for (n, _), stored in zip(pieces, database.write(work, pieces), strict=True):
             outcomes[n] = stored | outcomes[n]
     return outcomes
 
 
-def _pieces(found: Chat) -> Iterator[Chat]:
-    for start in range(0, len(found.observations) or 1, _BATCH):
-        batch = found.observations[start : start + _BATCH]
-        keys = {seen.turn_key for seen in batch}
-        logged = [p for p in found.logged if p.turn_key in keys]
-        yield replace(found, observations=batch, gaps=() if start else found.gaps, logged=logged)
-
-
-def _private(seen: Observation, privacy: Privacy) -> Observation:
-    content = privacy_rules.apply(seen.content, privacy)
-    if seen.sent:
-        sent = list(map(payload.as_copilot_sends, seen.sent))
-        content = replace(content, last_logged_hash=payload.sent_digest(sent, content, privacy))
-    return append.Ready(
-        **asdict(replace(seen, content=content, sent=())), packed=parts.pack(content)
-    )
+def _pieces(chat: PackedChat) -> Iterator[PackedChat]:
+    for start in range(0, len(chat.turns) or 1, _BATCH):
+        turns, about = chat.turns[start : start + _BATCH], chat.about
+        keys = {turn.turn_key for turn in turns}
+        logged = [payload for payload in about.logged if payload.turn_key in keys]
+        yield PackedChat(replace(about, gaps=() if start else about.gaps, logged=logged), turns)
 
 
 def prepare_append(new: NewTurn, origin: Origin) -> Callable[[Connection], Appended]:
-    """Does all that needs no lock, and returns the rest."""
+    """Validates and masks the turn now. Returns a function to run inside the write transaction."""
     privacy, workspace = verbatim.privacy_for(origin.source, origin.privacy), origin.workspace
     if new.replaces_turn_id and new.parent_turn_id is not UNSET:
         raise InvalidInputError("Give `parentTurnId` or `replacesTurnId`, not both")
@@ -120,13 +109,14 @@ def prepare_append(new: NewTurn, origin: Origin) -> Callable[[Connection], Appen
         )
         found = Chat(
             session=session,
-            observations=[seen],
+            observations=[],
             title=Note(kind="title", value=title, at=seen.revision) if title else None,
             title_from_first_turn=False,
             workspace=Note(kind="workspace", value=workspace, at=moment) if workspace else None,
         )
+        packed = PackedChat(found, [parts.pack_turn(seen, parts.pack(seen.content))])
         return Appended(
-            outcome=append.turn(db, found, known, moment),
+            outcome=append.chat(db, packed, moment)[key],
             turns=queries.current_turns(db, session.key),
             dropped_options=request_options.allowed(new.request_options)[1],
         )
@@ -145,8 +135,6 @@ def _content(new: NewTurn) -> Content:
     if new.response is not None:
         fields["responses"] += (Response(text=new.response),)
     content = Content(**fields)
-    if len(content.responses) + len(content.tool_calls) < 2:
-        return content
     ordered = steps(content)
     return replace(
         content,

@@ -11,9 +11,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from chatledger.ledger.write import intake
-from chatledger.model.observation import Chat, Observation, Privacy, Trust
+from chatledger.model.consent import Privacy, Trust
+from chatledger.model.observation import Chat, Observation
 from chatledger.rules.privacy import policy
-from chatledger.sources import formats, read_file
+from chatledger.sources import read_file, registry
 from chatledger.store import checkpoints
 from chatledger.store.db import sql
 from chatledger.store.db.database import Connection, Database
@@ -31,7 +32,7 @@ _Terms = tuple[Privacy, Trust]
 def run(database: Database, carry_on: Callable[[], object]) -> bool:
     """True if any log was read."""
     any_read = False
-    for session_key, path in database.read(checkpoints.outdated, formats.READER_VERSIONS):
+    for session_key, path in database.read(checkpoints.outdated, registry.versions()):
         carry_on()
         reading = read_file.read(read_file.Found(Path(path), expected=False))
         for chat in reading.chats if reading else ():
@@ -39,7 +40,7 @@ def run(database: Database, carry_on: Callable[[], object]) -> bool:
                 with reading.contained():
                     _store(database, chat)
                 any_read = True
-        database.write(checkpoints.mark_read, session_key, path, formats.READER_VERSIONS)
+        database.write(checkpoints.mark_read, session_key, path, registry.versions())
     return any_read
 
 

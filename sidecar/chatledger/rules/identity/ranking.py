@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import get_args
 
+from msgspec.structs import astuple
+
 from chatledger.model.content import Content, TurnState
 from chatledger.model.observation import PARTIAL, Note, Witness
+from chatledger.model.record import Record
 from chatledger.rules.identity import identity
 
 # An export calls a running turn cancelled, so a real ending outranks that.
@@ -38,14 +41,13 @@ def witnesses(ranked: Sequence[Witness]) -> tuple[Witness, ...]:
 
 def size(content: Content) -> int:
     """How much an account holds. Of two saves of one turn, the later holds more."""
-    texts = [content.prompt, *[r.text for r in content.responses]]
-    if content.sections or content.attachments or content.tool_calls:
-        texts += (s.original_text for s in content.sections)
-        texts += (a.content for a in content.attachments)
-        texts += (c.arguments for c in content.tool_calls)
-        texts += (c.result.text for c in content.tool_calls if c.result)
-    numbers = (content.completed_at, content.prompt_tokens, content.completion_tokens)
-    return sum(map(len, filter(None, texts))) + len(texts) + len(numbers) - numbers.count(None)
+    texts = [content.prompt, *(response.text for response in content.responses)]
+    texts += (section.original_text for section in content.sections)
+    texts += (attachment.content for attachment in content.attachments)
+    texts += (call.arguments for call in content.tool_calls)
+    texts += (call.result.text for call in content.tool_calls if call.result)
+    details = sum(isinstance(value, int | float | Record) for value in astuple(content))
+    return sum(map(len, filter(None, texts))) + len(texts) + details
 
 
 def current_note(notes: Sequence[Note]) -> Note:

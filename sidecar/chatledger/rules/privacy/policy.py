@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from chatledger.model.consent import Privacy
 from chatledger.model.content import Attachment, Content, Response, Section, ToolCall, Withheld
-from chatledger.model.observation import Privacy
 from chatledger.model.record import Record
 from chatledger.rules.privacy import rendered_prompt, request_options, secrets, tool_calls
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -40,7 +39,7 @@ def named_by(turn_id: str) -> tuple[str, float] | None:
 
 
 def as_turn(
-    session_id: str, kind: Kind, number: float, text: str, at: int | None = None
+    session_id: str, kind: Kind, number: float, text: str, nonce: str, at: int | None = None
 ) -> NewTurn:
     draft = json.loads(text)
     content, original = draft.get("content"), draft.get("revisesDraft")
@@ -49,7 +48,7 @@ def as_turn(
         heading += f", a revision of draft {original}"
     return NewTurn(
         session_id=session_id,
-        turn_id=f"{kind} {number} {os.urandom(8).hex()}",
+        turn_id=f"{kind} {number} {nonce}",
         title=f"Drafts of {session_id}",
         prompt=heading,
         response=verbatim.readable(content) if isinstance(content, str) else text,
@@ -58,7 +57,7 @@ def as_turn(
     )
 
 
-def adopted(session_id: object, spelt: Any, data: object, created_at: Any) -> NewTurn:
+def adopted(session_id: object, spelt: Any, data: object, created_at: Any, nonce: str) -> NewTurn:
     """A row of an earlier server. One that holds no JSON object becomes a draft's `content`."""
     try:
         found = number(float(spelt))
@@ -70,7 +69,7 @@ def adopted(session_id: object, spelt: Any, data: object, created_at: Any) -> Ne
     text = verbatim.encoded(
         draft if isinstance(draft, dict) else {"draftNumber": found, "content": raw}, allow_nan=True
     )
-    return as_turn(_text(session_id) or "unnamed", "draft", found, text, _time(created_at))
+    return as_turn(_text(session_id) or "unnamed", "draft", found, text, nonce, _time(created_at))
 
 
 def _text(value: object) -> str:
@@ -86,3 +85,35 @@ def _time(value: Any) -> int | None:
         moment = datetime.fromisoformat(value)
         return _time((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
     return None
+
+
+def confidence(recent: list[DraftObject]) -> float:
+    """The share of the recent drafts that needed no revision."""
+    settled = [not draft.get("needsRevision") for draft in recent]
+    return sum(settled) / len(settled) if settled else 0.7
+
+
+def change(original: DraftObject, content: str) -> dict[str, Any]:
+    before, after = str(original.get("content", "")).split(), content.split()
+    same = _in_common(before, after)
+    return {
+        "originalContent": original.get("content"),
+        "changed": round(1 - 2 * same / (len(before) + len(after)), 3) if before or after else 0,
+        "wordsAdded": len(after) - same,
+        "wordsRemoved": len(before) - same,
+    }
+
+
+def _in_common(before: list[str], after: list[str]) -> int:
+    """The length of their longest common subsequence, with one bit for each word of `before`.
+
+    difflib either passes over the frequent words of a long text, or takes cubic time.
+    """
+    places: dict[str, int] = {}
+    for at, word in enumerate(before):
+        places[word] = places.get(word, 0) | 1 << at
+    unmatched = every = (1 << len(before)) - 1
+    for word in after:
+        found = unmatched & places.get(word, 0)
+        unmatched = ((unmatched + found) | (unmatched - found)) & every
+    return len(before) - unmatched.bit_count()

@@ -4,8 +4,7 @@ A message that is taken out stays in its turn, marked as deleted. So no turn say
 another, and deleting one from the ledger changes nothing else.
 """
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -41,7 +40,10 @@ def messages(turns: Sequence[NewTurn]) -> list[MemoryMessage]:
 
 
 def changed(
-    session_id: str, turns: Sequence[NewTurn], wanted: Sequence[MemoryMessage]
+    session_id: str,
+    turns: Sequence[NewTurn],
+    wanted: Sequence[MemoryMessage],
+    new_id: Callable[[], str],
 ) -> list[NewTurn]:
     """The turns to write so that they give these messages. As many as can stay where they are do."""
     after, kept = list(turns), 0
@@ -56,7 +58,7 @@ def changed(
             after[at] = replace(after[at], sections=tuple(sections))
     for message in wanted[kept:]:
         if not after or _is_closed(after[-1], message):
-            after.append(NewTurn(session_id=session_id, turn_id=os.urandom(12).hex(), prompt=""))
+            after.append(NewTurn(session_id=session_id, turn_id=new_id(), prompt=""))
         after[-1] = _with(after[-1], message)
     return [turn for at, turn in enumerate(after) if at >= len(turns) or turn is not turns[at]]
 

@@ -3,8 +3,8 @@
 import json
 import re
 
+from chatledger.model.consent import Privacy
 from chatledger.model.errors import InvalidInputError
-from chatledger.model.observation import Privacy
 
 DRAFTS, MEMORY = SOURCES = ("draft", "llamaindex")
 _SURROGATE = re.compile("[\ud800-\udfff]")

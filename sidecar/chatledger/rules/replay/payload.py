@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from chatledger.model.consent import Privacy
 from chatledger.model.content import Content, Message, Requested, Role, Round, Section, SectionKind
 from chatledger.model.conversation import Parity
-from chatledger.model.observation import Privacy
 from chatledger.rules.privacy import policy as privacy_rules
 
 FROM_THE_CALL = ("system", "metadata")

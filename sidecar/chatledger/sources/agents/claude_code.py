@@ -3,8 +3,9 @@
 import re
 
 from chatledger.model.content import Attachment
-from chatledger.sources.event_log import Format, Log, TurnBuilder
+from chatledger.sources.event_log import Log, Reader, TurnBuilder
 from chatledger.sources.json.fields import Object, at, iso_time, objects, text
+from chatledger.sources.source import Home, Source, holding
 
 _UNUSED = frozenset(
     """
@@ -112,4 +113,13 @@ def _assistant(turn: TurnBuilder, event: Object, blocks: list[Object], aside: bo
             turn.options["model"] = text(event, "message", "model")
 
 
-FORMAT = Format("claude-code", "agent-log", _feed, version=2)
+SOURCE = Source(
+    id="claude-code",
+    name="Claude Code",
+    signature=holding(
+        rb'"(?:parentUuid|leafUuid|isSnapshotUpdate)"\s*:|"type"\s*:\s*"queue-operation"'
+    ),
+    read=Reader(_feed),
+    version=2,
+    home=Home("CLAUDE_CONFIG_DIR", ".claude", {"projects": "*/*.jsonl"}),
+)

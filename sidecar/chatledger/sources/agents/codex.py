@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from chatledger.model.content import Attachment
-from chatledger.sources.event_log import Format, Log
+from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json import jsonlines
 from chatledger.sources.json.fields import Object, at, iso_time, number, objects, text
+from chatledger.sources.source import Home, Source, holding
 
 _INJECTED = ("<", "# AGENTS.md", "Warning: ")
 _REQUEST_MARK = "## My request for Codex:\n"
@@ -149,4 +150,13 @@ def _prompt(log: Log, event: Object, message: str, copy: str) -> None:
     log.notes["awaits"] = "event" if copy == "item" else "item"
 
 
-FORMAT = Format("codex", "agent-log", _feed, version=2)
+SOURCE = Source(
+    id="codex",
+    name="Codex",
+    signature=holding(rb'"type"\s*:\s*"(?:session_meta|response_item)"'),
+    read=Reader(_feed),
+    version=2,
+    home=Home(
+        "CODEX_HOME", ".codex", {"sessions": "*/*/*/*.jsonl", "archived_sessions": "*.jsonl"}
+    ),
+)

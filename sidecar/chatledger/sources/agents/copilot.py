@@ -7,11 +7,12 @@ from typing import Any
 
 from chatledger.model.content import Attachment, Response, Section
 from chatledger.model.observation import Note
-from chatledger.sources.event_log import Format, Log, TurnBuilder
+from chatledger.sources.event_log import Log, Reader, TurnBuilder
 from chatledger.sources.json.fields import Object, at, iso_time, number, objects, text
+from chatledger.sources.source import Home, Source, holding
 
-SOURCE = "copilot-cli"
-TITLE_FILE = "workspace.yaml"
+HOME = Home("COPILOT_HOME", ".copilot", {"session-state": "*/events.jsonl"})
+_TITLE_FILE = "workspace.yaml"
 
 # An event's kind starts with its family. These are the families that Copilot's SDK declares.
 _KNOWN_FAMILIES = frozenset(
@@ -26,7 +27,7 @@ _FORKED_FROM = re.compile(r'" \(([\w-]+)\)(?: before event \S+)? as ".*" \(([\w-
 _LONGEST_TITLE = 200
 
 
-def _feed(log: Log, event: Object) -> bool:
+def feed(log: Log, event: Object) -> bool:
     kind, data = text(event, "type") or "", event.get("data")
     if kind == "tool.execution_complete":
         _result(log, data)
@@ -50,10 +51,6 @@ def _feed(log: Log, event: Object) -> bool:
         _call(log, log.turn, data)
     elif kind == "abort":
         log.turn.state = "cancelled"
-    return is_known(kind)
-
-
-def is_known(kind: str) -> bool:
     return kind in ("user.message", "abort") or kind.partition(".")[0] in _KNOWN_FAMILIES
 
 
@@ -75,7 +72,7 @@ def _session(log: Log, kind: str, data: Any) -> None:
         case "session.task_complete":
             said = (step.text for step in reversed(turn.steps) if isinstance(step, Response))
             if text(data, "summary") != next(said, None):
-                turn.say(text(data, "summary"), model=turn.model)
+                turn.say(text(data, "summary"), model=turn.fields.get("model"))
             turn.state = "done"
         case "session.error":
             turn.state, turn.error = "failed", text(data, "message")
@@ -182,7 +179,8 @@ def _answer(log: Log, data: Any) -> None:
     if not log.turns and "opener" in log.notes:  # Nobody typed: a schedule began this chat, say.
         _begin(log, log.notes.pop("opener"), "")
     turn = log.turn
-    turn.model = text(data, "model") or turn.model
+    if model := text(data, "model"):
+        turn.fields["model"] = model
     _say(turn, data)
     turn.state, turn.error = "running" if objects(data, "toolRequests") else "done", None
 
@@ -231,7 +229,7 @@ def _subagent(log: Log, kind: str, event: Object) -> None:
 def _title(log: Log) -> Note | None:
     import yaml  # It is slow to load.
 
-    file = log.path.with_name(TITLE_FILE)
+    file = log.path.with_name(_TITLE_FILE)
     try:
         saved_at = file.stat().st_mtime_ns // 10**6
         if log.notes.get("title saved at") == saved_at:
@@ -251,4 +249,12 @@ def _title(log: Log) -> Note | None:
     return Note(kind="title", value=name, at=log.began_at or 0, saved_at=saved_at)
 
 
-FORMAT = Format(SOURCE, "agent-log", _feed, version=2, title=_title)
+SOURCE = Source(
+    id="copilot-cli",
+    name="Copilot",
+    signature=holding(rb'"type"\s*:\s*"(?:session\.start|user\.message)"'),
+    read=Reader(feed, title=_title),
+    version=2,
+    home=HOME,
+    companions={"events.jsonl": _TITLE_FILE},
+)

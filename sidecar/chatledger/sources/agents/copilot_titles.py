@@ -11,6 +11,7 @@ from chatledger.sources.agents import copilot
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import objects, text
 from chatledger.sources.result import Reading
+from chatledger.sources.source import OpenFile, Source
 
 FOLDER, FILE = "agentSessionData", "session.db"
 
@@ -19,8 +20,9 @@ def is_one(path: Path) -> bool:
     return (path.name, path.parent.parent.name) == (FILE, FOLDER)
 
 
-def read(path: Path, reading: Reading) -> None:
+def _read(opened: OpenFile, reading: Reading) -> None:
     """Gives a chat with a title and no turns for the session, and for each of its forks."""
+    path = opened.path
     files = (file for file in (path, Path(f"{path}-wal")) if file.exists())
     saved_at = max(file.stat().st_mtime_ns for file in files) // 10**6
     query = """SELECT key, value FROM session_metadata
@@ -37,7 +39,7 @@ def read(path: Path, reading: Reading) -> None:
         titles[_session_id(fork.get("providerData")) or ""] = title
     reading.chats += (
         Chat(
-            session=identity.session(copilot.SOURCE, session_id),
+            session=identity.session(copilot.SOURCE.id, session_id),
             observations=[],
             title=Note(kind="title", value=title, at=saved_at, saved_at=saved_at),
         )
@@ -48,3 +50,13 @@ def read(path: Path, reading: Reading) -> None:
 
 def _session_id(provider_data: Any) -> str | None:
     return text(decoding.embedded_text(provider_data), "sdkSessionId")
+
+
+SOURCE = Source(
+    id=copilot.SOURCE.id,
+    name=copilot.SOURCE.name,
+    signature=lambda _, path: is_one(path),
+    read=_read,
+    suffixes=(FILE,),
+    companions={FILE: f"{FILE}-wal"},
+)

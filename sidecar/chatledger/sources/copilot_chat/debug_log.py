@@ -1,13 +1,16 @@
 """Copilot's debug log, which has what a turn really sent: system prompt, tools and options."""
 
+import re
+from pathlib import Path
 from typing import Any
 
 from chatledger.model.content import Message, Requested
 from chatledger.sources.copilot_chat import model_call
-from chatledger.sources.event_log import Format, Log
+from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, at, number, objects, text
-from chatledger.sources.vscode.session import SOURCE
+from chatledger.sources.source import Source
+from chatledger.sources.vscode import session
 
 
 def _feed(log: Log, event: Object) -> bool:
@@ -59,7 +62,7 @@ def _request(log: Log, event: Object) -> None:
         for m in _messages(given)
     ]
     turn.sent = [Message(role="system", content=system), *messages] if system and messages else []
-    turn.sent_at = number(event, "ts") if turn.sent else None
+    turn.fields["last_logged_at"] = number(event, "ts") if turn.sent else None
 
 
 def _messages(message: Object) -> list[Message]:
@@ -87,4 +90,14 @@ def _messages(message: Object) -> list[Message]:
     ]
 
 
-FORMAT = Format(SOURCE, "debug-log", _feed)
+def _signature(head: bytes, path: Path) -> bool:
+    """Sub-agents and side jobs have logs of the same form beside the main one."""
+    is_main = path.name == "main.jsonl" or b'"session_start"' in head[:500]
+    return bool(
+        is_main and re.search(rb'"spanId"\s*:\s*"session-start-|"type"\s*:\s*"llm_request"', head)
+    )
+
+
+SOURCE = Source(
+    id=session.SOURCE, name="VS Code", signature=_signature, read=Reader(_feed, "debug-log")
+)

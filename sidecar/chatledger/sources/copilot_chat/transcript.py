@@ -1,12 +1,14 @@
 """The transcripts of VS Code's Local harness, which have the form of Copilot's event log."""
 
 import json
+from pathlib import Path
 
 from chatledger.model.content import ToolCall
 from chatledger.sources.agents import copilot
-from chatledger.sources.event_log import Format, Log
+from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json.fields import Object, iso_time, objects, text
-from chatledger.sources.vscode.session import SOURCE
+from chatledger.sources.source import Source
+from chatledger.sources.vscode import session
 
 
 def _feed(log: Log, event: Object) -> bool:
@@ -22,7 +24,7 @@ def _feed(log: Log, event: Object) -> bool:
     # A reopened chat's history is written again, with made-up times and round ids such as "0.1".
     if kind == "assistant.turn_start" and text(data, "turnId") == "0":
         log.turn.dropped = False
-    known = copilot.FORMAT.feed(log, event)
+    known = copilot.feed(log, event)
     if kind == "assistant.message":
         for request in objects(data, "toolRequests"):
             log.turn.call(
@@ -42,4 +44,11 @@ def _is_subagent_prompt(log: Log, content: str) -> bool:
     )
 
 
-FORMAT = Format(SOURCE, "transcript", _feed)
+def _signature(head: bytes, path: Path) -> bool:
+    in_editor = path.parent.name == "transcripts" or b'"vscodeVersion"' in head.partition(b"\n")[0]
+    return bool(in_editor and copilot.SOURCE.signature(head, path))
+
+
+SOURCE = Source(
+    id=session.SOURCE, name="VS Code", signature=_signature, read=Reader(_feed, "transcript")
+)

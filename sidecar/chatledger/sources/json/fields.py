@@ -16,9 +16,8 @@ def at(value: Any, *path: str) -> Any:
 
 
 def text(value: Any, *path: str) -> str | None:
-    for key in path:  # As `at` does. This is the readers' most frequent call.
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, str) else None
+    found = at(value, *path)
+    return found if isinstance(found, str) else None
 
 
 def number(value: Any, *path: str) -> int | None:

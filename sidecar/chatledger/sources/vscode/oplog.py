@@ -17,6 +17,7 @@ from chatledger.rules.identity import identity
 from chatledger.sources.json import decoding, jsonlines
 from chatledger.sources.json.fields import at, items, number, text
 from chatledger.sources.result import Reading
+from chatledger.sources.source import OpenFile, Source, holding
 from chatledger.sources.vscode import request as requests
 from chatledger.sources.vscode import session as sessions
 from chatledger.sources.vscode.session import ChainedRequest
@@ -254,3 +255,18 @@ def _bookmark(replay: _Replay, chat: Chat, last_line: int, end: int) -> _Bookmar
         last_asked=max(start.last_asked, sessions.last_asked(chat.observations)),
         session=chat.session,
     )
+
+
+def _read_file(file: OpenFile, reading: Reading) -> None:
+    bookmark = file.resume if isinstance(file.resume, str) else None
+    vars(reading).update(vars(read(file.stream, reading.file, bookmark, reading.growing)))
+
+
+SOURCE = Source(
+    id=sessions.SOURCE,
+    name="VS Code",
+    signature=holding(
+        rb'(?m)^[ \t\r\x00]*+\{\s*"(?:kind"\s*:\s*[0-3][.0]*\s*,\s*"[kvi]"\s*:|v"\s*:\s*\{|k"\s*:\s*\[)'
+    ),
+    read=_read_file,
+)

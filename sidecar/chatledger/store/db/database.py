@@ -85,13 +85,10 @@ class Database:
     def run(self, work: Callable[[Connection], T]) -> T:
         """Runs `work` on the connection that writes, outside any transaction."""
         self._follow_log()
-        with self._writing:
+        with self._writing, errors.explained(self.path):
             if self._closed:
                 raise _closed()
-            try:
-                return connection.retried(partial(work, self._db))
-            except errors.EXPLAINED as error:
-                raise errors.explain(error, self.path) from error
+            return connection.retried(partial(work, self._db))
 
     def read(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs

@@ -12,7 +12,7 @@ from chatledger.model.errors import MigrationError, StoreError
 from chatledger.store import schema
 from chatledger.store.db import connection, errors, sql
 from chatledger.store.db.side_files import SideFiles, create_private
-from chatledger.store.write import append, turn_index
+from chatledger.store.write import notes, turn_index
 
 _LOG_BYTES = 4_000_000
 _NETWORK_TYPES = (
@@ -119,5 +119,5 @@ def _part_forks(db: Connection) -> None:
     """Format 4 took all sessions that share a turn for one conversation."""
     query = "SELECT conversation_key FROM session_index GROUP BY 1 HAVING count(*) > 1"
     for key in sql.column(db, query):
-        append.spread_pin(db, key)
+        notes.spread_pin(db, key)
         turn_index.derive(db, key)

@@ -6,6 +6,7 @@ import msgspec
 from apsw import Connection
 from msgspec.structs import replace
 
+from chatledger.model import record
 from chatledger.model.mirror import Cursor, Grant, MirrorStatus, Target
 from chatledger.rules import mirroring
 from chatledger.rules.programs import verbatim
@@ -26,7 +27,7 @@ def latest(db: Connection) -> tuple[Grant | None, bool]:
     row = fact_rows.get(db, "mirror_consents", sql.value(db, "SELECT max(id) FROM mirror_consents"))
     if row is None:
         return None, False
-    return replace(msgspec.json.decode(row[2], type=Grant), id=row[0]), bool(row[1])
+    return replace(record.stored(row[2], Grant), id=row[0]), bool(row[1])
 
 
 def current(db: Connection) -> Grant | None:
@@ -34,7 +35,7 @@ def current(db: Connection) -> Grant | None:
     return grant if holds else None
 
 
-def record(db: Connection, grant: Grant, granted: bool, now: int) -> None:
+def add_consent(db: Connection, grant: Grant, granted: bool, now: int) -> None:
     fact_rows.add(
         db, "mirror_consents", granted, msgspec.json.encode(replace(grant, id=0)).decode(), now
     )

@@ -2,7 +2,7 @@
 
 from apsw import Connection
 
-from chatledger.model.conversation import Page, Turn
+from chatledger.model.conversation import Conversation, Page, Turn
 from chatledger.store.db import sql
 from chatledger.store.read import queries
 from chatledger.store.read.turns import Turns
@@ -37,9 +37,10 @@ def through(db: Connection, conversation_key: str, turn_key: str | None) -> list
     return [key for key in reversed(line(turn_key)) if key in stored]
 
 
-def _keys(db: Connection, conversation_key: str, condition: str) -> list[str]:
+def _keys(db: Connection, conversation_key: str, condition: str, limit: int = -1) -> list[str]:
     query = f"""SELECT group_concat(key) FROM (
-                  SELECT key FROM turn_places WHERE conversation_key = ? AND {condition} ORDER BY sequence)"""
+                  SELECT key FROM turn_places WHERE conversation_key = ? AND {condition}
+                  ORDER BY sequence LIMIT {limit:d})"""
     joined: str | None = sql.value(db, query, conversation_key)  # Far quicker than a row for each.
     return joined.split(",") if joined else []
 
@@ -50,6 +51,19 @@ def up_to(db: Connection, name: str, turn: str | None) -> list[Turn]:
     last = queries.resolve_turn(db, key, turn) if turn else None
     keys, reader = through(db, key, last), Turns(db, key)
     return list(map(reader.turn, keys[: keys.index(last) + 1] if last else keys))
+
+
+def conversation(
+    db: Connection, name: str, start: int = 0, limit: int | None = None
+) -> Conversation:
+    """Every branch, in the order of the tree. `start` is the `next` of the page before."""
+    about = queries.summary(db, name)
+    keys = _keys(db, about.id, f"sequence >= {start:d}", -1 if limit is None else limit + 1)
+    query = "SELECT sequence FROM turn_places WHERE key = ? AND +conversation_key = ?"
+    more = (
+        sql.value(db, query, keys.pop(), about.id) if limit is not None and keys[limit:] else None
+    )
+    return Conversation(summary=about, turns=list(map(Turns(db, about.id).turn, keys)), next=more)
 
 
 def page(

@@ -8,7 +8,7 @@ from apsw import Connection
 from msgspec import UNSET, UnsetType
 
 from chatledger.model.content import Message
-from chatledger.model.conversation import Conversation, Summary, Workspace
+from chatledger.model.conversation import Summary, Workspace
 from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.model.observation import Gap, Observation
 from chatledger.rules.identity import identity
@@ -189,21 +189,6 @@ def resolve_turn(db: Connection, conversation_key: str, name: str) -> str:
     if found is None:
         raise NotFoundError("The conversation has no stored turn with that id")
     return found
-
-
-def conversation(
-    db: Connection, name: str, start: int = 0, limit: int | None = None
-) -> Conversation:
-    about = summary(db, name)
-    found = sql.rows(
-        db,
-        """SELECT sequence, key FROM turn_places WHERE conversation_key = ? AND sequence >= ?
-           ORDER BY sequence LIMIT ?""",
-        *(about.id, start, -1 if limit is None else limit + 1),
-    )
-    more = found.pop()[0] if limit is not None and len(found) > limit else None
-    reader = Turns(db, about.id)
-    return Conversation(summary=about, turns=[reader.turn(key) for _, key in found], next=more)
 
 
 def messages(db: Connection, name: str, turn: str) -> list[Message] | None:

@@ -1,7 +1,7 @@
 """Puts a turn together from its best observation and what other witnesses add."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from apsw import Connection
 from msgspec.structs import replace
@@ -13,6 +13,13 @@ from chatledger.rules.identity import identity, ranking
 from chatledger.rules.replay import payload
 from chatledger.store.db import errors, sql
 from chatledger.store.write import aliases, fact_rows, parts, turn_index
+
+_FROM_THE_VIEW = (
+    "replay_parent_session_id",
+    "replay_parent_turn_id",
+    "last_logged_hash",
+    "last_logged_at",
+)
 
 
 class _Row(NamedTuple):
@@ -76,41 +83,25 @@ class Turns:
             earlier.append(self._content(row))
         return payload.assemble(own, earlier[::-1])
 
-    def _parents(self, key: str, turn_id: str | None, whole: Content) -> tuple[str | None, ...]:
-        """The session and the turn that this one was copied or continued from."""
-        owner = """SELECT coalesce(c.session_id, c.key) FROM turn_index t
-                   JOIN conversation_index c ON c.key = conversation_key WHERE t.key = ?"""
-        if self._stored(key).shared:
-            return sql.value(self._db, owner, key), turn_id or key
-        query = "SELECT session_id, turn_id FROM fork_origins WHERE copy_key = ?"
-        if copied := sql.row(self._db, query, key):
-            return copied[0] or whole.replay_parent_session_id, copied[1]
-        named = whole.replay_parent_session_id, whole.replay_parent_turn_id
-        # A fork's copy can be the best account of a turn, which is still no copy of itself.
-        is_itself = named[1] and named == (sql.value(self._db, owner, key), turn_id)
-        return (None, None) if is_itself else named
-
     def turn(self, key: str) -> Turn:
         db, row = self._db, self._stored(key)
         seen, whole = turn_index.headers(db, key), self._content(row)
-        logged = sql.row(
-            db,
-            """SELECT hash, logged_at FROM logged_payloads WHERE turn_key = ?
-               ORDER BY logged_at DESC, hash DESC LIMIT 1""",
-            key,
-        )
-        if logged:
-            whole = replace(whole, last_logged_hash=logged[0], last_logged_at=logged[1])
-        confirmed = bool(logged or (row.sent_id and whole.last_logged_hash))
+        turn_id = next((header.turn_id for header in seen if header.turn_id), None)
+        # The view decides these for SQL clients, and so for us too.
+        query = f"""SELECT {", ".join(_FROM_THE_VIEW)}, coalesce(session_id, conversation_id),
+                      EXISTS (SELECT 1 FROM logged_payloads WHERE turn_key = ?1)
+                    FROM turns WHERE id = ?1"""
+        *values, owner, is_logged = sql.row(db, query, key)
+        whole = replace(whole, **dict(zip(_FROM_THE_VIEW, values, strict=True)))
+        if row.shared:
+            whole = replace(
+                whole, replay_parent_session_id=owner, replay_parent_turn_id=turn_id or key
+            )
+        confirmed = bool(is_logged or (row.sent_id and whole.last_logged_hash))
         if confirmed and not whole.replay_payload_hash and (messages := self.messages(key)):
             whole = replace(
                 whole, replay_payload_hash=payload.digest(messages), replay_payload_version=1
             )
-        fields: dict[str, Any] = fields_of(whole)
-        turn_id = next((header.turn_id for header in seen if header.turn_id), None)
-        fields["replay_parent_session_id"], fields["replay_parent_turn_id"] = self._parents(
-            key, turn_id, whole
-        )
         replaced = self._row(row.replaces_key)
         origins = (
             h.origin_key for h in seen if not identity.marks_a_copy(h.origin_key, h.turn_key)
@@ -118,7 +109,7 @@ class Turns:
         # A loose witness never names a parent, so that alone is no gap.
         loose = turn_id is None and seen[0].witness in PARTIAL
         return Turn(
-            **fields,
+            **fields_of(whole),
             id=key,
             turn_id=turn_id,
             parent_id=row.parent_key,

@@ -113,6 +113,6 @@ def _rewrite(db: Connection, row_id: int) -> int | None:
     header = header._replace(digest=packed.digest, size=min(ranking.size(content), header.size - 1))
     stored = (
         texts.put(db, content.prompt),
-        parts.put(db, header.session_key, packed, content.prompt, []),
+        parts.put(db, header.session_key, packed, []),
     )
     return fact_rows.add(db, "observations", *header[1:], *stored, packed.details)

@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 
 from apsw import Connection
 
-from chatledger.model.observation import Chat, Observation
+from chatledger.model.observation import Chat
 from chatledger.rules.identity import identity
 from chatledger.rules.removal import purged_text
 from chatledger.store.db import sql
-from chatledger.store.write import aliases, fact_rows, turn_index
+from chatledger.store.write import aliases, fact_rows, parts, turn_index
+from chatledger.store.write.parts import PackedChat, PackedTurn
 
 Reason = Literal["delete", "purge", "prune"]
 Scope = Literal["session", "workspace", "all"]
@@ -26,7 +27,7 @@ def mark_turn(db: Connection, seen: list[turn_index.Header], reason: Reason, now
         fact_rows.add(db, "turn_tombstones", *claim, reason, now)
 
 
-def inherit(db: Connection, seen: Observation, members: list[str], now: int) -> bool:
+def inherit(db: Connection, seen: PackedTurn, members: list[str], now: int) -> bool:
     """Gives a tombstone to a turn that was removed under another witness's key. False if none was."""
     query = """SELECT reason FROM turn_tombstones
                WHERE turn_key IN (SELECT value FROM json_each(?)) AND reason != 'gap'"""
@@ -36,7 +37,7 @@ def inherit(db: Connection, seen: Observation, members: list[str], now: int) -> 
             seen.session.key,
             seen.parent_key,
             seen.origin_key,
-            seen.content.asked_at,
+            seen.asked_at,
             seen.cut,
         )
         fact_rows.add(db, "turn_tombstones", *claim, reason, now)
@@ -45,7 +46,7 @@ def inherit(db: Connection, seen: Observation, members: list[str], now: int) -> 
 
 def mark_gaps(db: Connection, chat: Chat, now: int) -> bool:
     """Another ledger's removals keep the tree's shape here, but keep nothing out. True if any was new."""
-    new = [gap for gap in chat.gaps if not has_turn(db, gap.id)]
+    new = [gap for gap in chat.gaps if not has_any(db, [gap.id])]
     for gap in new:
         claim = (gap.id, chat.session.key, gap.parent_id, None, gap.asked_at, gap.cut)
         fact_rows.add(db, "turn_tombstones", *claim, "gap", now)
@@ -109,8 +110,11 @@ def workspace_key(workspace: str | None) -> str:
     return identity.key("workspace", workspace)
 
 
-def has_turn(db: Connection, turn_key: str) -> bool:
-    return bool(sql.value(db, "SELECT 1 FROM turn_tombstones WHERE turn_key = ? LIMIT 1", turn_key))
+def has_any(db: Connection, turn_keys: list[str]) -> bool:
+    query = (
+        "SELECT 1 FROM turn_tombstones WHERE turn_key IN (SELECT value FROM json_each(?)) LIMIT 1"
+    )
+    return bool(sql.value(db, query, sql.listed(turn_keys)))
 
 
 def parent_of(db: Connection, turn_key: str) -> str | None:
@@ -152,49 +156,57 @@ class _Scope(NamedTuple):
     covers_undated: bool
     """A turn with no time was asked before now, but not known to be before any earlier date."""
 
-    def covers(self, seen: Observation) -> bool:
+    def covers(self, seen: PackedTurn) -> bool:
         return self.covers_undated if seen.earliest is None else seen.earliest < self.asked_before
 
 
 class Cover:
     """Answers, for the turns of one chat, whether a tombstone keeps them out."""
 
-    def __init__(self, db: Connection, chat: Chat) -> None:
-        self._db = db
+    def __init__(self, db: Connection, packed: PackedChat) -> None:
+        self._db, chat = db, packed.about
         self._scopes: list[_Scope] = []
-        has_scopes, self.has_turns, self.has_texts = sql.row(db, _ANY)
+        has_scopes, self._has_turns, self._has_texts = sql.row(db, _ANY)
         if has_scopes:
             workspaces = {chat.workspace.value if chat.workspace else None, chat.folder or ""}
             keys = (sql.listed(map(workspace_key, workspaces)), chat.session.key)
-            turns = sql.listed(seen.turn_key for seen in chat.observations)
+            turns = sql.listed(seen.turn_key for seen in packed.turns)
             self._scopes = list(map(_Scope._make, sql.rows(db, _SCOPES, *keys, turns)))
-        self._has_copies = any(map(_is_copy, chat.observations))
+        self._has_copies = any(map(_is_copy, packed.turns))
 
-    def __contains__(self, seen: Observation) -> bool:
+    def keeps_out(self, seen: PackedTurn, stored: list[turn_index.Header]) -> bool:
+        """A stored turn may still be updated, since the user may have restored it on purpose."""
+        if self._took_session(seen, stored) or (not stored and self._took_turn(seen)):
+            return True
+        return self._has_texts and has_text(self._db, seen.earliest, parts.all_text(seen.packed))
+
+    def _took_turn(self, seen: PackedTurn) -> bool:
         if any(scope.covers(seen) for scope in self._scopes if self._reaches(scope, seen)):
             return True
         query = """SELECT 1 FROM turn_tombstones WHERE turn_key = ? AND reason != 'gap'
                    UNION ALL SELECT 1 FROM turn_tombstones WHERE origin_key = ? LIMIT 1"""
-        return bool(self.has_turns and sql.value(self._db, query, seen.turn_key, seen.origin_key))
+        return bool(self._has_turns and sql.value(self._db, query, seen.turn_key, seen.origin_key))
 
-    def _reaches(self, scope: _Scope, seen: Observation) -> bool:
+    def _reaches(self, scope: _Scope, seen: PackedTurn) -> bool:
         """Removing a session reaches its exports and a fork's copies, but not a fork's own turns."""
         if scope.whose != "related" or seen.session.session_id is None or _is_copy(seen):
             return True
         return scope.pruned and not self._has_copies  # A prune may have left no turn's tombstone.
 
-    def took_session(self, seen: Observation, stored: list[turn_index.Header]) -> bool:
+    def _took_session(self, seen: PackedTurn, stored: list[turn_index.Header]) -> bool:
         """Whether this is a removed fork's copy of a turn that its original still holds."""
         return any(scope.whose == "own" and scope.covers(seen) for scope in self._scopes) and all(
             header.session_key != seen.session.key for header in stored
         )
 
-    def took_part_of(self, seen: Observation) -> bool:
+    def took_part_of(self, seen: PackedTurn) -> bool:
         """Whether a part of this turn was removed while an older reader took it for a turn."""
         query = """SELECT 1 FROM json_each(?) CROSS JOIN turn_tombstones ON turn_key = value
                    WHERE reason != 'gap' AND NOT EXISTS (SELECT 1 FROM observations WHERE turn_key = value)"""
-        return bool(self.has_turns and sql.value(self._db, query, sql.listed(seen.echoes)))
+        return bool(
+            self._has_turns and seen.echoes and sql.value(self._db, query, sql.listed(seen.echoes))
+        )
 
 
-def _is_copy(seen: Observation) -> bool:
+def _is_copy(seen: PackedTurn) -> bool:
     return identity.marks_a_copy(seen.origin_key, seen.turn_key)

@@ -99,6 +99,7 @@ FROM conversation_index c
 WHERE c.turns + c.superseded_turns > 0
   OR EXISTS (SELECT 1 FROM shared_turns WHERE conversation_key = c.key);
 
+-- A fork's copy can be the best account of its original's turn, which is still no copy of itself.
 CREATE VIEW turns AS
 SELECT
   t.key AS id, t.conversation_key AS conversation_id, c.session_id, o.turn_id AS source_turn_id,
@@ -118,11 +119,13 @@ SELECT
   ) AS request_options,
   coalesce(
     (SELECT session_id FROM fork_origins WHERE copy_key = t.key),
-    json_extract(o.details, '$.replayParentSessionId')
+    iif(o.origin_key IS t.key AND json_extract(o.details, '$.replayParentSessionId') = c.session_id,
+      NULL, json_extract(o.details, '$.replayParentSessionId'))
   ) AS replay_parent_session_id,
   coalesce(
     (SELECT turn_id FROM fork_origins WHERE copy_key = t.key),
-    json_extract(o.details, '$.replayParentTurnId')
+    iif(o.origin_key IS t.key AND json_extract(o.details, '$.replayParentSessionId') = c.session_id,
+      NULL, json_extract(o.details, '$.replayParentTurnId'))
   ) AS replay_parent_turn_id,
   json_extract(o.details, '$.replayPayloadHash') AS replay_payload_hash,
   json_extract(o.details, '$.replayPayloadVersion') AS replay_payload_version,

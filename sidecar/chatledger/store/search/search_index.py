@@ -1,6 +1,6 @@
 """Keeps the search index, which follows the facts at a distance so that appends stay quick."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from apsw import Connection
@@ -10,7 +10,7 @@ from chatledger.model.record import LAST_TIME
 from chatledger.rules.search import query, words
 from chatledger.store.db import sql
 from chatledger.store.read import turns
-from chatledger.store.write import turn_index
+from chatledger.store.write import parts, turn_index
 
 TABLES = ("search_turns", "search_trigrams")
 
@@ -50,8 +50,8 @@ def waiting(db: Connection, limit: int) -> list[int]:
     return sql.column(db, found, indexed_id(db), limit)
 
 
-Columns = dict[bytes, list[str]]
-"""The tokens of observations, by their digest."""
+AtHand = Mapping[bytes, parts.Packed | list[str]]
+"""By their digest, the observations that need not be read back: their content, or their tokens."""
 
 
 def columns(content: Content) -> list[str]:
@@ -59,7 +59,7 @@ def columns(content: Content) -> list[str]:
 
 
 def prepare(
-    db: Connection, characters: int, known: Columns | None = None, settled_at: int = LAST_TIME
+    db: Connection, characters: int, at_hand: AtHand | None = None, settled_at: int = LAST_TIME
 ) -> IndexBatch | None:
     """The next observations, up to about this much text. Of a turn's own, only the best counts.
 
@@ -88,7 +88,9 @@ def prepare(
             else [last]
         )
         if own[0] == last:
-            found = (known or {}).get(digest) or columns(turns.content(db, last))
+            found = (at_hand or {}).get(digest)
+            if not isinstance(found, list):
+                found = columns(parts.content_of(found) if found else turns.content(db, last))
             entries.append(IndexEntry(last, own[1:], found))
             if (characters := characters - size) <= 0:
                 break

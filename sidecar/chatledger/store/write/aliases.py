@@ -10,6 +10,7 @@ from chatledger.model.observation import Observation
 from chatledger.rules.identity import matching
 from chatledger.store.db import sql
 from chatledger.store.write import fact_rows
+from chatledger.store.write.parts import PackedTurn
 
 _IS_TURN = """(EXISTS (SELECT 1 FROM observations WHERE turn_key = {0})
                OR EXISTS (SELECT 1 FROM turn_tombstones WHERE turn_key = {0}))"""
@@ -37,17 +38,17 @@ def echoes_of(db: Connection, turn_key: str) -> list[str]:
     )
 
 
-def add(db: Connection, seen: Observation) -> set[str]:
+def add(db: Connection, seen: PackedTurn) -> set[str]:
     """Records the echoes of an observation that is about to be stored, or given a tombstone.
 
     Returns the turns whose aliases changed.
     """
     changed: set[str] = set()
-    if seen.content.asked_at is not None or seen.witness == "agent-log":
-        loose = seen.witness if matching.is_loose(seen) else None
+    if seen.echoes and (seen.asked_at is not None or seen.witness == "agent-log"):
+        loose = seen.witness if seen.is_loose else None
         query = "SELECT key FROM echoes WHERE turn_key = ? AND (loose_witness IS NULL) = ?"
         for key in sorted(set(seen.echoes) - set(sql.column(db, query, seen.turn_key, not loose))):
-            fact_rows.add(db, "echoes", key, seen.turn_key, loose, seen.content.asked_at or 0)
+            fact_rows.add(db, "echoes", key, seen.turn_key, loose, seen.asked_at or 0)
             changed |= _match(db, key)
     if seen.witness == "agent-log":
         changed |= _match(db, seen.turn_key, is_turn=True)

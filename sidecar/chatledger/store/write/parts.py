@@ -9,6 +9,7 @@ import msgspec
 from apsw import Connection
 from msgspec.structs import replace
 
+from chatledger.model import record
 from chatledger.model.content import (
     Attachment,
     Content,
@@ -16,15 +17,24 @@ from chatledger.model.content import (
     Round,
     Section,
     ToolCall,
+    TurnState,
     Withheld,
     steps,
 )
-from chatledger.rules.identity import ranking
+from chatledger.model.observation import Chat, Observation, Sighting
+from chatledger.rules.identity import matching, ranking
 from chatledger.rules.removal import purged_text
 from chatledger.store.db import sql
 from chatledger.store.write import fact_rows, texts
 
 AnyPart = Section | Attachment | Response | ToolCall | Round
+_PART_FIELDS = {
+    Section: "sections",
+    Attachment: "attachments",
+    ToolCall: "tool_calls",
+    Response: "responses",
+    Round: "rounds",
+}
 
 
 class Part(NamedTuple):
@@ -45,10 +55,42 @@ class Packed(NamedTuple):
     parts: list[Part]
     size: int
     shown_calls: int
+    prompt: str
+    state: TurnState
 
 
-def _json(record: msgspec.Struct) -> str:
-    return msgspec.json.encode(record).decode()
+class PackedTurn(Sighting, kw_only=True, frozen=True):
+    """An observation that is ready to be written."""
+
+    packed: Packed
+    asked_at: int | None
+    earliest: int | None
+    is_loose: bool
+
+    @property
+    def has_aliases(self) -> bool:
+        """Whether the ledger may know this turn under another key."""
+        return bool(self.echoes) or self.witness == "agent-log"
+
+
+class PackedChat(NamedTuple):
+    about: Chat
+    """The chat without its observations."""
+    turns: list[PackedTurn]
+
+
+def pack_turn(seen: Observation, packed: Packed) -> PackedTurn:
+    return PackedTurn(
+        **{name: getattr(seen, name) for name in Sighting.__struct_fields__},
+        packed=packed,
+        asked_at=seen.content.asked_at,
+        earliest=seen.earliest,
+        is_loose=matching.is_loose(seen),
+    )
+
+
+def _json(value: msgspec.Struct) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def _split(part: AnyPart) -> tuple[str, AnyPart, str | None, str | None]:
@@ -73,17 +115,15 @@ def _join(
     part: AnyPart
     match kind:
         case "section":
-            part = replace(
-                msgspec.json.decode(details, type=Section), original_text=text, edited_text=second
-            )
+            part = replace(record.stored(details, Section), original_text=text, edited_text=second)
         case "attachment":
-            part = replace(msgspec.json.decode(details, type=Attachment), content=text)
+            part = replace(record.stored(details, Attachment), content=text)
         case "response":
-            part = replace(msgspec.json.decode(details, type=Response), text=text)
+            part = replace(record.stored(details, Response), text=text)
         case "round":
-            return replace(msgspec.json.decode(details, type=Round), text=text or "")
+            return replace(record.stored(details, Round), text=text or "")
         case _:
-            call = msgspec.json.decode(details, type=ToolCall)
+            call = record.stored(details, ToolCall)
             part = replace(
                 call, arguments=text, result=call.result and replace(call.result, text=second)
             )
@@ -105,15 +145,11 @@ def pack(content: Content, start: Sequence[Part] = ()) -> Packed:
         chain = _hash(chain, kind, details, text, second)
         is_history = isinstance(part, Section) and part.kind == "history"
         parts.append(Part(chain, kind, details, text, second, is_history))
-    details = _json(without_parts(content, prompt=""))
+    details = _json(replace(content, prompt="", **dict.fromkeys(_PART_FIELDS.values(), ())))
     digest = _hash(chain, details, content.prompt)
     shown_calls = sum(not (c.hidden or c.by_user or c.parent_call_id) for c in content.tool_calls)
-    return Packed(digest, details, parts, ranking.size(content), shown_calls)
-
-
-def without_parts(content: Content, prompt: str) -> Content:
-    return replace(
-        content, prompt=prompt, sections=(), attachments=(), tool_calls=(), responses=(), rounds=()
+    return Packed(
+        digest, details, parts, ranking.size(content), shown_calls, content.prompt, content.state
     )
 
 
@@ -123,7 +159,7 @@ def strings(details: str) -> Iterator[str]:
 
 
 def all_text(packed: Packed) -> Iterator[str | None]:
-    yield from strings(packed.details)
+    yield from (packed.prompt, *strings(packed.details))
     for part in packed.parts:
         yield from (part.text, part.second_text, *strings(part.details))
 
@@ -132,9 +168,7 @@ def _hash(*values: Any) -> bytes:
     return hashlib.sha256(msgspec.msgpack.encode(values)).digest()[:16]
 
 
-def put(
-    db: Connection, session_key: str, packed: Packed, prompt: str, beginnings: list[str]
-) -> int | None:
+def put(db: Connection, session_key: str, packed: Packed, beginnings: list[str]) -> int | None:
     """Stores the parts that the session lacks, and returns the id of the last."""
 
     def stored(part: Part) -> int | None:
@@ -145,7 +179,7 @@ def put(
     shared = bisect(packed.parts, False, key=lambda part: stored(part) is None)
     last_id = stored(packed.parts[shared - 1]) if shared else None
     new = packed.parts[shared:]
-    own = _own_texts(packed, prompt) if new and new[0].kind == "section" else ()  # They come first.
+    own = _own_texts(packed) if new and new[0].kind == "section" else ()  # They come first.
     for part in new:
         first, second = part.text, part.second_text
         text_id = None if first is None else texts.put(db, first, beginnings)
@@ -160,9 +194,12 @@ def put(
     return last_id
 
 
-def _own_texts(packed: Packed, prompt: str) -> set[str]:
+def _own_texts(packed: Packed) -> set[str]:
     others = (part for part in packed.parts if part.kind != "section")
-    return {prompt, *(text for part in others for text in (part.text, part.second_text) if text)}
+    return {
+        packed.prompt,
+        *(text for part in others for text in (part.text, part.second_text) if text),
+    }
 
 
 def _belongs_to_a_turn(
@@ -197,16 +234,19 @@ def unpack(db: Connection, details: str, prompt_id: int, last_part_id: int | Non
         elif borrowed_id and text is None:
             lost = Withheld(reason="deleted")
         parts.append(_join(kind, part_details, text, second, lost))
-    parts.reverse()
-    return replace(
-        msgspec.json.decode(details, type=Content),
-        prompt=texts.get(db, prompt_id) or "",
-        sections=tuple(part for part in parts if isinstance(part, Section)),
-        attachments=tuple(part for part in parts if isinstance(part, Attachment)),
-        tool_calls=tuple(part for part in parts if isinstance(part, ToolCall)),
-        responses=tuple(part for part in parts if isinstance(part, Response)),
-        rounds=tuple(part for part in parts if isinstance(part, Round)),
-    )
+    return _content(details, texts.get(db, prompt_id) or "", parts[::-1])
+
+
+def content_of(packed: Packed) -> Content:
+    parts = [_join(p.kind, p.details, p.text, p.second_text, None) for p in packed.parts]
+    return _content(packed.details, packed.prompt, parts)
+
+
+def _content(details: str, prompt: str, parts: list[AnyPart]) -> Content:
+    lists = {
+        name: tuple(p for p in parts if type(p) is kind) for kind, name in _PART_FIELDS.items()
+    }
+    return replace(record.stored(details, Content), prompt=prompt, **lists)
 
 
 def borrowing(db: Connection, observation_id: int) -> list[int]:

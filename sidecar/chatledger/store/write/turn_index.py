@@ -1,6 +1,6 @@
 """Keeps the derived tables equal to what `rules.tree` makes of the facts.
 
-`derive` is the definition. `extend`, `improve` and `forget` are short cuts for the common cases,
+`derive` is the definition. `update` and `forget` are short cuts for the common cases,
 whose cost does not grow with the conversation. A property test holds them to the same result.
 """
 
@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from apsw import Connection
 
+from chatledger.model.consent import Trust
 from chatledger.model.content import TurnState
-from chatledger.model.observation import SAW_THE_CALL, Note, Trust, Witness
+from chatledger.model.observation import SAW_THE_CALL, Note, Witness
 from chatledger.rules.identity import identity, lineage, ranking, tree
 from chatledger.store.db import sql
 from chatledger.store.mirror import mirror_state
@@ -294,7 +295,12 @@ def apply_notes(db: Connection, key: str) -> None:
     )
 
 
-def extend(db: Connection, new: Header) -> bool:
+def update(db: Connection, new: Header, earlier: list[Header]) -> bool:
+    """Takes in a new observation by a short cut. False if the conversation must be derived."""
+    return _improve(db, new, earlier) if earlier else _extend(db, new)
+
+
+def _extend(db: Connection, new: Header) -> bool:
     """Adds a turn that nobody saw before to the end of the current branch, if it belongs there."""
     if new.parent_key is None and not new.cut and not conversation_of(db, new.session_key):
         db.execute(
@@ -327,7 +333,7 @@ def extend(db: Connection, new: Header) -> bool:
     return True
 
 
-def improve(db: Connection, new: Header, earlier: list[Header]) -> bool:
+def _improve(db: Connection, new: Header, earlier: list[Header]) -> bool:
     """Takes in a further observation of a turn, if it leaves the turn where it is."""
     best = earlier[0]
     if any(header.witness in SAW_THE_CALL for header in (new, *earlier)):

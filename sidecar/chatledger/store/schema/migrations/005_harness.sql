@@ -38,5 +38,5 @@ UPDATE source_files
 SET source = (SELECT source FROM observations o WHERE o.session_key = source_files.session_key);
 CREATE INDEX source_files_by_reader ON source_files (source, reader_version);
 
--- Agents' logs are now followed for a whole editor, and not for each of its chat folders.
-DELETE FROM read_positions WHERE path IN (SELECT path FROM source_files WHERE source != 'vscode');
+-- Positions are now kept by the hash of a path, and those of agents' logs for a whole editor.
+DELETE FROM read_positions;

@@ -1,0 +1,63 @@
+"""What the user has agreed to: privacy options, consent periods, and how far capture has read."""
+
+from typing import Literal
+
+from chatledger.model.record import Record
+from chatledger.model.reports import Problem
+
+Trust = Literal["trusted", "untrusted", "unknown"]
+
+
+class Privacy(Record, kw_only=True, frozen=True):
+    store_attachments: bool = False
+    store_tool_output: bool = True
+    mask_secrets: bool = True
+
+
+class Origin(Record, kw_only=True, frozen=True):
+    """Where a program's turns come from, and the rules that hold there."""
+
+    source: str = "extension"
+    privacy: Privacy = Privacy()
+    trust: Trust = "unknown"
+    workspace: str | None = None
+
+
+class ReadPosition(Record, kw_only=True, frozen=True):
+    """How far capture has read a file."""
+
+    size: int
+    modified_ns: int
+    resume: str | None
+    reader_versions: int
+    """The sum of all readers' versions. When it changes, the file is read from its top."""
+    last_period_id: int
+    """The newest consent period that was known then."""
+    passed_over_at: int | None
+    """When the last turn that no period covered was asked."""
+    problems: list[Problem]
+
+
+class Switch(Record, kw_only=True, frozen=True):
+    """The user turned persistence on or off, for every window of one editor."""
+
+    editor: str
+    enabled: bool
+    at: int
+
+
+class Period(Record, kw_only=True, frozen=True):
+    """A time during which the user agreed to the capture of one folder's chats."""
+
+    id: int = 0
+    chat_folder: str
+    workspace: str | None
+    trust: Trust
+    privacy: Privacy
+    agent_folders: tuple[str, ...] = ()
+    """Agents that work in these folders are covered too."""
+    excluded: tuple[str, ...] = ()
+    lasting: bool = False
+    """It does not end with its window, and covers agents' logs alone."""
+    opened_at: int
+    closed_at: int | None = None

@@ -1,0 +1,35 @@
+"""Every source that chatledger reads. docs/adding-a-source.md says how to add one."""
+
+from pathlib import Path
+
+from chatledger.sources import documents
+from chatledger.sources.agents import claude_code, codex, copilot, copilot_titles
+from chatledger.sources.copilot_chat import debug_log, transcript
+from chatledger.sources.source import Home, Source
+from chatledger.sources.vscode import oplog
+
+SOURCES = [
+    copilot_titles.SOURCE,
+    documents.SOURCE,
+    oplog.SOURCE,
+    transcript.SOURCE,
+    copilot.SOURCE,
+    claude_code.SOURCE,
+    codex.SOURCE,
+    debug_log.SOURCE,
+]
+"""A file belongs to the first source whose signature it has."""
+
+
+def detect(head: bytes, path: Path) -> Source | None:
+    found = next((source for source in SOURCES if source.signature(head, path)), None)
+    return found or (documents.SOURCE if documents.is_likely(head) else None)
+
+
+def agents() -> list[tuple[Source, Home]]:
+    """The sources that keep their chats in a folder of their own."""
+    return [(source, source.home) for source in SOURCES if source.home]
+
+
+def versions() -> dict[str, int]:
+    return {s.id: s.version for s in sorted(SOURCES, key=lambda source: source.version)}
