@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import uuid
 from pathlib import Path
 
@@ -94,5 +95,12 @@ def all_bytes(db):
 
     Another process reads them: closing a database file here would drop this one's locks on it.
     """
-    files = [str(path) for path in db.parent.rglob("*") if path.is_file()]
-    return subprocess.run(["cat", "/dev/null", *files], capture_output=True).stdout
+    program = (
+        "import pathlib, sys\n"
+        "for path in pathlib.Path(sys.argv[1]).rglob('*'):\n"
+        "    try: sys.stdout.buffer.write(path.read_bytes() if path.is_file() else b'')\n"
+        "    except FileNotFoundError: pass  # A WAL comes and goes.\n"
+    )
+    found = subprocess.check_output([sys.executable, "-S", "-c", program, db.parent])
+    assert b"SQLite format 3" in found, "The scan read no ledger"
+    return found

@@ -9,7 +9,7 @@ from chatledger.capture.polling import Poller
 from chatledger.model.record import now
 from tests.chats import all_bytes, guid, write
 from tests.editor.waiting import until
-from tests.harness import export, forked, host_titles, log, prompt, said, start
+from tests.harness import answer, export, forked, host_titles, log, prompt, said, start
 
 
 @pytest.fixture
@@ -119,8 +119,8 @@ def test_a_snapshot_finds_its_log_and_adds_nothing(window, home):
     until(lambda: sidecar.call("list")["total"] == 2, "the chat and its fork")
 
     def shown(*asked, **more):
-        answer = sidecar.call("snapshot", text=json.dumps(export(*asked, **more)), manual=True)
-        return answer["savedTurns"], answer["conversation"] and answer["conversation"]["sessionId"]
+        taken = sidecar.call("snapshot", text=json.dumps(export(*asked, **more)), manual=True)
+        return taken["savedTurns"], taken["conversation"] and taken["conversation"]["sessionId"]
 
     assert shown((at, one[0])) == (0, guid("a"))
     assert shown((at, one[0]), ids=lambda n: f"request_{guid(n)}", lead=1) == (0, guid("a"))
@@ -192,10 +192,32 @@ def test_lasting_consent_ends_when_it_is_withdrawn(window, home, withdrawal, whi
 
 def test_lasting_consent_takes_up_new_privacy_options(window, home):
     window(captureWhileClosed=True, storeAttachments=True).stop()
-    later, at = window("/x", captureWhileClosed=True), moment()
-    log(home, "a", start("a", at), prompt(at, "a", attachments=[{"text": "FILE"}]))
-    expect(later, a="/w")
+    log(home, "a", start("a"), prompt(moment(), "a", attachments=[{"text": "FILE"}]))
+    later = window("/x", captureWhileClosed=True)
+    log(home, "b", start("b"), prompt(moment(), "b", attachments=[{"text": "FILE"}]))
+    expect(later, a="/w", b="/w")
     assert "FILE" not in later.call("export", all=True, format="json")["text"]
+
+
+def test_switching_off_only_pauses_lasting_consent(window, home):
+    window(captureWhileClosed=True).stop()
+    other = window("/x", captureWhileClosed=True)
+    other.change(enabled=False)
+    chat(home, "off")
+    other.change(enabled=True)
+    chat(home, "on")
+    expect(other, on="/w")
+
+
+def test_a_window_that_another_switched_off_stores_nothing_as_it_closes(window, home, db):
+    first, second, at = window(), window("/x"), moment()
+    log(home, "a", start("a", at), prompt(at, "a"))
+    expect(first, a="/w")
+    second.change(enabled=False)
+    until(lambda: first.notifications[-1]["params"]["state"] == "disabled", "the news")
+    log(home, "a", answer(moment(), "OFF"), mode="ab")
+    first.stop()
+    assert b"OFF" not in all_bytes(db)
 
 
 def test_every_change_among_many_files_is_noticed_in_turn(tmp_path):

@@ -85,3 +85,12 @@ def test_what_a_log_gained_since_its_import_stays_out_and_the_user_is_told_once(
 
 def test_a_sidecar_reads_them_again_in_the_background(sidecar):
     until(lambda: sidecar.call("status", sessionId=guid("original"))["turns"] == 3, "the reread")
+
+
+def test_a_codex_fork_brings_back_nothing_of_a_chat_that_was_deleted_under_its_old_keys(db):
+    with LedgerService(db, reread=False) as ledger:
+        for name in ("codex", "codex fork"):
+            ledger.delete(guid(name))
+        another = Path("logs/codex-fork.jsonl").read_text().replace(guid("codex fork"), guid("new"))
+        ledger.import_files([write(Path("new.jsonl"), another.encode())])
+        assert prompts(ledger, guid("new")) == ["branch"]

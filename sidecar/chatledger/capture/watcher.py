@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import filterfalse
 
 from chatledger.capture import editor_files, file_stats
 from chatledger.capture.agent_logs import AgentLogs
@@ -67,7 +68,7 @@ class Watcher:
         self._working_folders: dict[str, str] = {}
         self._file_problems: list[Problem] = []
         self._agents = AgentLogs(self._editor, self._excluded, self._working_folders)
-        self._caught_up = False
+        self._caught_up = self._is_off = False
         self._signed_at = now()
         self._version: object = None
         self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
@@ -126,9 +127,10 @@ class Watcher:
                 self._signed_at = now()
                 ledger.consent.sign_of_life(self._period_id, self._signed_at)
             # Another window may have switched persistence off for the whole editor.
-            if last or not ledger.consent.is_switched_off(self._editor):
+            self._is_off = self._is_off if last else ledger.consent.is_switched_off(self._editor)
+            if not self._is_off:
                 self._follow(ledger, self._period, last)
-        if not self._caught_up and not last:
+        if not (self._caught_up or last or self._is_off):
             self._catch_up(ledger)
             self._caught_up = True
         before, self._version = (
@@ -150,10 +152,11 @@ class Watcher:
 
     def _catch_up(self, ledger: LedgerService) -> None:
         """The editor saves its last turns after extensions have stopped, in any workspace."""
-        for folder in ledger.consent.folders():
+        is_off = ledger.consent.is_switched_off
+        for folder in (f for f in ledger.consent.folders() if not is_off(consent.editor_of(f))):
             editor_files.scan(ledger, folder, file_stats.editor(folder))
             SessionStore(folder).scan(ledger)
-        for editor in set(ledger.consent.editors()) - {self._editor}:
+        for editor in filterfalse(is_off, set(ledger.consent.editors()) - {self._editor}):
             # Only an editor's own sidecar knows whether its lasting consent still stands.
             if not any(p.lasting and not p.closed_at for p in ledger.consent.agent_periods(editor)):
                 AgentLogs(editor, self._excluded, self._working_folders).step(ledger, None)

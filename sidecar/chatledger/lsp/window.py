@@ -161,8 +161,11 @@ class Window:
         def record(ledger: LedgerService) -> None:
             if switched:
                 ledger.consent.switch(switch, just_now=not is_first)
-            # A window whose setting is out of date has no say.
-            if facts.enabled != ledger.consent.is_switched_off(switch.editor):
+            # A window whose setting is out of date has no say. A switch at a known time only
+            # pauses lasting consent, since no period covers the time until it is switched on.
+            is_current = facts.enabled != ledger.consent.is_switched_off(switch.editor)
+            pauses = facts.capture_while_closed and not (facts.enabled or is_first)
+            if is_current and not pauses:
                 wanted = facts.enabled and facts.capture_while_closed
                 ledger.consent.renew_lasting(period, wanted, just_now=not is_first)
 

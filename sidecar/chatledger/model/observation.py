@@ -129,6 +129,8 @@ class Chat(Record, kw_only=True, frozen=True):
     logged: list[LoggedPayload] = []
     file: str | None = None
     """The program's own file for the session, unless this is a copy such as an export."""
+    original_keys: tuple[str, ...] = ()
+    """In a fork, the sessions that its log says its copies come from."""
     reader_version: int = 1
     gaps: tuple[Gap, ...] = ()
     stored_at: int | None = None

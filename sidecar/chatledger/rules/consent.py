@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from chatledger.model.consent import Period, Switch
+from chatledger.model.consent import Period, Privacy, Switch
 from chatledger.model.observation import Chat
 
 HEARTBEAT_MS = 60_000
@@ -104,6 +104,17 @@ def covering(
         if p.opened_at <= (earliest or asked_at) and (p.closed_at is None or asked_at < p.closed_at)
     )
     return max(around, key=lambda period: (period.opened_at, period.id), default=None)
+
+
+def stricter(period: Period, other: Period) -> Period:
+    """The period, with only what the other's options and exclusions allow too."""
+    one, two = period.privacy, other.privacy
+    privacy = Privacy(
+        store_attachments=one.store_attachments and two.store_attachments,
+        store_tool_output=one.store_tool_output and two.store_tool_output,
+        mask_secrets=one.mask_secrets or two.mask_secrets,
+    )
+    return replace(period, privacy=privacy, excluded=(*period.excluded, *other.excluded))
 
 
 def end_after_kill(last_sign_of_life: int, now: int) -> int:

@@ -57,6 +57,8 @@ class TurnBuilder:
     """In a fork, the id of the session that this turn was copied from."""
     former_ids: list[str] = field(default_factory=list)
     """Ids under which an older reader stored this turn, or stored a part of it as a turn."""
+    former_session: str | None = None
+    """The id of the session under which it stored them, if that is not this one."""
     dropped: bool = False
     key: str | None = None
     events: int = 0
@@ -209,6 +211,9 @@ def _chat(form: Reader, log: Log) -> Chat:
         if turn.reported != turn.events and not turn.dropped:
             turn.reported = turn.events
             observations.append(_observe(form, session, log, turn))
+    originals = {
+        name for turn in log.turns for name in (turn.copied_from, turn.former_session) if name
+    }
     asked = max(turn.asked_at or 0 for turn in log.turns)
     title = Note(kind="title", value=log.title, at=asked) if log.title else None
     folder = as_workspace(log.folder) if log.folder else None
@@ -216,6 +221,7 @@ def _chat(form: Reader, log: Log) -> Chat:
         session=session,
         observations=observations,
         first_turn_key=first.key,
+        original_keys=tuple(identity.session(log.source.id, each).key for each in originals),
         title=form.title(log) if form.title else title,
         workspace=Note(kind="workspace", value=folder, at=asked) if folder else None,
     )
@@ -244,7 +250,12 @@ def _observe(form: Reader, session: Session, log: Log, turn: TurnBuilder) -> Obs
         if turn.id
         else identity.unnamed_turn_key(session.key, parent_key, turn.prompt)
     )
-    former = {identity.turn_key(session.key, former_id) for former_id in turn.former_ids} - {key}
+    former_home = (
+        identity.session(session.source, turn.former_session) if turn.former_session else session
+    )
+    former = {identity.turn_key(former_home.key, former_id) for former_id in turn.former_ids} - {
+        key
+    }
     seen = Observation(
         session=session,
         turn_key=key,

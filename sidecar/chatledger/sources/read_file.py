@@ -71,6 +71,7 @@ def read(found: Found, resume: object = None, growing: bool = False) -> Reading 
             saved_at = os.fstat(raw.fileno()).st_mtime_ns // 1_000_000
             stream = _as_utf8(raw)
             head = stream.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+            stream.seek(0)
             source = registry.detect(head, path)
             if source is None and not found.expected:
                 return None

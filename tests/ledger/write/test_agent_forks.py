@@ -8,6 +8,7 @@ from chatledger.ledger import LedgerService, recovery
 from chatledger.model.errors import NotFoundError
 from chatledger.model.reports import Purge
 from chatledger.model.search import Search
+from chatledger.model.upkeep import LimitChange
 from tests.chats import START, all_bytes, exported, guid, lines, prompts, turns, write
 from tests.harness import forked, log, said, start
 from tests.witnesses import claude, codex
@@ -172,3 +173,31 @@ def test_a_purge_by_text_takes_a_shared_turn_from_both(ledger, logs):
     ledger.import_files(logs)
     assert ledger.purge(Purge(text="one")).conversations == 2
     assert (prompts(ledger, A), prompts(ledger, B)) == (["two"], ["fork"])
+
+
+def test_a_log_that_is_declared_a_fork_after_its_first_reading_parts_then(ledger, tmp_path, db):
+    log(tmp_path / "logs", "a", start("a"), *ONE)
+    log(tmp_path / "logs", "b", start("b", 5), *ONE)
+    ledger.import_files([tmp_path / "logs"])
+    ledger.import_files([log(tmp_path / "logs", "b", forked(5, "a", "b"), mode="ab")])
+    assert {c.session_id: c.shared_turns for c in ledger.conversations()} == {A: 0, B: 1}
+    assert recovery.verify(db).findings == []
+
+
+def test_a_fork_s_pin_spares_the_turns_that_it_shares(ledger, logs):
+    ledger.import_files(logs)
+    ledger.pin(B)
+    ledger.upkeep.set_limits(LimitChange(max_age_days=1, approved=True))
+    ledger.upkeep.prune()
+    assert (prompts(ledger, A), prompts(ledger, B)) == (["one"], ["one", "fork"])
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_long_fork_brings_back_no_pruned_turn(ledger, tmp_path, declared):
+    shared = [event for at in range(1, 151) for event in said(at, f"old {at}")]
+    ledger.import_files([log(tmp_path, "a", start("a"), *shared)])
+    ledger.upkeep.set_limits(LimitChange(max_age_days=1, approved=True))
+    ledger.upkeep.prune()
+    marker = [forked(200, "a", "b")] * declared
+    ledger.import_files([log(tmp_path, "b", start("b", 200), *shared, *marker, *said(201, "new"))])
+    assert prompts(ledger) == ["new"]

@@ -160,7 +160,8 @@ class Consent:
         """Makes the editor's lasting periods agree with one window's settings and trust.
 
         `window` has no agent folders if its workspace may not be captured. Consent that was
-        withdrawn at an unknown time ends when a window of the editor was last open.
+        withdrawn at an unknown time ends when a window of the editor was last open. If
+        the options changed at an unknown time, the stricter ones hold from then until now.
         """
         editor, at = consent.editor_of(window.chat_folder), window.opened_at
         known = self._current()
@@ -180,8 +181,13 @@ class Consent:
         def work(db: Connection) -> None:
             for old in held:
                 if old not in due:
-                    end = at if old.chat_folder in renewed else withdrawn_at
-                    consent_periods.close_period(db, old.id, max(end, old.opened_at))
+                    end = max(withdrawn_at, old.opened_at)
+                    consent_periods.close_period(db, old.id, end)
+                    if old.chat_folder in renewed and end < at:
+                        meanwhile = replace(consent.stricter(old, window), opened_at=end)
+                        consent_periods.close_period(
+                            db, consent_periods.open_period(db, meanwhile), at
+                        )
             for new in due:
                 if new not in held:
                     consent_periods.open_period(db, replace(new, opened_at=at))

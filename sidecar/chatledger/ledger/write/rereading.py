@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from chatledger.ledger.write import intake
 from chatledger.model.consent import Privacy, Trust
-from chatledger.model.observation import Chat, Observation
+from chatledger.model.observation import Chat, Note, Observation
+from chatledger.model.record import now
 from chatledger.rules.privacy import policy
 from chatledger.sources import read_file, registry
 from chatledger.store import checkpoints
@@ -23,7 +24,7 @@ from chatledger.store.write import turn_index
 
 NOTICE = (
     "This version of chatledger keeps more of agents' chats, such as system prompts and ! commands, "
-    "and has read their logs again with your earlier options. See docs/privacy.md."
+    "and has read their logs again within your earlier options. See docs/privacy.md."
 )
 
 _Terms = tuple[Privacy, Trust]
@@ -48,6 +49,8 @@ def _store(database: Database, chat: Chat) -> None:
     terms, was_imported = database.read_apart(_terms, chat)
     if not was_imported:
         chat = replace(chat, title=None, workspace=None)  # Those are capture's to judge.
+    elif chat.folder and not chat.workspace:  # The older reader took a scratch folder for one.
+        chat = replace(chat, workspace=Note(kind="workspace", value="", at=now()))
     for found, run in groupby(chat.observations, lambda seen: terms.get(seen.turn_key)):
         if found:
             seen = [replace(each, trust=found[1]) for each in run]

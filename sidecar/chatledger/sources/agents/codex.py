@@ -95,7 +95,7 @@ def _read_base(log: Log, base: Any) -> None:
                 _feed(log, line.value)
                 log.turn.events += 1
         for turn in log.turns if thread != log.session_id else ():
-            turn.copied_from, turn.former_ids = thread, []
+            turn.copied_from, turn.former_session = thread, turn.former_session or thread
 
 
 def _find(path: Path, name: str) -> Path:

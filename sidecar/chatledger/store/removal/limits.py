@@ -17,7 +17,10 @@ _TURN_BYTES = 600
 """What a turn's rows and index entries take beside its text."""
 
 _WHOLE = f"c.source IN {verbatim.SOURCES}"
-_PRUNABLE = f"NOT c.pinned AND NOT ({_WHOLE} AND c.updated_at > :now - {retention.IDLE_MS})"
+_PINNED = """(c.pinned OR EXISTS (
+  SELECT 1 FROM shared_turns s JOIN conversation_index fork ON fork.key = s.conversation_key
+  WHERE s.key = t.key AND fork.pinned))"""
+_PRUNABLE = f"NOT {_PINNED} AND NOT ({_WHOLE} AND c.updated_at > :now - {retention.IDLE_MS})"
 _TURNS = f"""SELECT t.key, c.key, iif({_WHOLE}, c.updated_at, t.time) AS age,
                o.size + {_TURN_BYTES} AS weight, {_WHOLE}
              FROM turn_index t JOIN observations o ON o.id = t.observation_id
@@ -83,7 +86,7 @@ def plan(db: Connection, limits: Limits, now: int, begun: bool = False) -> Plan:
 
 def pins_pass_limit(db: Connection, limits: Limits) -> bool:
     used = vacuum.used(db)
-    if not retention.is_full(limits, used) or not (pinned := _weight(db, "c.pinned")):
+    if not retention.is_full(limits, used) or not (pinned := _weight(db, _PINNED)):
         return False
     return retention.is_full(limits, used * pinned // _weight(db, "1"))
 

@@ -139,8 +139,9 @@ _ANY = """SELECT EXISTS (SELECT 1 FROM scope_tombstones), EXISTS (SELECT 1 FROM 
 _SCOPES = """
 SELECT whose, reason = 'prune', max(asked_before), max(asked_before = removed_at) FROM (
   SELECT 'everyone' AS whose, 'all' AS scope, '' AS key
-  UNION SELECT 'everyone', 'workspace', value FROM json_each(?1)
-  UNION SELECT 'own', 'session', ?2
+  UNION SELECT 'everyone', 'workspace', value FROM json_each(?2)
+  UNION SELECT 'own', 'session', ?1
+  UNION SELECT 'related', 'session', value FROM json_each(?4)
   UNION SELECT 'related', 'session', session_key
     FROM json_each(?3) CROSS JOIN turn_tombstones ON turn_key = value
 ) CROSS JOIN scope_tombstones USING (scope, key) GROUP BY 1, 2"""
@@ -169,10 +170,10 @@ class Cover:
         has_scopes, self._has_turns, self._has_texts = sql.row(db, _ANY)
         if has_scopes:
             workspaces = {chat.workspace.value if chat.workspace else None, chat.folder or ""}
-            keys = (sql.listed(map(workspace_key, workspaces)), chat.session.key)
-            turns = sql.listed(seen.turn_key for seen in packed.turns)
-            self._scopes = list(map(_Scope._make, sql.rows(db, _SCOPES, *keys, turns)))
-        self._has_copies = any(map(_is_copy, packed.turns))
+            turns = [chat.first_turn_key or "", *(seen.turn_key for seen in packed.turns)]
+            lists = map(sql.listed, (map(workspace_key, workspaces), turns, chat.original_keys))
+            self._scopes = list(map(_Scope._make, sql.rows(db, _SCOPES, chat.session.key, *lists)))
+        self._has_copies = bool(chat.original_keys) or any(map(_is_copy, packed.turns))
 
     def keeps_out(self, seen: PackedTurn, stored: list[turn_index.Header]) -> bool:
         """A stored turn may still be updated, since the user may have restored it on purpose."""

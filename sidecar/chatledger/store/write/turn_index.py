@@ -48,6 +48,12 @@ class Header(NamedTuple):
         return tree.Claim(self.turn_key, self.parent_key, self.asked_at, bool(self.cut))
 
     @property
+    def standing(self) -> tuple[object, ...]:
+        """All that it says of where its turn belongs."""
+        mark = self.origin_key if identity.marks_a_copy(self.origin_key, self.turn_key) else None
+        return self.claim, self.session_key, mark
+
+    @property
     def time(self) -> int:
         return self.stored_at if self.asked_at is None else self.asked_at
 
@@ -288,7 +294,7 @@ def apply_notes(db: Connection, key: str) -> None:
         "UPDATE conversation_index SET title_note_id = ?, workspace = ?, pinned = ? WHERE key = ?",
         (
             notes[shown.kind][shown] if shown else None,
-            workspace.value if workspace else None,
+            (workspace.value or None) if workspace else None,
             pin is not None and pin.value == "pinned",
             key,
         ),
@@ -338,9 +344,7 @@ def _improve(db: Connection, new: Header, earlier: list[Header]) -> bool:
     best = earlier[0]
     if any(header.witness in SAW_THE_CALL for header in (new, *earlier)):
         return False
-    if new.time != best.time or not any(
-        (h.claim, h.session_key) == (new.claim, new.session_key) for h in earlier
-    ):
+    if new.time != best.time or not any(h.standing == new.standing for h in earlier):
         return False
     if new.rank() > best.rank():
         key, superseded = sql.row(
