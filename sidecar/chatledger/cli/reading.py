@@ -97,7 +97,7 @@ def status(as_data: bool) -> None:
             place | msgspec.to_builtins(totals) | msgspec.to_builtins(health) | {"events": events}
         )
         return
-    click.echo(f"LedgerService:  {ledger.path}{'' if ledger.on_disk else ' (not created yet)'}")
+    click.echo(f"Ledger:  {ledger.path}{'' if ledger.on_disk else ' (not created yet)'}")
     stored = f"{count(totals.turns, 'turn')} in {count(totals.conversations, 'conversation')}"
     click.echo(f"Stored:  {stored}, {megabytes(totals.size_bytes)}")
     if totals.last_stored_at:
