@@ -39,10 +39,21 @@ export function escapeMarkdown(text: string): string {
   return plain(text).replace(/[!-/:-@[-`{-~]/g, "\\$&");
 }
 
+export function clipped(text: string, length: number): string {
+  const letters = Array.from(text);
+  return letters.length > length ? `${letters.slice(0, length).join("")}…` : text;
+}
+
 export function title(conversation: Pick<Summary, "title">): string {
   return plain(conversation.title) || "Untitled chat";
 }
 
-export function storedTurns({ turns, supersededTurns }: Summary): string {
-  return count(turns, "turn") + (supersededTurns ? `, ${supersededTurns} superseded` : "");
+export function storedTurns({ turns, supersededTurns, sharedTurns }: Summary): string {
+  return [
+    count(turns, "turn"),
+    sharedTurns && `${sharedTurns} shared`,
+    supersededTurns && `${supersededTurns} superseded`,
+  ]
+    .filter(Boolean)
+    .join(", ");
 }

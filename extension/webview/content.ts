@@ -27,16 +27,42 @@ function textOrReason(
   return (Boolean(text) || Boolean(what)) && el("div", "", code(text, language), withheld(what));
 }
 
-/** The responses and tool calls in the order in which they happened. */
-export function steps({ toolCalls = [], responses = [] }: Turn): HTMLElement[] {
+type Step = ToolCall | Response;
+
+/** The responses and tool calls in the order in which they happened, a sub-agent's under its call. */
+export function steps({ toolCalls = [], responses = [], model }: Turn): HTMLElement[] {
   const both = [...toolCalls, ...responses];
-  return both
-    .toSorted((a, b) => (a.position ?? both.length) - (b.position ?? both.length))
-    .map((step) => ("name" in step ? toolCall(step) : response(step)));
+  const own: Step[] = [];
+  const delegated = new Map<Step, Step[]>();
+  const calls = new Map<string, ToolCall>();
+  // A step goes only under a call that came before it, so no log can hide one in a cycle.
+  for (const step of both.toSorted(
+    (a, b) => (a.position ?? both.length) - (b.position ?? both.length),
+  )) {
+    const parent = calls.get(step.parentCallId ?? "");
+    (parent ? (delegated.get(parent) ?? own) : own).push(step);
+    if ("name" in step && step.id) {
+      calls.set(step.id, step);
+      delegated.set(step, []);
+    }
+  }
+
+  function render(step: Step): HTMLElement[] {
+    if (!("name" in step)) return [response(step, model)];
+    const inner = delegated.get(step) ?? [];
+    if (!inner.length) return [toolCall(step)];
+    const summary = ["Sub-agent", el("span", "muted", count(inner.length, "step"))];
+    return [toolCall(step), fold("step subagent", summary, ...inner.flatMap(render))];
+  }
+  return own.flatMap(render);
 }
 
-function response({ kind = "text", text, file, withheld: missing }: Response): HTMLElement {
-  if (kind === "text") return el("div", "answer", markdown(text ?? ""), withheld(missing));
+function response(step: Response, turnModel: Turn["model"]): HTMLElement {
+  const { kind = "text", text, file, model, withheld: missing } = step;
+  if (kind === "text") {
+    const author = model && model !== turnModel && el("div", "muted model", `Answered by ${model}`);
+    return el("div", "answer", author, markdown(text ?? ""), withheld(missing));
+  }
   if (kind === "thinking") {
     return fold(
       "step thinking",

@@ -76,6 +76,7 @@ function turnBlock(turn: Turn, { page, place }: Shown): Block {
     laterChange: page.turns.find(({ replaces }) => replaces === turn.id)?.change,
     everyBranch: place.everyBranch,
     isFork: page.summary.source === "fork",
+    sharesTurns: Boolean(page.summary.sharedTurns),
   };
   return [[turn, setting], () => renderTurn(turn, setting)];
 }

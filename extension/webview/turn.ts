@@ -15,8 +15,14 @@ export interface Setting {
   /** How the next version differs, if that is on the page. */
   laterChange?: Turn["change"];
   everyBranch: boolean;
+  /** The conversation was made with this view's Fork button. */
   isFork: boolean;
+  /** The conversation was forked in a chat, and shows turns of its original. */
+  sharesTurns: boolean;
 }
+
+/** The name of the file that Continue in Chat attaches. */
+const TRANSCRIPT = /chatledger-\w+-\w+\.md$/;
 
 const STATES = {
   running: ["Unfinished", ""],
@@ -63,11 +69,18 @@ function heading(turn: Turn, setting: Setting): HTMLElement {
       ),
     turn.superseded && badge("Superseded", "warning"),
     isUnsent(turn, setting) ? badge("Not sent") : state && badge(state[0], state[1]),
+    turn.shared && badge("Shared with the original"),
     turn.partial && badge("Partial", "warning"),
     ...versionLinks(turn, setting),
-    session && parentLink(setting.isFork ? "Forked from…" : "Copied from…", session, parent),
+    session && parentLink(parentLabel(turn, setting), session, parent),
     el("span", "muted when", turn.askedAt ? time(turn.askedAt) : null),
   );
+}
+
+function parentLabel({ shared, attachments = [] }: Turn, setting: Setting): string {
+  if (shared) return "Show in the original";
+  if (attachments.some(({ name, file }) => TRANSCRIPT.test(file ?? name))) return "Continued from…";
+  return setting.isFork || setting.sharesTurns ? "Forked from…" : "Copied from…";
 }
 
 /** With one branch shown, going to another version switches the branch. */

@@ -49,9 +49,10 @@ function promptOf(turn: Turn): string {
   return turn.editedPrompt ?? turn.prompt;
 }
 
+/** What a sub-agent said is no part of the answer that the user got. */
 function answerOf({ responses = [] }: Turn): string {
   return responses
-    .filter(({ kind = "text" }) => kind === "text")
+    .filter(({ kind = "text", parentCallId }) => kind === "text" && !parentCallId)
     .map(({ text }) => text)
     .join("\n\n");
 }

@@ -4,8 +4,13 @@ import type { Ledger } from "../sidecar/ledger";
 import { count, plain, turnsIn, title } from "../wording";
 import { chooseConversation, idsOf, summaryOf, type Target, type TurnTarget } from "./pick";
 
+/** A sentence, or a false value in place of one that does not apply. */
+type Sentence = string | number | boolean | undefined;
+
 const PENDING =
   "Another program is reading the ledger, so the old bytes stay in its log until that program stops.";
+
+const FORKS_LOSE = "Forks lose their shared turns too.";
 
 const WORDS = {
   delete: { button: "Delete", done: "Deleted" },
@@ -23,18 +28,29 @@ export async function deleteConversations(
   const summary = await summaryOf(ledger, first);
   const ids = given.length > 1 ? given : [summary.id];
   const what = ids.length > 1 ? count(ids.length, "conversation") : `“${title(summary)}”`;
-  await removeIfAgreed("delete", `Delete ${what}?`, async (dryRun) => {
+  const request = async (dryRun: boolean) => {
     const removals = [];
     for (const id of ids) removals.push(await ledger.request("delete", { id, dryRun }));
     return removals.reduce(together);
-  });
+  };
+  const shared = ids.length === 1 && summary.sharedTurns;
+  await removeIfAgreed("delete", `Delete ${what}?`, request, ({ conversations }) => [
+    shared && `Its original keeps the ${count(shared, "turn")} that they share.`,
+    conversations > ids.length && FORKS_LOSE,
+  ]);
 }
 
 export async function deleteTurn(ledger: Ledger, { id, turnId }: TurnTarget): Promise<void> {
   const [turn] = (await ledger.request("page", { id, turnId, limit: 1 })).turns;
   if (!turn) return;
-  await removeIfAgreed("delete", `Delete turn ${turn.number}?`, (dryRun) =>
-    ledger.request("delete", { id, turnId, dryRun }),
+  await removeIfAgreed(
+    "delete",
+    `Delete turn ${turn.number}?`,
+    (dryRun) => ledger.request("delete", { id, turnId, dryRun }),
+    ({ conversations }) => [
+      (turn.shared === true || conversations > 1) &&
+        "The turn is shared, so it goes from the original and from each fork.",
+    ],
   );
 }
 
@@ -55,6 +71,7 @@ export async function removeIfAgreed(
   kind: keyof typeof WORDS,
   question: string,
   request: (dryRun: boolean) => Promise<Removal>,
+  consequences: (preview: Removal) => Sentence[] = () => [],
 ): Promise<void> {
   const { button, done } = WORDS[kind];
   const location = vscode.ProgressLocation.Window;
@@ -63,6 +80,7 @@ export async function removeIfAgreed(
   );
   const detail = [
     `This removes ${turnsIn(preview)} from the ledger.`,
+    ...consequences(preview),
     preview.copies && `It also removes ${copies(preview.copies)}.`,
     "It cannot be undone.",
   ];
@@ -91,6 +109,6 @@ function copies(amount: number): string {
   return `${count(amount, "old ledger file")}, kept from a reset or an upgrade`;
 }
 
-function sentences(parts: (string | number | boolean | undefined)[]): string {
+function sentences(parts: Sentence[]): string {
   return plain(parts.filter(Boolean).join(" "));
 }

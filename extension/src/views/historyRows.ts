@@ -88,7 +88,11 @@ function conversationRow(conversation: Summary): Row {
     pinned && "Pinned: the limits spare it",
   );
   item.iconPath = new vscode.ThemeIcon(
-    pinned ? "pinned" : source === "fork" ? "repo-forked" : "comment-discussion",
+    pinned
+      ? "pinned"
+      : source === "fork" || conversation.sharedTurns
+        ? "repo-forked"
+        : "comment-discussion",
   );
   item.contextValue = pinned ? "conversation.pinned" : "conversation";
   item.command = { command: "chatledger.replay", title: "Replay", arguments: [id] };

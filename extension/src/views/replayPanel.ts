@@ -3,7 +3,7 @@ import { ensureOn } from "../commands/current";
 import type { Edit } from "../protocol.generated";
 import { LedgerError, messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
-import { plain, title } from "../wording";
+import { clipped, plain, title } from "../wording";
 import { html } from "./replayHtml";
 import {
   COMMANDS,
@@ -192,18 +192,15 @@ export class ReplayPanel implements vscode.Disposable {
   private draw(message: ToWebview): void {
     if (!this.panel) return;
     this.shown = message.kind === "page" ? message : undefined;
-    this.panel.title = this.shown ? `Replay: ${clipped(title(this.shown.page.summary))}` : "Replay";
+    this.panel.title = this.shown
+      ? `Replay: ${clipped(title(this.shown.page.summary), TAB_LENGTH)}`
+      : "Replay";
     this.post(message);
   }
 
   private post(message: ToWebview): void {
     void this.panel?.webview.postMessage(message);
   }
-}
-
-function clipped(text: string): string {
-  const letters = Array.from(text);
-  return letters.length > TAB_LENGTH ? `${letters.slice(0, TAB_LENGTH).join("")}…` : text;
 }
 
 function isGone(error: unknown): boolean {
