@@ -1,5 +1,5 @@
 // Bundles the extension and its webview. With --package, also writes ../dist/chatledger.vsix.
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const packaging = process.argv.includes("--package");
@@ -23,6 +23,9 @@ const webview = await build({
   entryPoints: ["webview/replay.ts", "webview/replay.css"],
   target: "es2023",
 });
+
+// Notices link to these pages, which must open with no network.
+cpSync("../docs", "dist/docs", { recursive: true });
 
 /** The licence of each npm package that went into a bundle. */
 function npmNotices() {

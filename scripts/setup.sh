@@ -165,3 +165,18 @@ need_editor() {
   node=$(node -p process.execPath)
   [[ $CACHE/editor/node -ef $node ]] || ln -sf "$node" "$CACHE/editor/node"
 }
+
+install_copilot() {
+  say "Installing Copilot CLI, once per machine"
+  mkdir -p "$CACHE/copilot"
+  cd "$CACHE/copilot" || exit
+  cp "$ROOT"/scripts/editor/copilot/{.npmrc,package.json,package-lock.json} .
+  npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+}
+
+# The editor tests run this copy on a scripted model. tests/editor/copilot.py looks here too.
+need_copilot() {
+  need_node
+  locked "$CACHE/copilot.lock" unless_current "$CACHE/copilot/.stamp" \
+    "$(digest "$ROOT/scripts/editor/copilot/package-lock.json")" install_copilot
+}

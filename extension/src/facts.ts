@@ -2,9 +2,13 @@ import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
 import { windowChatFolder } from "./chatFolders";
 import type { ConfigureParams } from "./protocol.generated";
+import { locate, type Location } from "./remote/location";
+import { surroundingsOf } from "./remote/surroundings";
 
 const OPTED_IN = "optedIn";
 const ALLOW_UNTRUSTED = "allowUntrusted";
+
+type Times = Pick<Required<ConfigureParams>, "since" | "enabledSince">;
 
 /** What this window knows about consent. The sidecar decides what follows from it. */
 export class Facts implements vscode.Disposable {
@@ -12,9 +16,13 @@ export class Facts implements vscode.Disposable {
   readonly onDidChange = this.changed.event;
   private readonly listeners: vscode.Disposable;
   private seen: Required<ConfigureParams>;
+  /** The user had opted in before this window opened. */
+  readonly optedInEarlier: boolean;
 
   constructor(private readonly context: vscode.ExtensionContext) {
-    this.seen = this.read(Date.now());
+    const now = Date.now();
+    this.seen = this.read({ since: now, enabledSince: now });
+    this.optedInEarlier = context.globalState.get(OPTED_IN, false);
     this.rememberOptIn();
     const update = () => this.update();
     this.listeners = vscode.Disposable.from(
@@ -35,10 +43,19 @@ export class Facts implements vscode.Disposable {
     return this.seen.enabled || this.context.globalState.get(OPTED_IN, false);
   }
 
+  get location(): Location {
+    return locate(surroundingsOf(this.context));
+  }
+
+  /** This is the editor's latest switch, even if the window's own setting had the value already. */
   async setEnabled(enabled: boolean): Promise<void> {
-    await vscode.workspace
-      .getConfiguration("chatledger")
-      .update("enabled", enabled, vscode.ConfigurationTarget.Global);
+    const unchanged = enabled === this.seen.enabled;
+    await setUserSetting("enabled", enabled);
+    this.update(unchanged);
+  }
+
+  async setCaptureWhileClosed(capture: boolean): Promise<void> {
+    await setUserSetting("captureWhileClosed", capture);
     this.update();
   }
 
@@ -51,10 +68,12 @@ export class Facts implements vscode.Disposable {
     this.listeners.dispose();
   }
 
-  private update(): void {
-    const facts = this.read(this.seen.since);
-    if (isDeepStrictEqual(facts, this.seen)) return;
-    this.seen = { ...facts, since: Date.now() };
+  private update(switchedAgain = false): void {
+    const facts = this.read(this.seen);
+    const switched = switchedAgain || facts.enabled !== this.seen.enabled;
+    if (!switched && isDeepStrictEqual(facts, this.seen)) return;
+    const now = Date.now();
+    this.seen = { ...facts, since: now, enabledSince: switched ? now : facts.enabledSince };
     this.rememberOptIn();
     this.changed.fire();
   }
@@ -64,11 +83,12 @@ export class Facts implements vscode.Disposable {
     if (this.seen.enabled && !globalState.get(OPTED_IN)) void globalState.update(OPTED_IN, true);
   }
 
-  private read(since: number | null): Required<ConfigureParams> {
+  private read({ since, enabledSince }: Times): Required<ConfigureParams> {
     // settings.json can hold anything, and "false" in quotes must not count as consent.
     const settings = vscode.workspace.getConfiguration("chatledger");
     return {
       enabled: settings.get("enabled") === true,
+      captureWhileClosed: settings.get("captureWhileClosed") === true,
       storeAttachments: settings.get("storeAttachments") === true,
       storeToolOutput: settings.get("storeToolOutput") === true,
       maskSecrets: settings.get("maskSecrets") !== false,
@@ -79,8 +99,15 @@ export class Facts implements vscode.Disposable {
       excludeFolders: [settings.get("excludeFolders")].flat().filter(isFolder),
       chatFolder: windowChatFolder(this.context),
       since,
+      enabledSince,
     };
   }
+}
+
+function setUserSetting(name: string, value: boolean): Thenable<void> {
+  return vscode.workspace
+    .getConfiguration("chatledger")
+    .update(name, value, vscode.ConfigurationTarget.Global);
 }
 
 function workspacePath(): string | null {

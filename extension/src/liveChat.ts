@@ -1,19 +1,37 @@
 // No stable API reads a chat. The editor's export command does, into any file system it is given.
 import * as vscode from "vscode";
-import type { SnapshotResult } from "./protocol.generated";
+import { editorIsAtLeast } from "./editorVersion";
+import type { SnapshotResult, Summary } from "./protocol.generated";
 import type { Ledger } from "./sidecar/ledger";
 
 const SCHEME = "chatledger-snapshot";
 /** An older editor may ignore the command's target and open a save dialog. */
 const OLDEST_MINOR = 114;
-/** An export that takes this long is waiting for the user, so it is not tried again. */
+/** An export that takes this long may be waiting for the user in a dialog. */
 const STUCK_MS = 20_000;
+
+/** What one export told of the chat in focus. */
+export interface Sighting {
+  /** When the export was asked for. */
+  at: number;
+  /** In characters. It is 0 if no chat is open, or if the editor gave no export. */
+  size: number;
+  /** The chat has no turn yet. */
+  empty: boolean;
+  conversation: Summary | null;
+}
+
+export function isEmptyChat(exported: string): boolean {
+  return /"requests":\s*\[\]/.test(exported.slice(0, 500));
+}
 
 /** Takes what is written to it, in memory, and gives nothing back to the editor. */
 class Inbox implements vscode.FileSystemProvider {
   readonly onDidChangeFile = new vscode.EventEmitter<vscode.FileChangeEvent[]>().event;
   private readonly awaited = new Map<string, Uint8Array>();
   private serial = 0;
+  /** The editor has written here, so its export is known to open no dialog. */
+  reached = false;
 
   /** Empty if `write` wrote nothing. */
   async receive(write: (target: vscode.Uri) => Promise<void>): Promise<Uint8Array | undefined> {
@@ -33,6 +51,7 @@ class Inbox implements vscode.FileSystemProvider {
   }
 
   writeFile(uri: vscode.Uri, content: Uint8Array): void {
+    this.reached = true;
     if (!this.awaited.has(uri.path)) refuse(uri);
     this.awaited.set(uri.path, content);
   }
@@ -49,13 +68,10 @@ function refuse(uri: vscode.Uri): never {
   throw vscode.FileSystemError.NoPermissions(uri);
 }
 
-function exportTakesTarget(): boolean {
-  const [major = 0, minor = 0] = vscode.version.split(".").map((part) => parseInt(part));
-  return major > 1 || minor >= OLDEST_MINOR;
-}
-
-/** Hands the chat in focus to the sidecar, unread, when the sidecar or the user asks. */
+/** Hands the chat in focus to the sidecar, unread, and tells which conversation it is. */
 export class LiveChat implements vscode.Disposable {
+  private readonly sighted = new vscode.EventEmitter<Sighting>();
+  readonly onDidSight = this.sighted.event;
   private readonly inbox = new Inbox();
   private readonly registrations: vscode.Disposable;
   private stuck = false;
@@ -63,6 +79,7 @@ export class LiveChat implements vscode.Disposable {
 
   constructor(private readonly ledger: Ledger) {
     this.registrations = vscode.Disposable.from(
+      this.sighted,
       vscode.workspace.registerFileSystemProvider(SCHEME, this.inbox, { isCaseSensitive: true }),
       // The status tells of a failure.
       ledger.onDidWantSnapshot(() => void this.save(false).catch(() => undefined)),
@@ -71,13 +88,23 @@ export class LiveChat implements vscode.Disposable {
 
   /** Undefined if the editor cannot export. */
   async save(manual: boolean): Promise<SnapshotResult | undefined> {
+    const at = Date.now();
     const text = await this.read();
     const result = await this.ledger.request("snapshot", { text, manual });
+    const { conversation } = result;
+    this.sighted.fire({
+      at,
+      size: text?.length ?? 0,
+      empty: isEmptyChat(text ?? ""),
+      conversation,
+    });
     return text === null ? undefined : result;
   }
 
   /** The export of the chat in focus: empty if there is none, null if the editor gave none. */
-  read(): Promise<string | null> {
+  async read(): Promise<string | null> {
+    // An export that is under way may be of a chat that has since left the screen.
+    await this.exporting;
     return (this.exporting ??= this.export().finally(() => delete this.exporting));
   }
 
@@ -86,7 +113,7 @@ export class LiveChat implements vscode.Disposable {
   }
 
   private async export(): Promise<string | null> {
-    if (this.stuck || !exportTakesTarget()) return null;
+    if ((this.stuck && !this.inbox.reached) || !editorIsAtLeast(OLDEST_MINOR)) return null;
     try {
       return new TextDecoder().decode(await this.inbox.receive((target) => this.run(target)));
     } catch {

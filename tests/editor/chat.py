@@ -49,6 +49,10 @@ class Chat:
             self._editor.command("workbench.action.chat.newChat")
             expect(self.prompts).to_have_count(0)
 
+    def row(self, title):
+        """A chat in the Chat view's list."""
+        return self._page.locator(".agent-session-item", has_text=title).first
+
     def edit(self, old, new):
         """Click a prompt, retype it and send it again."""
         with self._new_response():

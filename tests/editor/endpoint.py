@@ -1,10 +1,26 @@
 """A chat completions service on loopback, which keeps the body of every turn's request."""
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 MODEL = {"vendor": "customendpoint", "id": "loopback-1"}
+# The tool that a keyword in a prompt calls. The second starts a sub-agent of Copilot CLI.
+CALLS = {
+    "DO_TOOL": ("lookup", {"key": "TOOL_INPUT_MARK"}),
+    "DO_DELEGATE": (
+        "task",
+        {
+            "name": "scout",
+            "description": "Look around",
+            "agent_type": "general-purpose",
+            "mode": "sync",
+            "prompt": "DO_GLOB",
+        },
+    ),
+    "DO_GLOB": ("glob", {"pattern": "*.txt"}),
+}
 
 
 class Endpoint(ThreadingHTTPServer):
@@ -19,12 +35,16 @@ class Endpoint(ThreadingHTTPServer):
         self.server_close()
 
     @property
+    def url(self):
+        return f"http://127.0.0.1:{self.server_port}/v1"
+
+    @property
     def group(self):
         """Its entry in the editor's list of model providers."""
         model = {
             "id": MODEL["id"],
             "name": "Loopback",
-            "url": f"http://127.0.0.1:{self.server_port}/v1/chat/completions",
+            "url": f"{self.url}/chat/completions",
             "toolCalling": True,
             "vision": False,
             "maxInputTokens": 128_000,
@@ -47,8 +67,10 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.server.other_bodies.append(body)
         number, last = len(self.server.bodies), body["messages"][-1]
-        if body.get("tools") and last["role"] == "user" and "DO_TOOL" in str(last["content"]):
-            function = {"name": "lookup", "arguments": '{"key":"TOOL_INPUT_MARK"}'}
+        keyword = last["role"] == "user" and re.search("|".join(CALLS), str(last["content"]))
+        if body.get("tools") and keyword:
+            name, arguments = CALLS[keyword[0]]
+            function = {"name": name, "arguments": json.dumps(arguments, separators=(",", ":"))}
             call = {"index": 0, "id": f"call_{number}", "type": "function", "function": function}
             deltas, reason = [{"content": "Let me check."}, {"tool_calls": [call]}], "tool_calls"
         else:

@@ -37,6 +37,14 @@ class Extension:
     def shows(self, text):
         expect(self.status).to_have_text(re.compile(rf"Ledger: {text}\s*$"))
 
+    def tooltip(self):
+        self._editor.page.mouse.move(0, 0)
+        self.status.hover()
+        return self._editor.page.locator(".monaco-hover", has_text="In all:")
+
+    def titles(self):
+        return sorted(chat["title"] for chat in json.loads(self.cli("list", "--json")))
+
     def api(self, method, *args):
         return self._editor.call_api(ID, method, *args)
 

@@ -13,6 +13,8 @@ class RemoteError(Exception):
 class Remote:
     def __init__(self, home):
         self._mailboxes = home / "remote-control"
+        self.pinned = None
+        """The mailbox to use while a window that started later is open too."""
 
     def mailbox(self):
         """The folder of the window that started last, or None before the first."""
@@ -20,7 +22,7 @@ class Remote:
 
     def send(self, operation, *args):
         """Start an operation and return the file that will answer it. A Path becomes a Uri."""
-        file = self.mailbox() / uuid.uuid4().hex
+        file = (self.pinned or self.mailbox()) / uuid.uuid4().hex
         request = {"operation": operation, "args": args}
         file.write_text(json.dumps(request, default=lambda path: {"$file": path.as_posix()}))
         file.rename(file.with_suffix(".request"))

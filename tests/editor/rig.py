@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from playwright.sync_api import Error as PlaywrightError
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
@@ -15,6 +16,13 @@ from tests.editor.waiting import PATIENCE, until
 
 ROOT = Path(__file__).parents[2]
 SCREENSHOTS = ROOT / "build" / "screenshots"
+_STATE_HOLDS = """async (key) => {
+  const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
+  const db = await done(indexedDB.open("vscode-web-state-db-global"));
+  const values = await done(db.transaction("ItemTable").objectStore("ItemTable").getAll());
+  db.close();
+  return values.some((value) => String(value).includes(key));
+}"""
 
 expect.set_options(timeout=PATIENCE * 1000)
 
@@ -39,6 +47,17 @@ class Editor:
         """Start the server and open the last window. Trust and Copilot Chat stay as they were."""
         self.close_window()
         self.server.start()
+        self._log_in_and_open()
+
+    def another_window(self, folder):
+        """Open a second window of this editor, in another tab."""
+        self.remote.pinned = self.remote.pinned or self.remote.mailbox()
+        other = Editor(self.server, self.page.context, folder)
+        other._log_in_and_open()
+        other.remote.pinned = other.remote.mailbox()
+        return other
+
+    def _log_in_and_open(self):
         self.page.request.post(
             f"{self.server.origin}/login", form={"password": self.server.password}, max_redirects=0
         )
@@ -46,7 +65,7 @@ class Editor:
 
     def open(self, folder):
         """Load a folder in place of the current window, or an empty window for None."""
-        self._folder = folder
+        self._folder, self.remote.pinned = folder, None
         previous = self.remote.mailbox()
         self.page.goto(self.server.url(folder))
         until(lambda: self.remote.mailbox() != previous, "the window's extensions", 2 * PATIENCE)
@@ -54,8 +73,24 @@ class Editor:
     def reload(self):
         self.open(self._folder)
 
+    def reload_in_place(self):
+        """Run Reload Window. Unlike `reload`, it puts the chat that was on screen back."""
+        previous = self.remote.mailbox()
+        self.start_command("workbench.action.reloadWindow")
+        until(lambda: self.remote.mailbox() != previous, "the window's extensions", 2 * PATIENCE)
+
     def close_window(self):
         self.page.goto("about:blank")
+
+    def drop(self):
+        """Lose the tab with no goodbye. The server keeps its extensions running for hours."""
+        # The navigation fails, because it ends the page's process.
+        with suppress(PlaywrightError):
+            self.page.goto("chrome://crash")
+
+    def state_saved(self, key):
+        """Wait until the browser has saved an extension's global state that holds this key."""
+        until(lambda: self.page.evaluate(_STATE_HOLDS, key), f"the browser to save {key!r}")
 
     def stop(self):
         """Quit in order: the window closes and its extensions deactivate, then the server ends."""

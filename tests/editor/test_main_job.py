@@ -43,6 +43,9 @@ def test_a_chat_is_kept_counted_replayed_after_a_restart_exported_and_purged(sta
     extension.shows("2 turns")
 
     editor.restart()
+    extension.shows("0 turns")  # A new window begins with an empty chat.
+    editor.chat.enable()
+    editor.chat.row(FIRST).click()
     extension.shows("2 turns")
     assert extension.prompts() == [FIRST, ORIGINAL, EDITED]
     for view in ("conversations", "tool_calls", "tool_results"):

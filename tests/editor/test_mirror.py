@@ -47,7 +47,7 @@ def test_declining_sends_nothing_accepting_shows_it_and_a_changed_host_asks_agai
         editor.screenshot("mirror-consent")
         assert "127.0.0.1" in editor.answer("Cancel")
         append("Declined")
-        extension.shows("2 turns")
+        extension.shows("2 turns in “Earlier”")
         assert visits() == before
 
         ask(url)
@@ -56,7 +56,7 @@ def test_declining_sends_nothing_accepting_shows_it_and_a_changed_host_asks_agai
         editor.screenshot("mirror-own-yes")
         editor.page.keyboard.press("Enter")
         type_in(editor, "Password of", PASSWORD)
-        extension.shows(r"2 turns\s+sends to 127.0.0.1")
+        extension.shows(r"2 turns in “Earlier”\s+sends to 127.0.0.1")
         append("Accepted")
         until(lambda: sent() == ["Accepted"], "the push")
         editor.command("chatledger.replay", "s")
@@ -72,10 +72,10 @@ def test_declining_sends_nothing_accepting_shows_it_and_a_changed_host_asks_agai
 
         ask(url.replace("127.0.0.1", "localhost"))
         assert "localhost" in editor.answer("Cancel")
-        extension.shows(r"4 turns\s+sends to 127.0.0.1")
+        extension.shows(r"4 turns in “Earlier”\s+sends to 127.0.0.1")
 
         extension.menu("Disconnect the Mirror")
-        extension.shows("4 turns")
+        extension.shows("4 turns in “Earlier”")
         editor.screenshot("mirror-off")
         editor.answer("Erase")
         until(lambda: sent() == [], "the copy to go")

@@ -22,7 +22,7 @@ def test_the_oldest_editor_that_we_claim_stores_and_replays_a_turn(start_editor)
     # This editor has no Copilot Chat, so the turn comes through the API.
     turn = {"sessionId": "s", "turnId": "t", "prompt": "Is it on?", "response": "It is."}
     assert extension.api("appendTurn", turn)["persisted"]
-    extension.shows("1 turn")
+    extension.shows(r"1 turn in “Is it on\?”")
     extension.menu("Replay Latest")
     replay = editor.webview()
     expect(replay.locator(".prompt > .prose")).to_have_text(["Is it on?"])

@@ -7,14 +7,14 @@ const IMPORT_OFFERED = "importOffered";
 const IMPORT = "Import Existing Chats";
 
 export async function toggle(ledger: Ledger): Promise<void> {
-  await ledger.facts.setEnabled(!ledger.facts.current.enabled);
+  await ledger.facts.setEnabled(!ledger.switchedOn);
   const { state } = await ledger.settle();
   if (state === "untrusted") await allowWorkspace(ledger);
 }
 
 export async function allowWorkspace(ledger: Ledger): Promise<void> {
   const { state, fault } = await ledger.settle();
-  if (state === "disabled") offerToTurnOn();
+  if (state === "disabled") offerToTurnOn(ledger);
   if (state === "unavailable" && fault) throw new LedgerError(fault);
   if (state !== "untrusted") return;
   const agreed = await vscode.window.showWarningMessage(
@@ -28,16 +28,15 @@ export async function allowWorkspace(ledger: Ledger): Promise<void> {
   if (agreed) await ledger.facts.setAllowUntrusted(true);
 }
 
-export function offerToTurnOn(): void {
+export function offerToTurnOn(ledger: Ledger): void {
   void vscode.window
     .showInformationMessage(
-      "Chat Ledger is off. Turn it on to keep your chats in a SQLite file on this machine.",
+      `Chat Ledger is off. Turn it on to keep your chats in a SQLite file on ${plain(ledger.facts.location.machine)}.`,
       "Turn On",
     )
     .then((agreed) => {
       // The offer may have waited while the setting was turned on some other way.
-      const enabled = vscode.workspace.getConfiguration("chatledger").get("enabled") === true;
-      if (agreed && !enabled) void vscode.commands.executeCommand("chatledger.toggle");
+      if (agreed && !ledger.switchedOn) void vscode.commands.executeCommand("chatledger.toggle");
     });
 }
 
@@ -72,12 +71,15 @@ export function announceConsent(state: vscode.Memento, ledger: Ledger): vscode.D
 
 function whatIsStored(ledger: Ledger): string {
   const { storeAttachments, storeToolOutput, maskSecrets } = ledger.facts.current;
+  const { machine, unseen, caveats } = ledger.facts.location;
   const tools = storeToolOutput ? "tool calls with their output" : "tool names";
   return [
-    `Prompts, answers and ${tools} are stored on this machine, in ${plain(ledger.status.path ?? "the ledger")}.`,
+    `Prompts, answers and ${tools} are stored on ${plain(machine)}, in ${plain(ledger.status.path ?? "the ledger")}.`,
     storeAttachments
       ? "So is the content of attached files."
       : "The content of attached files is not.",
     maskSecrets ? "Well-known secrets are masked." : "Secrets are not masked.",
+    // Where a side cannot be seen, a notice of its own has the caveats and the mend.
+    ...(unseen ? [] : caveats),
   ].join(" ");
 }

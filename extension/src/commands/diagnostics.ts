@@ -19,6 +19,8 @@ export async function copyDiagnostics(
     state,
     fault: fault?.code ?? null,
     workspaceTrusted,
+    captureWhileClosed: ledger.facts.current.captureWhileClosed,
+    unseenSide: ledger.facts.location.unseen ?? null,
     privacy: { storeAttachments, storeToolOutput, maskSecrets },
     totals: totals ?? null,
     limits: health?.limits ?? null,

@@ -35,15 +35,19 @@ async function choosePaths(
 ): Promise<string[] | undefined> {
   const source = await vscode.window.showQuickPick(
     [
-      { label: "$(folder) This workspace", folders: [windowChatFolder(context)] },
+      {
+        label: "$(folder) This workspace",
+        description: "Chats of the Local harness",
+        folders: [windowChatFolder(context)],
+      },
       {
         label: "$(folder-library) All workspaces",
-        description: "Untrusted ones and empty windows too",
+        description: "Chats of the Local harness, of untrusted ones and empty windows too",
         folders: editorChatFolders(context),
       },
       {
         label: "$(search) Every editor and agent...",
-        description: "Other editors, Copilot CLI, Claude Code and Codex. Lists the folders first",
+        description: "Copilot, Claude Code, Codex and other editors. Lists the folders first",
         discover: true,
       },
       {

@@ -1,7 +1,9 @@
 import * as vscode from "vscode";
+import type { ChatOnScreen } from "../chatOnScreen";
+import type { Summary } from "../protocol.generated";
 import type { Ledger } from "../sidecar/ledger";
 import { headline } from "../views/statusBar";
-import { count, plain, title } from "../wording";
+import { count, plain, storedTurns, title } from "../wording";
 import { showProblems, unreadable } from "./problems";
 
 /** The settings editor hides an advanced setting unless the query names it. */
@@ -11,10 +13,13 @@ interface Entry extends vscode.QuickPickItem {
   run?: () => unknown;
 }
 
-export async function showMenu(ledger: Ledger): Promise<void> {
+export async function showMenu(ledger: Ledger, onScreen: ChatOnScreen): Promise<void> {
+  const current = await onScreen.find();
   const { state, fault, conversation, health } = ledger.status;
   const problems = unreadable(ledger.status);
-  const { enabled, workspaceTrusted, allowUntrusted } = ledger.facts.current;
+  const enabled = ledger.switchedOn;
+  const { workspaceTrusted, allowUntrusted } = ledger.facts.current;
+  const { machine, unseen } = ledger.facts.location;
   const entries: Entry[] = [];
   const add = (label: string, command: string, argument?: string, description?: string) =>
     entries.push({
@@ -35,6 +40,8 @@ export async function showMenu(ledger: Ledger): Promise<void> {
     );
   if (fault?.code === "corrupt") add("$(tools) Reset the Ledger...", "chatledger.reset");
   if (state === "unavailable") add("$(debug-restart) Retry", "chatledger.restart");
+  if (enabled && unseen === "remote")
+    add("$(warning) Copilot's Chats Are Not Stored Here...", "chatledger.showLocation");
   if (problems.length) {
     entries.push({
       label: `$(warning) Show ${count(problems.length, "Problem")} in Chat Files`,
@@ -42,11 +49,20 @@ export async function showMenu(ledger: Ledger): Promise<void> {
     });
   }
   separate();
-  if (conversation)
-    add("$(history) Replay Latest", "chatledger.replay", conversation.id, title(conversation));
   if (state === "on") {
-    add("$(comment-discussion) Replay Current Chat", "chatledger.replayCurrent");
+    const stored = current && `${title(current)} (${storedTurns(current)})`;
+    const about = stored === null ? "Nothing of it is stored" : stored;
+    add("$(comment-discussion) Replay Current Chat", "chatledger.replayCurrent", undefined, about);
     add("$(save) Save Chat Now", "chatledger.saveNow");
+  }
+  if (conversation && conversation.id !== current?.id) {
+    add("$(history) Replay Latest", "chatledger.replay", conversation.id, title(conversation));
+  } else if (conversation) {
+    // The status holds the chat on screen, which need not be the workspace's latest.
+    entries.push({
+      label: "$(history) Replay Latest",
+      run: () => replayLatest(ledger, conversation),
+    });
   }
   if (ledger.facts.optedIn) {
     add("$(search) Search Chats...", "chatledger.search");
@@ -70,6 +86,13 @@ export async function showMenu(ledger: Ledger): Promise<void> {
   }
   if (enabled)
     add("$(circle-slash) Turn Off", "chatledger.toggle", undefined, "What is stored stays");
+  if (vscode.env.remoteName)
+    add(
+      "$(remote) Where Is the Ledger?",
+      "chatledger.showLocation",
+      undefined,
+      `On ${plain(machine)}`,
+    );
   add("$(gear) Settings", "workbench.action.openSettings", SETTINGS);
   if (fault) add("$(copy) Copy Diagnostics", "chatledger.copyDiagnostics");
   if (ledger.log) add("$(output) Show Log", "chatledger.showLog");
@@ -79,4 +102,9 @@ export async function showMenu(ledger: Ledger): Promise<void> {
     placeHolder: headline(ledger.status),
   });
   await entry?.run?.();
+}
+
+async function replayLatest(ledger: Ledger, { workspace }: Summary): Promise<void> {
+  const [latest] = (await ledger.request("list", { workspace, limit: 1 })).conversations;
+  await vscode.commands.executeCommand("chatledger.replay", latest?.id);
 }

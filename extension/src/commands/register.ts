@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import type { ChatOnScreen } from "../chatOnScreen";
 import type { LiveChat } from "../liveChat";
 import type { MemoryFiles } from "../memoryFiles";
 import { MirrorPassword } from "../mirrorPassword";
@@ -12,6 +13,7 @@ import { replayCurrent, saveNow } from "./current";
 import { copyDiagnostics } from "./diagnostics";
 import { exportChats, exportScope } from "./export";
 import { importChats } from "./import";
+import { showLocation } from "./location";
 import { showMenu } from "./menu";
 import { connectMirror, disconnectMirror, pushToMirror, restoreFromMirror } from "./mirror";
 import { chooseConversation, type Target, type TurnTarget } from "./pick";
@@ -33,19 +35,21 @@ export function registerCommands(
   ledger: Ledger,
   replay: ReplayPanel,
   live: LiveChat,
+  onScreen: ChatOnScreen,
   files: MemoryFiles,
 ): vscode.Disposable {
   const afterOptIn =
     (handler: Handler): Handler =>
     (target, selection) => {
       if (ledger.facts.optedIn) return handler(target, selection);
-      offerToTurnOn();
+      offerToTurnOn(ledger);
     };
 
   const passwords = new MirrorPassword(context.secrets, ledger);
   const handlers: Record<string, Handler> = {
     toggle: () => toggle(ledger),
-    menu: () => showMenu(ledger),
+    menu: () => showMenu(ledger, onScreen),
+    showLocation: () => showLocation(context, ledger),
     allowWorkspace: () => allowWorkspace(ledger),
     revokeWorkspace: () => ledger.facts.setAllowUntrusted(false),
     import: () => importChats(context, ledger),

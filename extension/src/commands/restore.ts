@@ -2,8 +2,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { LiveChat } from "../liveChat";
 import type { MemoryFiles } from "../memoryFiles";
+import type { RestoreParams } from "../protocol.generated";
 import type { Ledger } from "../sidecar/ledger";
 import { count, plain } from "../wording";
+import { draftWithTranscript, newChatCommand } from "./draft";
 import { chooseConversation, type Target } from "./pick";
 
 const FORK_PATIENCE_MS = 30_000;
@@ -20,7 +22,18 @@ export async function continueInChat(
   const id = await chooseConversation(ledger, target, "Continue in Chat");
   if (!id) return;
   const turnId = typeof target === "object" ? target.turnId : undefined;
-  const { text, turns, leftOut } = await ledger.request("restore", { id, turnId });
+  const newChat = await newChatCommand();
+  if (newChat) await draftWithTranscript(ledger, live, newChat, { id, turnId });
+  else await restoreInLocal(ledger, files, live, { id, turnId });
+}
+
+async function restoreInLocal(
+  ledger: Ledger,
+  files: MemoryFiles,
+  live: LiveChat,
+  branch: RestoreParams,
+): Promise<void> {
+  const { text, turns, leftOut } = await ledger.request("restore", branch);
 
   const saved = await vscode.window.withProgress(
     { location: vscode.ProgressLocation.Window, title: "Restoring the chat" },

@@ -10,6 +10,7 @@ import {
   type Result,
 } from "./connection";
 import { LedgerError, messageOf } from "./error";
+import type { OnMark } from "./onMark";
 
 /** The wait before each start. One more failure than this has entries makes it unavailable. */
 const BACKOFF_MS = [0, 250, 1_000, 2_000, 4_000];
@@ -64,22 +65,34 @@ export class Ledger {
   private requests = 0;
   private linger?: NodeJS.Timeout;
   private closed = false;
+  /** The setting is off, but the ledger may not know: consent lasts until a sidecar records that. */
+  private mustTellOff = false;
   private readonly listeners: vscode.Disposable;
 
   constructor(
     private readonly extensionPath: string,
     readonly facts: Facts,
+    private readonly onMark: OnMark,
   ) {
+    const follow = () => {
+      this.mustTellOff = !facts.current.enabled && onMark.exists;
+      void this.settle();
+    };
     let focused = vscode.window.state.focused;
     this.listeners = vscode.Disposable.from(
-      facts.onDidChange(() => void this.settle()),
+      facts.onDidChange(follow),
       // Another window or the CLI may have changed the ledger in the meantime.
       vscode.window.onDidChangeWindowState((window) => {
         if (window.focused && !focused) void this.refresh().catch(() => undefined);
         focused = window.focused;
       }),
     );
-    void this.settle();
+    follow();
+  }
+
+  /** False also where this window's setting is on, but another window has switched off since. */
+  get switchedOn(): boolean {
+    return this.facts.current.enabled && this.status.state !== "disabled";
   }
 
   /** Resolves once the sidecar and the status reflect the present facts. */
@@ -142,7 +155,9 @@ export class Ledger {
 
   private wanted(): boolean {
     const onDemand = this.facts.optedIn && (this.requests > 0 || this.linger !== undefined);
-    return !this.closed && !this.gaveUp && (this.facts.current.enabled || onDemand);
+    return (
+      !this.closed && !this.gaveUp && (this.facts.current.enabled || onDemand || this.mustTellOff)
+    );
   }
 
   private async reconcile(): Promise<void> {
@@ -184,7 +199,7 @@ export class Ledger {
   private async configure(running: NonNullable<Ledger["running"]>): Promise<void> {
     const facts = this.facts.current;
     try {
-      await running.connection.request("configure", facts);
+      await this.remember(facts, await running.connection.request("configure", facts));
       await this.publishAnswer(running.connection.request("status", {}));
       running.facts = facts;
       running.configuredAt ??= Date.now();
@@ -192,6 +207,17 @@ export class Ledger {
     } catch (error) {
       // A sidecar that did not take the new facts must not go on capturing under the old ones.
       await this.discard(running.connection, messageOf(error));
+    }
+  }
+
+  private async remember(told: ConfigureParams, { state, fault }: Status): Promise<void> {
+    if (!told.enabled && told === this.facts.current) this.mustTellOff = false;
+    try {
+      if (told.enabled && state !== "disabled") await this.onMark.set();
+      // After a fault, the off may not have reached the ledger, so the next window tells it again.
+      else if (!told.enabled && !fault) await this.onMark.clear();
+    } catch (error) {
+      this.log?.error(messageOf(error));
     }
   }
 

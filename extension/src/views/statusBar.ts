@@ -1,10 +1,13 @@
 import * as vscode from "vscode";
+import type { ChatOnScreen, Counted } from "../chatOnScreen";
 import { place, unreadable } from "../commands/problems";
 import type { MirrorStatus } from "../protocol.generated";
+import type { Location } from "../remote/location";
 import type { Ledger, LedgerStatus } from "../sidecar/ledger";
-import { count, escapeMarkdown, plain, storedTurns, time, title } from "../wording";
+import { clipped, count, escapeMarkdown, plain, storedTurns, time, title } from "../wording";
 
 const NAMED_PROBLEMS = 3;
+const NAME_LENGTH = 24;
 
 const LOOKS = {
   on: { icon: "database", word: "on", headline: "Chats are being stored." },
@@ -35,19 +38,24 @@ export function headline({ state, fault }: LedgerStatus): string {
   return state === "on" && fault ? "Storing chats is delayed." : LOOKS[state].headline;
 }
 
-export function createStatusBar(ledger: Ledger): vscode.Disposable {
+export function createStatusBar(ledger: Ledger, onScreen: ChatOnScreen): vscode.Disposable {
   const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right, 100);
   item.name = "Chat Ledger";
   item.command = "chatledger.menu";
 
-  function render(status: LedgerStatus): void {
+  function render(): void {
+    const { status } = ledger;
+    const { counted } = onScreen;
+    const { location } = ledger.facts;
     const { icon, word } = LOOKS[status.state];
-    const progress = status.fault ? "delayed" : count(status.turns, "turn");
+    const progress = status.fault ? "delayed" : tally(counted);
     const label = status.state === "on" ? progress : word;
-    item.text = `$(${status.fault || status.problems?.length ? "warning" : icon}) Ledger: ${label}`;
+    const blind = status.state === "on" && location.unseen === "remote";
+    const warns = blind || Boolean(status.fault ?? status.problems?.length);
+    item.text = `$(${warns ? "warning" : icon}) Ledger: ${label}`;
     const mirror = status.health?.mirror;
     if (mirror) item.text += ` ${destination(mirror)}`;
-    item.tooltip = tooltip(status);
+    item.tooltip = tooltip(status, counted, location);
     item.backgroundColor = status.fault
       ? new vscode.ThemeColor("statusBarItem.warningBackground")
       : undefined;
@@ -57,9 +65,21 @@ export function createStatusBar(ledger: Ledger): vscode.Disposable {
     };
   }
 
-  render(ledger.status);
+  render();
   item.show();
-  return vscode.Disposable.from(item, ledger.onDidChangeStatus(render));
+  return vscode.Disposable.from(item, onScreen.onDidChange(render));
+}
+
+function tally({ conversation, onScreen }: Counted): string {
+  const turns = count(conversation?.turns ?? 0, "turn");
+  if (onScreen || !conversation) return turns;
+  return `${turns} in “${clipped(title(conversation), NAME_LENGTH)}”`;
+}
+
+function aboutChat({ conversation, onScreen }: Counted): string | false {
+  if (!conversation) return onScreen && "Nothing of the chat on screen is stored.";
+  const chat = `“${title(conversation)}” (${storedTurns(conversation)})`;
+  return onScreen ? `Chat on screen: ${chat}` : `Counted: ${chat}. Click for the chat on screen.`;
 }
 
 function destination({ target, fault, waitingTurns, waitingDeletions }: MirrorStatus): string {
@@ -68,8 +88,12 @@ function destination({ target, fault, waitingTurns, waitingDeletions }: MirrorSt
   return `$(${fault ? "warning" : "cloud-upload"}) sends to ${plain(target.host)}${backlog}`;
 }
 
-function tooltip(status: LedgerStatus): vscode.MarkdownString {
-  const { conversation, totals, fault, path, health } = status;
+function tooltip(
+  status: LedgerStatus,
+  counted: Counted,
+  location: Location,
+): vscode.MarkdownString {
+  const { totals, fault, path, health } = status;
   const problems = unreadable(status);
   const limit = health ? ` of ${health.limits.maxSizeMB.toLocaleString("en")}` : "";
   const size = `${((totals?.sizeBytes ?? 0) / 2 ** 20).toFixed(1)}${limit} MB`;
@@ -80,11 +104,12 @@ function tooltip(status: LedgerStatus): vscode.MarkdownString {
     ...(health?.notices ?? []).map(({ message }) => message),
     problems.length && `${count(problems.length, "problem")} in chat files. Click for details.`,
     ...problems.slice(0, NAMED_PROBLEMS).map((each) => `${place(each)}: ${each.message}`),
-    conversation && `Chat: “${title(conversation)}” (${storedTurns(conversation)})`,
+    status.state === "on" && aboutChat(counted),
     totals?.lastStoredAt && `Last capture: ${time(totals.lastStoredAt)}`,
     totals &&
       `In all: ${count(totals.conversations, "conversation")}, ${count(totals.turns, "turn")}, ${size}`,
-    totals && path,
+    totals && path && `On ${location.machine}: ${path}`,
+    ...(totals ? location.caveats : []),
   ].filter((line) => typeof line === "string");
   return new vscode.MarkdownString(
     [`**${headline(status)}**`, ...details.map(escapeMarkdown)].join("\n\n"),

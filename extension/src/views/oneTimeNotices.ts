@@ -1,0 +1,62 @@
+// What the user is told or asked once. The editor's key-value state remembers that it was.
+import * as vscode from "vscode";
+import { openDoc } from "../commands/openDoc";
+import type { Ledger } from "../sidecar/ledger";
+
+const TOLD_OF_HARNESS = "toldOfHarnessCapture";
+const OFFERED_WHILE_CLOSED = "offeredCaptureWhileClosed";
+
+const STORES_MORE =
+  "Chat Ledger was upgraded, and stores more while it is on: Copilot's chats in worktrees and empty windows, its system prompts, its sub-agents' steps and your ! commands. Your privacy settings apply to all of it.";
+const WHILE_CLOSED =
+  "Copilot and other agents go on working after a window closes. Should Chat Ledger store those turns too? Your consent for each trusted workspace that you open then lasts until you withdraw it.";
+
+export function showOneTimeNotices(
+  context: vscode.ExtensionContext,
+  ledger: Ledger,
+): vscode.Disposable {
+  const { facts } = ledger;
+
+  function once(key: string, show: () => unknown): void {
+    if (context.globalState.get(key)) return;
+    void context.globalState.update(key, true);
+    show();
+  }
+
+  async function tellOfUpgrade(): Promise<void> {
+    if (await vscode.window.showInformationMessage(STORES_MORE, "Read the Privacy Page")) {
+      await openDoc(context, "privacy");
+    }
+  }
+
+  async function offerWhileClosed(): Promise<void> {
+    const choice = await vscode.window.showInformationMessage(WHILE_CLOSED, "Store Them", "No");
+    if (choice === "Store Them") await facts.setCaptureWhileClosed(true);
+  }
+
+  function check(): void {
+    // A new user learns what is stored by turning it on, and must never get the upgrade's notice.
+    if (facts.optedIn && !facts.optedInEarlier) once(TOLD_OF_HARNESS, () => undefined);
+    // Several windows may start together, but the user looks at one.
+    if (!vscode.window.state.focused) return;
+    if (facts.optedInEarlier) once(TOLD_OF_HARNESS, tellOfUpgrade);
+    if (ledger.status.state !== "on") return;
+    const { machine, unseen } = facts.location;
+    if (unseen) {
+      once(`toldOfLocation.${machine}`, () =>
+        vscode.commands.executeCommand("chatledger.showLocation"),
+      );
+    }
+    const { workspaceTrusted, captureWhileClosed } = facts.current;
+    if (workspaceTrusted && unseen !== "remote") {
+      once(OFFERED_WHILE_CLOSED, () => captureWhileClosed || offerWhileClosed());
+    }
+  }
+
+  check();
+  return vscode.Disposable.from(
+    facts.onDidChange(check),
+    ledger.onDidChangeStatus(check),
+    vscode.window.onDidChangeWindowState(check),
+  );
+}
