@@ -85,6 +85,7 @@ function toolCall(call: ToolCall): HTMLElement {
       call.denied && badge("Denied", "warning"),
       result?.isError && badge("Error", "bad"),
       (call.withheld ?? result?.withheld) && badge("Withheld"),
+      call.byUser && badge("Run by you"),
       call.hidden && badge("Not shown in chat"),
       preview(call.label ?? call.files?.[0] ?? call.arguments),
     ],

@@ -10,8 +10,6 @@ type Sentence = string | number | boolean | undefined;
 const PENDING =
   "Another program is reading the ledger, so the old bytes stay in its log until that program stops.";
 
-const FORKS_LOSE = "Forks lose their shared turns too.";
-
 const WORDS = {
   delete: { button: "Delete", done: "Deleted" },
   purge: { button: "Purge", done: "Purged" },
@@ -34,9 +32,8 @@ export async function deleteConversations(
     return removals.reduce(together);
   };
   const shared = ids.length === 1 && summary.sharedTurns;
-  await removeIfAgreed("delete", `Delete ${what}?`, request, ({ conversations }) => [
+  await removeIfAgreed("delete", `Delete ${what}?`, request, [
     shared && `Its original keeps the ${count(shared, "turn")} that they share.`,
-    conversations > ids.length && FORKS_LOSE,
   ]);
 }
 
@@ -47,10 +44,7 @@ export async function deleteTurn(ledger: Ledger, { id, turnId }: TurnTarget): Pr
     "delete",
     `Delete turn ${turn.number}?`,
     (dryRun) => ledger.request("delete", { id, turnId, dryRun }),
-    ({ conversations }) => [
-      (turn.shared === true || conversations > 1) &&
-        "The turn is shared, so it goes from the original and from each fork.",
-    ],
+    [turn.shared && "The turn is shared, so it goes from the original too."],
   );
 }
 
@@ -71,7 +65,7 @@ export async function removeIfAgreed(
   kind: keyof typeof WORDS,
   question: string,
   request: (dryRun: boolean) => Promise<Removal>,
-  consequences: (preview: Removal) => Sentence[] = () => [],
+  consequences: Sentence[] = [],
 ): Promise<void> {
   const { button, done } = WORDS[kind];
   const location = vscode.ProgressLocation.Window;
@@ -80,7 +74,7 @@ export async function removeIfAgreed(
   );
   const detail = [
     `This removes ${turnsIn(preview)} from the ledger.`,
-    ...consequences(preview),
+    ...consequences,
     preview.copies && `It also removes ${copies(preview.copies)}.`,
     "It cannot be undone.",
   ];
