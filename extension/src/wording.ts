@@ -48,6 +48,11 @@ export function title(conversation: Pick<Summary, "title">): string {
   return plain(conversation.title) || "Untitled chat";
 }
 
+/** A fork's count leaves out the calls of the turns that it shares. */
+export function storedCalls({ toolCalls, sharedTurns }: Summary): string {
+  return count(toolCalls, "tool call") + (sharedTurns ? " of its own" : "");
+}
+
 export function storedTurns({ turns, supersededTurns, sharedTurns }: Summary): string {
   return [
     count(turns, "turn"),

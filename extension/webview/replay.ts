@@ -1,6 +1,6 @@
 import type { Page, Turn } from "../src/protocol.generated";
 import type { Shown, ToWebview } from "../src/views/replayMessages";
-import { count, storedTurns, title } from "../src/wording";
+import { storedCalls, storedTurns, title } from "../src/wording";
 import { badge, button, el, fold } from "./dom";
 import { type Block, draw } from "./draw";
 import { closeFork, forkAnswered, openFork } from "./fork";
@@ -34,7 +34,7 @@ function banner({ page: { summary }, place, recording, mirror }: Shown): HTMLEle
         summary.sourceGone && badge("Source file is gone"),
         !recording && badge("New turns are not being stored", "warning"),
         mirror !== undefined && badge(mirror, "warning"),
-        `${storedTurns(summary)} · ${count(summary.toolCalls, "tool call")}`,
+        `${storedTurns(summary)} · ${storedCalls(summary)}`,
       ],
       conversationFacts(summary),
     ),

@@ -283,6 +283,30 @@ def test_the_view_renders_copies_switches_branches_and_compares(editor):
     expect(editor.page.locator(DIFF_SIDES)).to_have_text(["Add a wombat", "Add a numbat"])
 
 
+def test_sub_agents_nest_and_an_answer_names_another_model(editor):
+    append(
+        editor,
+        name := uuid.uuid4().hex,
+        "t",
+        "Delegate it",
+        model="main",
+        toolCalls=[
+            {"name": "outer", "id": "a", "position": 0},
+            {"name": "inner", "id": "b", "position": 1, "parentCallId": "a"},
+            {"name": "orphan", "id": "c", "position": 3, "parentCallId": "c"},
+        ],
+        responses=[
+            {"text": "Deep", "position": 2, "parentCallId": "b", "model": "small"},
+            {"text": "Done", "position": 4, "model": "main"},
+        ],
+    )
+    turn = show(editor, name).locator("article")
+    expect(turn.locator("> .tool > summary code")).to_have_text(["outer", "orphan"])
+    expect(turn.locator(".subagent .tool > summary code")).to_have_text(["inner"])
+    expect(turn.locator(".subagent .subagent .answer")).to_contain_text(["Deep"])
+    expect(turn.locator(".model")).to_have_text(["Answered by small"])
+
+
 def test_search_ranks_filters_and_opens_at_the_match(editor):
     append_rich_chat(editor)
     rows = search(editor, "wombat")

@@ -1,7 +1,7 @@
 // What the rows of the history tree are, and how they look.
 import * as vscode from "vscode";
 import type { Summary, Workspace } from "../protocol.generated";
-import { count, folderName, plain, storedTurns, time, title } from "../wording";
+import { count, folderName, plain, storedCalls, storedTurns, time, title } from "../wording";
 
 export const LOAD_MORE = "chatledger.loadMore";
 
@@ -69,7 +69,7 @@ function periodOf(at: number): string {
 }
 
 function conversationRow(conversation: Summary): Row {
-  const { id, source, turns, toolCalls, updatedAt, pinned, sourceGone } = conversation;
+  const { id, source, turns, updatedAt, pinned, sourceGone } = conversation;
   const item = new vscode.TreeItem(title(conversation));
   item.id = id;
   item.description = [
@@ -81,7 +81,7 @@ function conversationRow(conversation: Summary): Row {
     .join(" · ");
   item.tooltip = lines(
     title(conversation),
-    `${storedTurns(conversation)}, ${count(toolCalls, "tool call")}`,
+    `${storedTurns(conversation)}, ${storedCalls(conversation)}`,
     time(updatedAt),
     `Source: ${plain(source)}`,
     sourceGone && "The file that it was read from is gone",
