@@ -11,7 +11,6 @@ const WITNESSES: Record<Turn["witnesses"][number], string> = {
   "chat-file": "VS Code's chat file",
   "agent-log": "The agent's log",
   snapshot: "A live snapshot",
-  "harness-export": "An export of a Copilot chat",
   "chat-replay": "A chat replay file",
   "debug-log": "Copilot's debug log",
   transcript: "Copilot's transcript",
