@@ -72,7 +72,8 @@ def test_the_replay_equals_what_the_model_was_sent(start_editor, endpoint):
     editor.answer("Turn On")
     expect(editor.notification("once the window reloads")).to_be_visible()
     editor.reload()
-    extension.shows("1 turn")
+    extension.shows("0 turns")  # The chat on screen is a new one.
+    assert extension.prompts() == ["With no log"]
     chat.enable(MODEL)
 
     prompts, bodies = ["Use the notes DO_TOOL", "And then?"], []
