@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from chatledger.ledger import LedgerService
 from chatledger.sources.json import decoding
+from chatledger.sources.result import Reading
 from chatledger.sources.vscode import oplog
 from tests.chats import exported, lines, prompts, push, request, session, snapshot, turns, write
 
@@ -183,9 +184,15 @@ def test_ids_without_a_uuid_do_not_join_sessions(ledger, tmp_path):
     assert sorted(c.title for c in ledger.conversations()) == ["a", "b"]
 
 
+def read_log(data, resume=None, growing=False):
+    reading = Reading("f", growing)
+    oplog.read(io.BytesIO(data), reading, resume)
+    return reading
+
+
 def test_a_resumed_reading_reads_only_what_is_new():
-    first = oplog.read(io.BytesIO(LOG), "f")
-    second = oplog.read(io.BytesIO(LOG + lines(push(EDIT))), "f", first.resume)
+    first = read_log(LOG)
+    second = read_log(LOG + lines(push(EDIT)), first.resume)
     (seen,) = second.chats[0].observations
     assert (seen.content.prompt, seen.parent_key) == (
         "edit",
@@ -195,8 +202,8 @@ def test_a_resumed_reading_reads_only_what_is_new():
 
 
 def test_a_log_rewritten_in_place_is_read_from_the_top():
-    first = oplog.read(io.BytesIO(lines(snapshot(ONE))), "f")
-    second = oplog.read(io.BytesIO(lines(snapshot(ONE, TWO, THREE))), "f", first.resume)
+    first = read_log(lines(snapshot(ONE)))
+    second = read_log(lines(snapshot(ONE, TWO, THREE)), first.resume)
     assert [o.content.prompt for o in second.chats[0].observations] == ["one", "two", "three"]
 
 
@@ -226,11 +233,11 @@ def test_reading_a_log_in_pieces_sees_the_same_turns_as_reading_it_whole(actions
 
     seen, resume = {}, None
     for end in [*sorted(data.draw(st.lists(st.integers(0, len(log)), max_size=8))), len(log)]:
-        reading = oplog.read(io.BytesIO(log[:end]), "f", resume, growing=True)
+        reading = read_log(log[:end], resume, growing=True)
         assert reading.problems == []
         seen |= {o.turn_key: o for o in reading.chats[0].observations}
         resume = reading.resume
-    assert seen == {o.turn_key: o for o in oplog.read(io.BytesIO(log), "f").chats[0].observations}
+    assert seen == {o.turn_key: o for o in read_log(log).chats[0].observations}
 
 
 def test_a_damaged_copy_supersedes_nothing(ledger, tmp_path):

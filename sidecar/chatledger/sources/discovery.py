@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from chatledger.model.reports import Place
 from chatledger.sources import registry
@@ -12,22 +11,19 @@ from chatledger.sources.agents import copilot_titles
 from chatledger.sources.source import Source
 
 
-class AgentFolder(NamedTuple):
-    source: Source
-    folder: Path
-    pattern: str
-
-
-def agents(home: Path | None = None, env: Mapping[str, str] = os.environ) -> list[AgentFolder]:
+def agents(
+    home: Path | None = None, env: Mapping[str, str] = os.environ
+) -> list[tuple[Source, Path, str]]:
+    """Each folder of agents' logs: its source, its path, and the pattern of the logs in it."""
     return [
-        AgentFolder(source, kept_in.folder(home, env) / subfolder, pattern)
+        (source, kept_in.folder(home, env) / subfolder, pattern)
         for source, kept_in in registry.agents()
         for subfolder, pattern in kept_in.patterns.items()
     ]
 
 
 def _user_folders(home: Path, env: Mapping[str, str], platform: str) -> list[Path]:
-    """Every flavour names its folder after itself, so they are found by what they hold."""
+    """The `User` folders of VS Code and its forks. Each has its own name, so they are globbed."""
     settings = {
         "win32": Path(env.get("APPDATA") or home / "AppData" / "Roaming"),
         "darwin": home / "Library" / "Application Support",
@@ -46,17 +42,12 @@ def discover(
 ) -> list[Place]:
     found = []
     for user in sorted(_user_folders(home or Path.home(), env, platform)):
-        program = (user.parent.parent if user.parent.name == "data" else user.parent).name.lstrip(
-            "."
-        )
+        installed = user.parent.parent if user.parent.name == "data" else user.parent
+        program = installed.name.lstrip(".")
         found += [
             (program, user / "workspaceStorage"),
             (program, user / "globalStorage" / "emptyWindowChatSessions"),
             (program, user.with_name(copilot_titles.FOLDER)),
         ]
-    found += [(logs.source.name, logs.folder) for logs in agents(home, env)]
-    return [
-        Place(program=program, path=str(path))
-        for program, path in found
-        if os.access(path, os.R_OK)
-    ]
+    found += [(source.name, folder) for source, folder, _ in agents(home, env)]
+    return [Place(program=name, path=str(path)) for name, path in found if os.access(path, os.R_OK)]

@@ -4,15 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from chatledger.model.content import (
-    Content,
-    Message,
-    Requested,
-    Response,
-    Section,
-    ToolCall,
-    ToolResult,
-)
+from chatledger.model.content import Content, Message, Response, Section, ToolCall, ToolResult
 from chatledger.model.observation import Chat, Observation, Session
 from chatledger.rules.identity import identity
 from chatledger.sources.copilot_chat import model_call, without_id
@@ -23,10 +15,8 @@ from chatledger.sources.vscode.tool_calls import plain_id
 
 
 def is_one(document: Any) -> bool:
-    return (
-        bool(objects(document, "prompts") or objects(document, "logs"))
-        and at(document, "requests") is None
-    )
+    has_calls = objects(document, "prompts") or objects(document, "logs")
+    return bool(has_calls) and at(document, "requests") is None
 
 
 def read_document(document: Any, reading: Reading) -> None:
@@ -53,24 +43,16 @@ def _observe(session: Session, request_id: str, prompt: str, logs: list[Object])
     about = main[-1].get("metadata")
     messages = list(map(_message, objects(main[-1], "requestMessages", "messages")))
     system = "\n".join(message.content for message in messages if message.role == "system")
-    request = [message.content for message in messages if message.role == "user"][-1:]
+    tools = model_call.as_text(listed) if (listed := items(about, "tools")) else None
+    sections = model_call.sections(system, tools)
+    for last in [message.content for message in messages if message.role == "user"][-1:]:
+        sections.append(Section(kind="user", label="Request", original_text=last, holds="rendered"))
     steps: list[Response | ToolCall] = []
     for log in logs:
+        is_main = any(log is call for call in main)
         if log.get("kind") == "toolCall":
-            call_id = plain_id(text(log, "id"))
-            name, arguments = (
-                text(log, "tool") or "unknown",
-                model_call.as_text(log.get("args", {})),
-            )
-            result = ToolResult(text=_joined(log.get("response")))
-            steps.append(
-                ToolCall(
-                    id=call_id, name=name, arguments=arguments, result=result, position=len(steps)
-                )
-            )
-        elif any(log is call for call in main) and (
-            said := _joined(at(log, "response", "message"))
-        ):
+            steps.append(_tool_call(log, position=len(steps)))
+        elif is_main and (said := _joined(at(log, "response", "message"))):
             steps.append(Response(text=said, position=len(steps)))
     options = {
         "model": text(about, "model"),
@@ -85,15 +67,7 @@ def _observe(session: Session, request_id: str, prompt: str, logs: list[Object])
         prompt_tokens=number(about, "usage", "prompt_tokens"),
         completion_tokens=number(about, "usage", "completion_tokens"),
         request_options={name: value for name, value in options.items() if value is not None},
-        sections=(
-            *model_call.sections(
-                system, model_call.as_text(tools) if (tools := items(about, "tools")) else None
-            ),
-            *(
-                Section(kind="user", label="Request", original_text=r, holds="rendered")
-                for r in request
-            ),
-        ),
+        sections=tuple(sections),
         tool_calls=tuple(step for step in steps if isinstance(step, ToolCall)),
         responses=tuple(step for step in steps if isinstance(step, Response)),
         last_logged_at=iso_time(at(about, "startTime")) if messages else None,
@@ -104,25 +78,23 @@ def _observe(session: Session, request_id: str, prompt: str, logs: list[Object])
     return replace(seen, sent=tuple(messages), origin_key=origin)
 
 
+def _tool_call(log: Object, position: int) -> ToolCall:
+    call_id, name = plain_id(text(log, "id")), text(log, "tool") or "unknown"
+    arguments = model_call.as_text(log.get("args", {}))
+    result = ToolResult(text=_joined(log.get("response")))
+    return ToolCall(id=call_id, name=name, arguments=arguments, result=result, position=position)
+
+
 def _joined(value: Any) -> str:
     return text(value) or "".join(item for item in items(value) if isinstance(item, str))
 
 
 def _message(message: Object) -> Message:
     calls = tuple(
-        Requested(
-            id=text(call, "id") or "",
-            name=text(call, "function", "name") or "",
-            arguments=text(call, "function", "arguments") or "",
-        )
+        model_call.requested(call, call.get("function"), text(call, "function", "arguments") or "")
         for call in objects(message, "toolCalls")
     )
-    words = text(message, "content") or "".join(
-        text(part, "text") or "" for part in objects(message, "content")
-    )
-    return Message(
-        role=model_call.role(message.get("role")),
-        content=words,
-        tool_calls=calls,
-        tool_call_id=text(message, "toolCallId"),
-    )
+    parts = (text(part, "text") or "" for part in objects(message, "content"))
+    words = text(message, "content") or "".join(parts)
+    role, call_id = model_call.role(message.get("role")), text(message, "toolCallId")
+    return Message(role=role, content=words, tool_calls=calls, tool_call_id=call_id)

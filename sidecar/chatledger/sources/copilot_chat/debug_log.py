@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from chatledger.model.content import Message, Requested
+from chatledger.model.content import Message
 from chatledger.sources.copilot_chat import model_call
 from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json import decoding
@@ -24,24 +24,25 @@ def _feed(log: Log, event: Object) -> bool:
         case "llm_request" if own:
             _request(log, event)
         case "agent_response" if own:
-            parts = [
-                part
-                for message in objects(decoding.embedded_text(at(attributes, "response")))
-                for part in objects(message, "parts")
-            ]
+            messages = _embedded_objects(attributes, "response")
+            parts = [part for message in messages for part in objects(message, "parts")]
             turn.say(_words(parts))
-            turn.state = (
-                "running" if any(part.get("type") == "tool_call" for part in parts) else "done"
-            )
+            turn.state = "running" if _of_type(parts, "tool_call") else "done"
         case None:
             return False
     return True
 
 
+def _embedded_objects(attributes: Any, key: str) -> list[Object]:
+    return objects(decoding.embedded_text(at(attributes, key)))
+
+
+def _of_type(parts: Any, kind: str) -> list[Object]:
+    return [part for part in objects(parts) if part.get("type") == kind]
+
+
 def _words(parts: Any) -> str:
-    return "".join(
-        text(part, "content") or "" for part in objects(parts) if part.get("type") == "text"
-    )
+    return "".join(text(part, "content") or "" for part in _of_type(parts, "text"))
 
 
 def _request(log: Log, event: Object) -> None:
@@ -56,46 +57,31 @@ def _request(log: Log, event: Object) -> None:
     turn.options = {name: at(attributes, name) for name in ("temperature", "topP", "maxTokens")}
     turn.options |= (more if isinstance(more, dict) else {}) | {"model": text(attributes, "model")}
     turn.sections = model_call.sections(system, side_file("toolsFile"))
-    messages = [
-        m
-        for given in objects(decoding.embedded_text(at(attributes, "inputMessages")))
-        for m in _messages(given)
-    ]
+    logged = _embedded_objects(attributes, "inputMessages")
+    messages = [message for each in logged for message in _messages(each)]
     turn.sent = [Message(role="system", content=system), *messages] if system and messages else []
     turn.fields["last_logged_at"] = number(event, "ts") if turn.sent else None
 
 
 def _messages(message: Object) -> list[Message]:
     parts = objects(message, "parts")
-    results = [
-        Message(
-            role="tool",
-            content=text(part, "response") or _words(part.get("response")),
-            tool_call_id=text(part, "id"),
-        )
-        for part in parts
-        if part.get("type") == "tool_call_response"
-    ]
+    results = []
+    for part in _of_type(parts, "tool_call_response"):
+        content = text(part, "response") or _words(part.get("response"))
+        results.append(Message(role="tool", content=content, tool_call_id=text(part, "id")))
     calls = tuple(
-        Requested(
-            id=text(part, "id") or "",
-            name=text(part, "name") or "",
-            arguments=model_call.as_text(part.get("arguments")),
-        )
-        for part in parts
-        if part.get("type") == "tool_call"
+        model_call.requested(part, part, model_call.as_text(part.get("arguments")))
+        for part in _of_type(parts, "tool_call")
     )
-    return results or [
-        Message(role=model_call.role(message.get("role")), content=_words(parts), tool_calls=calls)
-    ]
+    role = model_call.role(message.get("role"))
+    return results or [Message(role=role, content=_words(parts), tool_calls=calls)]
 
 
 def _signature(head: bytes, path: Path) -> bool:
     """Sub-agents and side jobs have logs of the same form beside the main one."""
     is_main = path.name == "main.jsonl" or b'"session_start"' in head[:500]
-    return bool(
-        is_main and re.search(rb'"spanId"\s*:\s*"session-start-|"type"\s*:\s*"llm_request"', head)
-    )
+    pattern = rb'"spanId"\s*:\s*"session-start-|"type"\s*:\s*"llm_request"'
+    return is_main and bool(re.search(pattern, head))
 
 
 SOURCE = Source(

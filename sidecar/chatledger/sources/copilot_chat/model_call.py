@@ -1,9 +1,10 @@
-"""What the two witnesses of a real model call share: the debug log and chat replay files."""
+"""Shared by the two readers of real model calls: the debug log and chat replay files."""
 
 import json
 from typing import Any
 
-from chatledger.model.content import Role, Section
+from chatledger.model.content import Requested, Role, Section
+from chatledger.sources.json.fields import text
 
 _ROLES: tuple[Role, ...] = ("system", "user", "assistant", "tool")
 
@@ -15,6 +16,11 @@ def role(given: Any) -> Role:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def requested(call: Any, function: Any, arguments: str) -> Requested:
+    call_id, name = text(call, "id") or "", text(function, "name") or ""
+    return Requested(id=call_id, name=name, arguments=arguments)
 
 
 def sections(system: str | None, tools: str | None) -> list[Section]:

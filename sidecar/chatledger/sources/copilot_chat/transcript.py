@@ -27,21 +27,17 @@ def _feed(log: Log, event: Object) -> bool:
     known = copilot.feed(log, event)
     if kind == "assistant.message":
         for request in objects(data, "toolRequests"):
-            log.turn.call(
-                text(request, "toolCallId"), text(request, "name"), request.get("arguments")
-            )
+            call_id, name = text(request, "toolCallId"), text(request, "name")
+            log.turn.call(call_id, name, request.get("arguments"))
     return known
 
 
 def _is_subagent_prompt(log: Log, content: str) -> bool:
     """A subagent's prompt is logged like the user's, but is the argument of a call under way."""
     quoted = json.dumps(content, ensure_ascii=False)[1:-1][:200]
-    open_calls = (
-        step for step in log.turn.steps if isinstance(step, ToolCall) and step.result is None
-    )
-    return bool(quoted) and any(
-        "agent" in call.name.lower() and quoted in (call.arguments or "") for call in open_calls
-    )
+    calls = (step for step in log.turn.steps if isinstance(step, ToolCall))
+    running = (call for call in calls if call.result is None and "agent" in call.name.lower())
+    return bool(quoted) and any(quoted in (call.arguments or "") for call in running)
 
 
 def _signature(head: bytes, path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Turns as the witnesses see them that know no request id and no parent."""
+"""Builds observations for sources that record neither a turn's request id nor its parent."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -39,9 +39,6 @@ def from_session_store(
     if not isinstance(prompt, str) or ended_at is None:
         return None
     responses = (Response(text=answer),) if isinstance(answer, str) and answer else ()
-    seen = observation(
-        session, "session-store", Content(prompt=prompt, asked_at=ended_at, responses=responses)
-    )
-    return replace(
-        seen, asked_after=max(ended_at - _LONGEST_TURN, *(time or 0 for time in earlier))
-    )
+    content = Content(prompt=prompt, asked_at=ended_at, responses=responses)
+    asked_after = max(ended_at - _LONGEST_TURN, *(time or 0 for time in earlier))
+    return replace(observation(session, "session-store", content), asked_after=asked_after)

@@ -11,7 +11,7 @@ import msgspec
 from chatledger.model.errors import InvalidInputError
 
 MAX_RECORD_BYTES = 1024**3
-"""One line, document or frame. VS Code cannot write a string of over 512 MB."""
+"""The limit for one line or document. VS Code cannot write a string of over 512 MB."""
 
 TOO_LARGE = "is larger than the limit of 1 GB for one record"
 
@@ -52,7 +52,7 @@ def file_beside(path: Path, name: str) -> Any:
 
 
 def embedded_text(value: Any) -> Any:
-    """The JSON that a string holds. None if it holds none, or is cut short."""
+    """Decodes JSON that is nested in a string. None if the value is no string, or no valid JSON."""
     try:
         return decode(value.encode()) if isinstance(value, str) else None
     except BadJSONError:

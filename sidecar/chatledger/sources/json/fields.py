@@ -1,4 +1,4 @@
-"""Reads fields of a private format, whose types drift. A wrong type counts as absent."""
+"""Reads fields of undocumented formats, whose types can change. A wrong type counts as absent."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -36,7 +36,7 @@ def objects(value: Any, *path: str) -> list[Object]:
 
 
 def path_of(uri: Any) -> str | None:
-    """The path of a URI, given as text or as VS Code's object. Its authority can name a host."""
+    """The path of a URI, given as text or as VS Code's object. The host name is dropped."""
     if isinstance(uri, str):
         _, separator, rest = uri.partition("://")
         path = unquote("/" + rest.partition("/")[2]) if separator else uri
@@ -53,8 +53,7 @@ def as_workspace(path: str) -> str:
 def iso_time(value: Any) -> int | None:
     try:
         moment = datetime.fromisoformat(value)
-        return number(
-            round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
-        )
+        moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return number(round(moment.timestamp() * 1000))
     except (TypeError, ValueError, OverflowError):
         return None

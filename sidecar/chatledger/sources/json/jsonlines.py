@@ -17,13 +17,13 @@ _MAX_JOINED_LINES = 10_000
 class Line(NamedTuple):
     number: int
     start: int
-    """Its offset in the stream."""
+    """The offset in the stream at which the line starts."""
     value: Any = None
     damage: str | None = None
     text: str = ""
     """What a damaged line held, for salvage."""
     torn: bool = False
-    """It is the last line and lacks its end: the writer may still be at work."""
+    """True for a last line that is cut off. Its writer may still be writing it."""
     end: int = 0
     next_number: int = 0
 
@@ -31,17 +31,12 @@ class Line(NamedTuple):
 def read(stream: BinaryIO, first_number: int = 1) -> Iterator[Line]:
     """Lines end at the LF byte alone: U+2028 is legal inside a string."""
     number = first_number
-    while True:
-        start = stream.tell()
-        raw = stream.readline(decoding.MAX_RECORD_BYTES + 1)
-        if not raw:
-            return
+    while raw := stream.readline(decoding.MAX_RECORD_BYTES + 1):
+        start = stream.tell() - len(raw)
         line, following = None, number + raw.endswith(b"\n")
         if len(raw) > decoding.MAX_RECORD_BYTES:
-            line, following = (
-                Line(number, start, damage=f"the line {decoding.TOO_LARGE}"),
-                number + 1,
-            )
+            line = Line(number, start, damage=f"the line {decoding.TOO_LARGE}")
+            following = number + 1
             while raw and not raw.endswith(b"\n"):
                 raw = stream.readline(1 << 20)
         elif data := raw.removeprefix(_BOM).strip(_PADDING):
@@ -80,7 +75,7 @@ def _damaged(raw: bytes, line: Line) -> Line:
 
 
 def glued(line: Line) -> list[Any]:
-    """The whole record at the end of a damaged line, which a writer added to a torn one."""
+    """Finds a whole record that a writer appended to a cut-off line, without a line break."""
     for start in itertools.islice(re.finditer(r'(?<![:,\[])\{"', line.text), 1, 20):
         with suppress(decoding.BadJSONError):
             return [decoding.decode(line.text[start.start() :].encode())]
@@ -88,7 +83,7 @@ def glued(line: Line) -> list[Any]:
 
 
 def fingerprint(stream: BinaryIO, offset: int) -> str:
-    """Of the bytes before an offset. A log can be rewritten in place, so an offset proves nothing."""
+    """A hash of the bytes before an offset, which shows whether a log was rewritten in place."""
     stream.seek(0)
     head = stream.read(min(offset, 4096))
     stream.seek(max(0, offset - 4096))

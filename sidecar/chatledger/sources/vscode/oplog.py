@@ -1,8 +1,8 @@
-"""Replays an operation log line by line, which also finds the turns that were edited away.
+"""Reads VS Code's `.jsonl` chat file by replaying its operations, which also finds edited-away turns.
 
-Reading can resume. The bookmark holds no chat text, so it points at the line that added the
-unfinished turn, if there is one. A later line that changes a turn from before the bookmark,
-as an edit does, sends the reader back to the top.
+Reading can resume from a bookmark. A bookmark holds no chat text, so if the last turn is unfinished, it
+points at the line that added that turn. If a later line changes a turn from before the bookmark, as an
+edit does, the file is read again from the top.
 """
 
 import re
@@ -17,7 +17,7 @@ from chatledger.rules.identity import identity
 from chatledger.sources.json import decoding, jsonlines
 from chatledger.sources.json.fields import at, items, number, text
 from chatledger.sources.result import Reading
-from chatledger.sources.source import OpenFile, Source, holding
+from chatledger.sources.source import Source, holding
 from chatledger.sources.vscode import request as requests
 from chatledger.sources.vscode import session as sessions
 from chatledger.sources.vscode.session import ChainedRequest
@@ -31,7 +31,7 @@ class _Bookmark(msgspec.Struct, frozen=True):
     offset: int = 0
     line: int = 1
     settled: int = 0
-    """How many requests stood before the offset."""
+    """How many requests the session had before the offset."""
     renames: int = 0
     last_key: str | None = None
     first_key: str | None = None
@@ -60,11 +60,9 @@ class _Replay:
     """Where in `current` the last damaged line may have added requests."""
 
     def apply(self, operation: Any, line: jsonlines.Line) -> bool:
-        """False for a record that is no operation that we know."""
+        """Applies one operation: kind 0 is a snapshot, 1 sets, 2 splices, 3 deletes. False if unknown."""
         kind, path, value = at(operation, "kind"), items(operation, "k"), at(operation, "v")
-        path = [
-            int(step) if isinstance(step, float) and step.is_integer() else step for step in path
-        ]
+        path = [int(key) if isinstance(key, float) and key.is_integer() else key for key in path]
         match kind, path:
             case 0, _ if isinstance(at(value, "requests"), list):
                 self.session_id = self.session_id or text(value, "sessionId")
@@ -103,15 +101,14 @@ class _Replay:
             del self.current[keep - self.start.settled :]
         before = ChainedRequest(None, key=self.start.last_key) if self.start.settled else None
         added = sessions.chain(values, self.current[-1] if self.current else before)
-        here = _Bookmark(
-            line.start, line.number, self.start.settled + len(self.current), self.renames
-        )
+        count = self.start.settled + len(self.current)
+        here = _Bookmark(line.start, line.number, count, self.renames)
         self.added_at.update(dict.fromkeys(added, here))
         self.current += added
         self.seen += added
 
     def _entry(self, index: int, line: jsonlines.Line) -> ChainedRequest:
-        """The request at an index. Those that a damaged line added are made up for."""
+        """The request at an index. Adds placeholders for requests that were lost on a damaged line."""
         if index < self.start.settled:
             raise _BeforeBookmarkError
         missing = index + 1 - self.start.settled - len(self.current)
@@ -137,7 +134,7 @@ class _Replay:
         if line.start == 0 and ("sessionId" in whole or whole["requests"]):
             operations = [{"kind": 0, "v": whole}]
         elif whole["requests"] or _ADDS_REQUESTS.search(torn[:100]):
-            # The index at which this line cut is at its end. Without it, order says enough.
+            # The cut index is the line's last field. If that is lost, append the requests.
             cut = re.search(r'"i"\s*:\s*(\d{1,9})\s*\}\s*$', torn)
             added = whole["requests"] or [None]
             operations = [{"kind": 2, "k": ["requests"], "v": added, "i": cut and int(cut[1])}]
@@ -165,24 +162,27 @@ def _change(node: Any, path: list[Any], operation: dict[str, Any]) -> None:
     node[last] = None if operation["kind"] == 3 else value
 
 
-def read(stream: BinaryIO, file: str, resume: str | None = None, growing: bool = False) -> Reading:
-    """With `growing`, a torn last line is no problem: it is left for the next reading."""
-    if resume:
+def read(stream: BinaryIO, reading: Reading, resume: object = None) -> None:
+    """Continues from the bookmark in `resume` if that still fits the file, else from the top."""
+    if isinstance(resume, str):
         try:
             bookmark = msgspec.json.decode(resume, type=_Bookmark)
             if bookmark.fingerprint == jsonlines.fingerprint(stream, bookmark.offset):
-                return _read(stream, Reading(file, resumed=True), bookmark, growing)
+                _read_from(bookmark, stream, reading)
+                reading.resumed = True
+                return
         except (_BeforeBookmarkError, msgspec.DecodeError):
-            pass
-    return _read(stream, Reading(file), _Bookmark(), growing)
+            reading.problems.clear()
+            reading.unknown.clear()
+    _read_from(_Bookmark(), stream, reading)
 
 
-def _read(stream: BinaryIO, reading: Reading, start: _Bookmark, growing: bool) -> Reading:
+def _read_from(start: _Bookmark, stream: BinaryIO, reading: Reading) -> None:
     replay = _Replay(start, first_title_key=start.first_title_key, renames=start.renames)
     stream.seek(start.offset)
     last, understood = None, 0
     for line in jsonlines.read(stream, start.line):
-        if line.torn and growing:
+        if line.torn and reading.growing:
             break
         if line.damage:
             reading.report("the last line is cut off" if line.torn else line.damage, line.number)
@@ -210,12 +210,8 @@ def _read(stream: BinaryIO, reading: Reading, start: _Bookmark, growing: bool) -
         reading.resume = msgspec.json.encode(start).decode() if start.offset else None
     elif replay.damaged_at is None and (chat.observations or start.session or replay.session_id):
         bookmark = _bookmark(replay, chat, *last)
-        fingerprint = jsonlines.fingerprint(stream, bookmark.offset)
-        if bookmark.offset:
-            reading.resume = msgspec.json.encode(
-                replace(bookmark, fingerprint=fingerprint)
-            ).decode()
-    return reading
+        bookmark = replace(bookmark, fingerprint=jsonlines.fingerprint(stream, bookmark.offset))
+        reading.resume = msgspec.json.encode(bookmark).decode() if bookmark.offset else None
 
 
 def _chat(replay: _Replay, reading: Reading) -> Chat:
@@ -257,16 +253,11 @@ def _bookmark(replay: _Replay, chat: Chat, last_line: int, end: int) -> _Bookmar
     )
 
 
-def _read_file(file: OpenFile, reading: Reading) -> None:
-    bookmark = file.resume if isinstance(file.resume, str) else None
-    vars(reading).update(vars(read(file.stream, reading.file, bookmark, reading.growing)))
-
-
 SOURCE = Source(
     id=sessions.SOURCE,
     name="VS Code",
     signature=holding(
         rb'(?m)^[ \t\r\x00]*+\{\s*"(?:kind"\s*:\s*[0-3][.0]*\s*,\s*"[kvi]"\s*:|v"\s*:\s*\{|k"\s*:\s*\[)'
     ),
-    read=_read_file,
+    read=lambda file, reading: read(file.stream, reading, file.resume),
 )

@@ -1,10 +1,10 @@
-"""A session's requests, as observations."""
+"""Turns the requests of a VS Code chat session into observations."""
 
 import re
 from collections import ChainMap
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -30,7 +30,7 @@ class ChainedRequest:
     """None stands for a request on a damaged line."""
     previous: "ChainedRequest | None" = None
     cut: bool = False
-    key: str | None = field(default=None, repr=False)
+    key: str | None = None
 
 
 def chain(values: Iterable[Any], previous: ChainedRequest | None = None) -> list[ChainedRequest]:
@@ -75,7 +75,7 @@ def observe(
     reading: Reading,
     witness: Witness = "chat-file",
 ) -> list[Observation]:
-    """Gives each entry its key. An entry must come after the one before it."""
+    """Also sets each entry's `key`. Every entry must be listed after its `previous`."""
     observations = []
     for entry in entries:
         request = entry.request
@@ -110,14 +110,12 @@ def observe(
 
 
 def _echoes(session: Session, request: Object, origin: str | None) -> tuple[str, ...]:
-    """Copilot's transcript files a fork's turns under the parent, and its session store does not."""
+    """Gives a turn an echo for each of its session ids: in a fork, Copilot also uses the parent's."""
     if requests.is_copy(request):
         return ()
-    names = {session.session_id, requests.reported_session(request)}
+    names = filter(None, {session.session_id, requests.reported_session(request)})
     prompt = requests.prompt_of(request)
-    echoes = (
-        identity.echo_key(identity.session(SOURCE, name).key, prompt) for name in names if name
-    )
+    echoes = [identity.echo_key(identity.session(SOURCE, name).key, prompt) for name in names]
     return tuple(sorted([*echoes, origin] if origin else echoes))
 
 
@@ -125,8 +123,12 @@ def last_asked(observations: Iterable[Observation]) -> int:
     return max((seen.content.asked_at or 0 for seen in observations), default=0)
 
 
+def note_if(kind: Literal["title", "workspace", "pin"], value: str | None, at: int) -> Note | None:
+    return Note(kind=kind, value=value, at=at) if value else None
+
+
 def read_document(document: Any, reading: Reading) -> None:
-    """A `.json` session or an export."""
+    """Reads a `.json` session file, or a file from the editor's Export Chat command."""
     values = at(document, "requests")
     if not isinstance(values, list):
         reading.report("not a chat file: it has no list of requests")
@@ -136,12 +138,7 @@ def read_document(document: Any, reading: Reading) -> None:
     observations = observe(session, entries, reading)
     if len(observations) < len(values) and not reading.problems:
         reading.report(f"{len(values) - len(observations)} of its requests have an unknown form")
-    title = title_of(document)
-    reading.chats.append(
-        Chat(
-            session=session,
-            observations=observations,
-            first_turn_key=entries[0].key if entries else None,
-            title=Note(kind="title", value=title, at=last_asked(observations)) if title else None,
-        )
-    )
+    title = note_if("title", title_of(document), last_asked(observations))
+    first_key = entries[0].key if entries else None
+    chat = Chat(session=session, observations=observations, first_turn_key=first_key, title=title)
+    reading.chats.append(chat)

@@ -1,4 +1,4 @@
-"""An export of the chat in focus, taken before the editor has saved it."""
+"""Reads a snapshot: an export of the chat in focus, taken before the editor has saved it."""
 
 from collections.abc import Callable
 
