@@ -1,4 +1,4 @@
-"""A program may be the ledger's only user, so it keeps the limits and the search index itself."""
+"""Runs upkeep inside a program that uses the Python API, since no sidecar may be running."""
 
 import logging
 import threading
@@ -19,7 +19,7 @@ class LedgerWithUpkeep(LedgerService):
         self._closing, self._due = False, 0.0
         self._upkeep_thread: threading.Thread | None = None
         self._starting = threading.Lock()
-        self._told: set[str] = set()
+        self._logged_notices: set[str] = set()
 
     def written(self) -> None:
         """Starts the upkeep in the background, at most once a minute."""
@@ -32,15 +32,15 @@ class LedgerWithUpkeep(LedgerService):
                 self._upkeep_thread.start()
 
     def _run_upkeep(self) -> None:
-        with suppress(LedgerError):  # The program's own next call meets the same fault.
-            self.upkeep.run(self._carry_on)
+        with suppress(LedgerError):  # The program's next call raises the same error.
+            self.upkeep.run(self._raise_if_closing)
             for notice in self.upkeep.health().notices:
-                if notice.code not in self._told:
-                    self._told.add(notice.code)
+                if notice.code not in self._logged_notices:
+                    self._logged_notices.add(notice.code)
                     log.warning(notice.message)
         self._due = time.monotonic() + _PAUSE_SECONDS
 
-    def _carry_on(self) -> None:
+    def _raise_if_closing(self) -> None:
         if self._closing:
             raise LedgerError
 

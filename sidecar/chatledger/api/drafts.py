@@ -40,7 +40,7 @@ class DraftStore:
             pass
 
     def set_draft(self, session_id: str, draft: DraftObject) -> None:
-        """Returns once it is durable. It wins over one with the same number, which stays stored."""
+        """Stores a draft durably. It supersedes one with the same number, which stays stored."""
         with self._handle as ledger:
             ledger.drafts.add(checked(session_id, Name), draft)
             ledger.written()
@@ -50,23 +50,23 @@ class DraftStore:
             return ledger.drafts.get(checked(session_id, Name), number)
 
     def get_recent_drafts(self, session_id: str, limit: int = 5) -> list[DraftObject]:
-        """The highest number first."""
+        """The session's drafts, the highest number first."""
         with self._handle as ledger:
             return ledger.drafts.recent(checked(session_id, Name), checked(limit, Count))
 
     def get_numbers(self, session_id: str) -> list[float]:
-        """Those that have a draft, lowest first."""
+        """The numbers of the session's drafts, lowest first."""
         with self._handle as ledger:
             return ledger.drafts.numbers(checked(session_id, Name))
 
     def add_critique(self, session_id: str, critique: DraftObject) -> None:
-        """Stores it beside the draft with its `draftNumber`, which it does not replace."""
+        """Stores a critique of the draft with the same `draftNumber`. The draft is unchanged."""
         with self._handle as ledger:
             ledger.drafts.add(checked(session_id, Name), critique, "critique")
             ledger.written()
 
     def get_critiques(self, session_id: str, number: float) -> list[DraftObject]:
-        """Oldest first."""
+        """The critiques of a draft, oldest first."""
         with self._handle as ledger:
             return ledger.drafts.critiques(checked(session_id, Name), number)
 

@@ -1,4 +1,4 @@
-"""A file that opens on first use, and so can be pickled and outlive a fork."""
+"""A handle opens its file on first use, so it can be pickled and can survive a fork."""
 
 import os
 import threading
@@ -70,7 +70,7 @@ def shared(opener: Callable[[Path], T], path: AnyPath) -> Handle[T]:
 
 
 def _before_fork() -> None:
-    """A child would believe that it holds its parent's SQLite locks, and could lose writes."""
+    """Closes every file. A child would assume that it held its parent's SQLite locks, and lose writes."""
     global _forking
     _lock.acquire()
     _forking = True
@@ -92,7 +92,7 @@ def _in_child() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    # The last hook to be registered runs first. Theirs take locks that a call under way needs.
+    # Hooks run in reverse order. Import these first, since their hooks take locks that our calls need.
     for _module in ("concurrent.futures.thread", "filelock", "logging"):
         import_module(_module)
     os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)

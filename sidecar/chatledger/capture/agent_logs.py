@@ -12,7 +12,6 @@ from chatledger.ledger.write.consent import Stored
 from chatledger.ledger.write.growing_turn import GrowingTurn
 from chatledger.model.consent import Period
 from chatledger.model.observation import Chat
-from chatledger.model.reports import Problem
 from chatledger.rules import consent
 from chatledger.sources import discovery, read_file, worktrees
 from chatledger.sources.agents import copilot_titles
@@ -25,15 +24,16 @@ class AgentLogs:
     """Other projects' logs are opened once, to see where they ran, and then left alone."""
 
     def __init__(self, editor: str, excluded: Sequence[str], folders: dict[str, str]) -> None:
-        """`folders` remembers where each log's agent worked, and may be shared between editors."""
+        """`folders` caches each log's working folder, and may be shared between editors."""
         self._editor, self._excluded, self._folders = editor, excluded, folders
-        self._reader = FileReader(editor)
+        self.reader = FileReader(editor)
         self._logs: list[tuple[Source, Poller]] = []
-        self._host = Poller(Path(editor).parent / copilot_titles.FOLDER, f"*/{copilot_titles.FILE}")
+        titles = Path(editor).parent / copilot_titles.FOLDER
+        self._title_files = Poller(titles, f"*/{copilot_titles.FILE}")
         self._followed: set[str] | None = None
         self._lasting: set[str] = set()
         self._periods: list[Period] = []
-        self._terms: dict[object, Period] = {}
+        self._distinct_periods: dict[object, Period] = {}
         """One period for each distinct pair of covered and excluded folders."""
         self._covering: dict[str, list[Period]] = {}
         self._waiting: Stamps = {}
@@ -41,27 +41,24 @@ class AgentLogs:
         self._titles: dict[str, Chat] = {}
         self._session_folders: dict[str, str] = {}
 
-    @property
-    def problems(self) -> list[Problem]:
-        return [problem for problems in self._reader.problems.values() for problem in problems]
-
     def step(self, ledger: LedgerService, own: Period | None, everything: bool = False) -> None:
-        """Stores what is new. After the first step, it follows only open periods' folders."""
+        """Stores new turns. After the first step, only the folders of open periods are followed."""
         self._refresh(ledger)
         folders = self._lasting | set(own.agent_folders if own else ())
         if self._followed is None or not folders <= self._followed:
-            self._start()
+            self._logs = [(src, Poller(root, glob)) for src, root, glob in discovery.agents()]
         self._followed = folders
         for source, poller in self._logs:
             changed = poller.poll(everything)
-            poller.settle([path for path in changed if not self._take(source, path, changed[path])])
-        # The newest come first: an edit may cut one of those at any moment.
+            unwanted = [path for path in changed if not self._queue(source, path, changed[path])]
+            poller.settle(unwanted)
+        # Read the newest logs first, since editing a prompt may truncate them at any moment.
         for path in sorted(self._waiting, key=lambda path: -self._waiting[path].modified_ns):
             self._read(ledger, path)
         self._follow_titles(ledger, everything)
 
-    def _take(self, source: Source, path: str, stamp: file_stats.Stamp) -> bool:
-        """Queues a changed file if a period may cover it. False if it need not be watched on."""
+    def _queue(self, source: Source, path: str, stamp: file_stats.Stamp) -> bool:
+        """Queues a changed file if a period may cover it. Returns whether to keep watching it."""
         if source.folder_key is None:  # It holds the chats of many folders.
             self._waiting[path] = stamp
         elif folder := self._folders.get(path) or read_file.working_folder(path, source.folder_key):
@@ -74,25 +71,19 @@ class AgentLogs:
     def _refresh(self, ledger: LedgerService) -> None:
         if (periods := ledger.consent.agent_periods(self._editor)) is not self._periods:
             self._periods, self._covering = periods, {}
-            self._terms = {(p.agent_folders, p.excluded): p for p in periods}
+            self._distinct_periods = {(p.agent_folders, p.excluded): p for p in periods}
             lasting = (p for p in periods if p.lasting and p.closed_at is None)
             self._lasting = {folder for period in lasting for folder in period.agent_folders}
-
-    def _start(self) -> None:
-        self._logs = [
-            (source, Poller(folder, pattern)) for source, folder, pattern in discovery.agents()
-        ]
 
     def _periods_of(self, folder: str) -> list[Period]:
         if folder not in self._covering:
             worked_in = worktrees.both(folder)
-            fitting = {key for key, p in self._terms.items() if consent.covers_agent(p, worked_in)}
+            distinct = self._distinct_periods.items()
+            fitting = {key for key, p in distinct if consent.covers_agent(p, worked_in)}
             is_covered = fitting and not consent.any_within(worked_in, self._excluded)
-            self._covering[folder] = [
-                p
-                for p in (self._periods if is_covered else ())
-                if (p.agent_folders, p.excluded) in fitting
-            ]
+            periods = self._periods if is_covered else []
+            covering = [p for p in periods if (p.agent_folders, p.excluded) in fitting]
+            self._covering[folder] = covering
         return self._covering[folder]
 
     def _read(self, ledger: LedgerService, path: str) -> None:
@@ -103,14 +94,14 @@ class AgentLogs:
         stamp, folder = self._waiting[path], self._folders.get(path)
         periods = self._periods_of(folder) if folder else self._periods
         if file_stats.may_be_covered(stamp, periods):
-            self._reader.read(ledger, read_file.Found(Path(path), True), stamp, store, periods)
+            self.reader.read(ledger, read_file.Found(Path(path), True), stamp, store, periods)
             self._session_folders[Path(path).parent.name] = folder or ""
         del self._waiting[path]
 
     def _follow_titles(self, ledger: LedgerService, everything: bool) -> None:
-        """A title waits until its chat is stored. Copilot names a log's folder after the session."""
-        changed = self._host.poll(everything)
-        self._host.settle()
+        """Stores each title once its chat is stored. Copilot names a log's folder after the session."""
+        changed = self._title_files.poll(everything)
+        self._title_files.settle()
         for path in sorted(changed, key=lambda path: changed[path].modified_ns)[-_TITLES_AT_START:]:
             reading = read_file.read(read_file.Found(Path(path), expected=True))
             for chat in reading.chats if reading else ():

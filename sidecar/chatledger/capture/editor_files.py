@@ -1,4 +1,4 @@
-"""Follows the files that VS Code and Copilot Chat write of one workspace's Local chats."""
+"""Reads the files in which VS Code and Copilot Chat record one workspace's Local chats."""
 
 from pathlib import Path
 
@@ -23,4 +23,4 @@ def scan(ledger: LedgerService, folder: str, present: file_stats.Stamps) -> list
     for path, stamp in present.items():
         if file_stats.may_be_covered(stamp, periods):
             reader.read(ledger, Found(Path(path), expected=True), stamp, store, periods)
-    return [problem for problems in reader.problems.values() for problem in problems]
+    return reader.problems

@@ -1,4 +1,4 @@
-"""The one step of all capture: read what a file has gained, store it, and remember how far it got."""
+"""The core of capture: reads what was added to a file, stores it, and saves the read position."""
 
 from collections.abc import Callable, Sequence
 
@@ -20,12 +20,16 @@ Store = Callable[[Chat, GrowingTurn], Stored]
 
 class FileReader:
     def __init__(self, scope: str) -> None:
-        """`scope` names whose consent counts, such as a chat folder. It has its own positions."""
+        """Read positions are saved per `scope`: the chat folder, editor or command whose consent counts."""
         self._scope = scope
         self.tally = Tally()
-        self.problems: dict[str, list[Problem]] = {}
+        self._problems: dict[str, list[Problem]] = {}
         self._in_memory: dict[str, tuple[object, GrowingTurn]] = {}
-        """For the agents' logs that changed last, what it takes to read only their next lines."""
+        """The parser state of the agents' logs that changed last, so that only new lines are read."""
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for problems in self._problems.values() for problem in problems]
 
     def read(
         self,
@@ -35,14 +39,14 @@ class FileReader:
         store: Store,
         periods: Sequence[Period] = (),
     ) -> None:
-        """Does nothing if the file is unchanged, and no new period covers what was passed over."""
+        """Skips an unchanged file, unless a new period covers turns that had lacked consent."""
         path, versions = str(found.path), sum(registry.versions().values())
         last = ledger.consent.position(self._scope, path)
         if last and (last.reader_versions != versions or _newly_covered(last, periods)):
             last = None
         position = last
         if last is None or (last.size, last.modified_ns) != stamp:
-            # The log is put back only once its turns are stored, so a failed write loses none.
+            # The parser state is put back only once its turns are stored, so a failure loses none.
             log, growing = self._in_memory.pop(path, (None, GrowingTurn()))
             if not (reading := read_file.read(found, last and (last.resume or log), growing=True)):
                 return
@@ -52,10 +56,8 @@ class FileReader:
                 if not isinstance(reading.resume, str | None):
                     self._remember(path, reading.resume, growing)
             self.tally.add(reading, [outcome for each in stored for outcome in each.outcomes])
-            passed_over = [
-                last.passed_over_at if last else None,
-                *(s.passed_over_at for s in stored),
-            ]
+            passed_over = [each.passed_over_at for each in stored]
+            passed_over.append(last.passed_over_at if last else None)
             earlier = last.problems if last and reading.resumed else []
             position = ReadPosition(
                 # A file that gave nothing but problems may be readable next time without changing.
@@ -69,9 +71,9 @@ class FileReader:
             )
             if position != last:
                 ledger.consent.save_position(self._scope, path, position)
-        self.problems.pop(path, None)
+        self._problems.pop(path, None)
         if position and position.problems:
-            self.problems[path] = position.problems
+            self._problems[path] = position.problems
 
     def _remember(self, path: str, log: object, growing: GrowingTurn) -> None:
         self._in_memory[path] = (log, growing)
@@ -80,7 +82,7 @@ class FileReader:
 
 
 def _newly_covered(position: ReadPosition, periods: Sequence[Period]) -> bool:
-    """A restarted sidecar opens its period in the past, where another may have passed turns over."""
+    """A restarted sidecar backdates its period, which may then cover turns that another skipped."""
     return position.passed_over_at is not None and any(
         period.id > position.last_period_id and period.opened_at <= position.passed_over_at
         for period in periods

@@ -1,4 +1,4 @@
-"""The files that witness a chat folder's chats, each with its size and time."""
+"""Lists the files that record a workspace's chats, each with its size and modification time."""
 
 import os
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ Stamps = dict[str, Stamp]
 
 
 def one(path: str) -> Stamp | None:
-    """None if the file is missing. Its time is the latest of itself and its companions."""
+    """Stamps a file, or gives None if it is missing. A change to a companion file counts too."""
     try:
         stat = os.stat(path)  # noqa: PTH116 - It runs twice a second, and Path is slow.
     except OSError:
@@ -63,8 +63,6 @@ def transcripts(chat_folder: str) -> Stamps:
 
 
 def editor(chat_folder: str) -> Stamps:
-    debug_logs = (
-        f"{folder}{os.sep}main.jsonl"
-        for folder in _entries(copilot_folder(chat_folder) / "debug-logs")
-    )
+    sessions = _entries(copilot_folder(chat_folder) / "debug-logs")
+    debug_logs = (f"{folder}{os.sep}main.jsonl" for folder in sessions)
     return _logs(chat_folder) | transcripts(chat_folder) | of(debug_logs)

@@ -34,11 +34,11 @@ class Live:
         self._signalled: set[str] = set()
         self._failed = False
         self._under_way: dict[str, float] = {}
-        """For each session whose answer is to come, until when it is awaited."""
+        """For each session with a model call under way, when to stop waiting for its answer."""
 
     @property
     def summary(self) -> object:
-        """Changes when the status would."""
+        """A value that changes whenever this object's part of the window's status does."""
         return self.in_focus, self.notices
 
     @property
@@ -58,14 +58,13 @@ class Live:
 
     @property
     def awaits_answer(self) -> bool:
-        """Copilot touches the transcript before each model call. Only its store tells of the end."""
+        """True from when Copilot touches a transcript until its session store has the turn."""
         return bool(self._under_way)
 
     def step(self, ledger: LedgerService) -> None:
         before, self._transcripts = self._transcripts, file_stats.transcripts(self._folder)
-        touched = {
-            Path(path).stem for path, _ in self._transcripts.items() - (before or {}).items()
-        }
+        changes = self._transcripts.items() - (before or {}).items()
+        touched = {Path(path).stem for path, _ in changes}
         ended = self.store.scan(ledger)
         signals = touched | ended
         self._under_way = {
@@ -77,11 +76,7 @@ class Live:
             self._under_way |= dict.fromkeys(touched, time.monotonic() + _LONGEST_CALL)
         with self._lock:
             if before is not None:
-                small = {
-                    session
-                    for session in signals
-                    if snapshot_policy.affordable(self._size_of(session))
-                }
+                small = {s for s in signals if snapshot_policy.affordable(self._size_of(s))}
                 self._signalled |= small
                 self._due = self._due or bool(small)
                 if signals - small and (large := ledger.find(min(signals - small))):
@@ -91,21 +86,14 @@ class Live:
                 self._want_snapshot()
 
     def _size_of(self, session_id: str) -> int:
-        """What its last snapshot took, or else what its file does."""
-        saved = file_stats.of(self.store.files_of(session_id)[1:])
-        return self._sizes.get(session_id) or max(
-            (stamp.size for stamp in saved.values()), default=0
-        )
+        """The size of the session's last snapshot, or else of its chat file."""
+        saved = file_stats.of(self.store.files_of(session_id)[1:]).values()
+        return self._sizes.get(session_id) or max((stamp.size for stamp in saved), default=0)
 
     def take(
         self, ledger: LedgerService, exported: str | None, manual: bool
     ) -> tuple[Summary | None, int]:
         """Stores a snapshot. Returns its conversation, and how many turns were new or updated."""
-
-        def is_session(session_id: str) -> bool:
-            return session_id in self.store.sessions or bool(
-                file_stats.of(self.store.files_of(session_id))
-            )
 
         def begun_by(asked_at: int) -> str | None:
             with self._lock:
@@ -115,11 +103,11 @@ class Live:
         self._failed = exported != ""
         if not exported:
             return None, 0
-        chat, confirmed = snapshot.read(exported, is_session, begun_by)
+        chat, confirmed = snapshot.read(exported, self.store.has_session, begun_by)
         self._failed = False
         with self._lock:
             self._not_before = time.monotonic() + snapshot_policy.pause(len(exported))
-            # Whichever chat signals next, it is this one that would be exported again.
+            # Only the chat in focus can be exported, so its size counts for all that signalled.
             too_large = set() if snapshot_policy.affordable(len(exported)) else self._signalled
             self._sizes |= dict.fromkeys({chat.session.session_id or "", *too_large}, len(exported))
             self._signalled = set()
@@ -127,10 +115,12 @@ class Live:
         in_harness = list(filter(matching.is_harness_export, chat.observations))
         saved, conversation = 0, ledger.showing(in_harness) if in_harness else None
         if in_harness:
-            # Its log is the record, unless that is out of reach. What failed at once is in no log.
+            # A chat that an agent harness runs is stored from the agent's log. A manual snapshot is
+            # the fallback, without the turns that failed at once, which would be in no log.
             reached = [s for s in in_harness if s.content.state != "failed" or steps(s.content)]
             chat = replace(chat, observations=reached if manual and not conversation else [])
-        # The chat in focus may be one that was imported.
+        # The chat in focus may have been imported into the editor from elsewhere. Store it only
+        # if it is this workspace's, the user asked, or the ledger already has part of it.
         if confirmed or manual or ledger.holding(keys):
             outcomes = ledger.consent.store(chat, ledger.consent.periods(self._folder)).outcomes
             saved = outcomes.count("new") + outcomes.count("updated")

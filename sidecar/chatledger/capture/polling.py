@@ -16,7 +16,7 @@ from chatledger.capture import file_stats
 from chatledger.capture.file_stats import Stamp, Stamps
 
 _RECENT, _OTHERS = 50, 100
-"""How many paths of each kind one poll looks at."""
+"""One poll checks this many recently changed paths, and this many of the others."""
 
 _Pattern = tuple[str, ...]
 
@@ -26,7 +26,7 @@ class Poller:
         """Watches the files that match the pattern below a folder, which need not exist yet."""
         self._root = str(root)
         self._below: dict[str, _Pattern] = {self._root: tuple(pattern.split("/"))}
-        """For each path that is watched, the rest of its pattern. That of a file is empty."""
+        """For each watched path, the part of the pattern below it, which is empty for a file."""
         self._stamps: dict[str, Stamp | None] = {}
         self._listed: dict[str, set[str]] = {}
         self._recent: dict[str, None] = {}
@@ -58,7 +58,7 @@ class Poller:
         return changed
 
     def settle(self, unwanted: Iterable[str] = ()) -> None:
-        """Follows a poll. Unwanted files are never looked at again, and take no other's place."""
+        """Call it after each poll. Stops watching the unwanted files, and trims the recent paths."""
         for path in unwanted:
             del self._below[path], self._stamps[path]
             self._recent.pop(path, None)

@@ -26,10 +26,10 @@ class SessionStore:
         user = Path(consent.editor_of(chat_folder))
         self._path = user / "globalStorage" / "github.copilot-chat" / "session-store.db"
         self._stamps: file_stats.Stamps = {}
-        self._read: set[int] = set()
+        self._seen_rows: set[int] = set()
         self._latest = 0
-        self.sessions: set[str] = set()
-        """Those of this workspace that it has named."""
+        self._sessions: set[str] = set()
+        """The ids of this workspace's sessions that have appeared in the store."""
         self._failures = 0
 
     @property
@@ -48,13 +48,12 @@ class SessionStore:
         """A session's transcript, then its chat files."""
         if not _SESSION_ID.fullmatch(session_id):
             return []
-        transcript = (
-            file_stats.copilot_folder(str(self._folder)) / "transcripts" / f"{session_id}.jsonl"
-        )
-        return [
-            transcript,
-            *(self._folder / f"{session_id}{suffix}" for suffix in (".jsonl", ".json")),
-        ]
+        transcripts = file_stats.copilot_folder(str(self._folder)) / "transcripts"
+        log, document = f"{session_id}.jsonl", f"{session_id}.json"
+        return [transcripts / log, self._folder / log, self._folder / document]
+
+    def has_session(self, session_id: str) -> bool:
+        return session_id in self._sessions or bool(file_stats.of(self.files_of(session_id)))
 
     def scan(self, ledger: LedgerService) -> set[str]:
         """Stores this workspace's new turns, and returns their sessions."""
@@ -74,25 +73,24 @@ class SessionStore:
         news = set()
         for session_id, folder, prompt, answer, ended, previous in rows:
             row = hash((session_id, ended, prompt, answer))  # Rows written together share a time.
-            if row not in self._read and self._is_ours(session_id, folder):
+            if row not in self._seen_rows and self._is_ours(session_id, folder):
                 session = identity.session(SOURCE, session_id)
                 written = fields.iso_time(previous)
                 earlier = (written and written - _WRITE_LAG_MS, self.began(session_id))
                 if seen := without_id.from_session_store(session, prompt, answer, ended, earlier):
                     ledger.consent.store(Chat(session=session, observations=[seen]), periods)
                     self._latest = max(self._latest, seen.content.asked_at or 0)
-                self._read.add(row)
+                self._seen_rows.add(row)
                 news.add(session_id)
         self._stamps, self._failures = present, 0
-        self.sessions |= news
+        self._sessions |= news
         return news
 
     def _is_ours(self, session_id: object, folder: object) -> bool:
         if not isinstance(session_id, str):
             return False
-        return bool(file_stats.of(self.files_of(session_id))) or (
-            self._is_empty_window and folder is None
-        )
+        has_files = bool(file_stats.of(self.files_of(session_id)))
+        return has_files or (self._is_empty_window and folder is None)
 
     def began(self, session_id: str) -> int | None:
         """When the session's first turn was asked, as its transcript's first line says."""

@@ -1,4 +1,4 @@
-"""How often a chat may be exported. The window serialises all of it, on its one thread."""
+"""Limits snapshots, since the editor's window freezes while it serialises a whole chat."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ _LONGEST_START_MS = 30_000
 
 
 def session_begun_by(asked_at: int, began: Mapping[str, int | None]) -> str | None:
-    """The session that a first turn began. A wrong guess would join two chats, so doubt gives None."""
+    """The session that started just after a turn was asked. None unless exactly one fits."""
     found = [name for name, at in began.items() if at and 0 <= at - asked_at <= _LONGEST_START_MS]
     return found[0] if len(found) == 1 else None
 

@@ -1,7 +1,7 @@
 """Holds a window's consent period open, and captures its chats while it lasts.
 
-It compares file sizes and times twice a second. That needs no rights or limits of the system's,
-and works for a folder that does not exist yet and on a network drive, which change events do not.
+It polls file sizes and times twice a second. Unlike file system events, polling needs no watch quota,
+and works on a network drive and for a folder that does not exist yet.
 """
 
 import threading
@@ -22,26 +22,9 @@ from chatledger.model.reports import Problem
 from chatledger.rules import consent
 
 _INTERVAL = 0.5
-_GLANCES = 20
-_LOOKING_SHARE = 0.002
-"""Of one core, at most: a folder with thousands of chats is looked at less often."""
-
-
-class _Look:
-    """Looks at a set of files no more often than its cost allows."""
-
-    def __init__(self, interval: float) -> None:
-        self._interval, self._next = interval, 0.0
-        self._found: file_stats.Stamps = {}
-
-    def at(self, look: Callable[[], file_stats.Stamps], at_once: bool) -> file_stats.Stamps:
-        if at_once or time.monotonic() >= self._next:
-            began = time.thread_time()
-            self._found = look()
-            self._next = time.monotonic() + max(
-                self._interval, (time.thread_time() - began) / _LOOKING_SHARE
-            )
-        return self._found
+_CHECKS_WHILE_AWAITING = 20
+_LISTING_SHARE = 0.002
+"""The share of one core that listing the chat folder may take. A large one is listed less often."""
 
 
 class Watcher:
@@ -62,14 +45,15 @@ class Watcher:
         self._stopping, self._started = threading.Event(), threading.Event()
         self.live = Live(period, want_snapshot) if period else None
         self._seen: file_stats.Stamps | None = None
-        self._look = _Look(_INTERVAL)
+        self._present: file_stats.Stamps = {}
+        self._next_listing = 0.0
         self._editor = consent.editor_of(period.chat_folder) if period else ""
         self._excluded = period.excluded if period else ()
         self._working_folders: dict[str, str] = {}
         self._file_problems: list[Problem] = []
         self._agents = AgentLogs(self._editor, self._excluded, self._working_folders)
         self._caught_up = self._is_off = False
-        self._signed_at = now()
+        self._heartbeat_at = now()
         self._version: object = None
         self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
         self._thread.start()
@@ -105,12 +89,12 @@ class Watcher:
             self._pause()
 
     def _pause(self) -> None:
-        """Ends early with an awaited answer, which Copilot has already held for up to 3 s."""
+        """Sleeps until the next step, but wakes as soon as Copilot stores an awaited answer."""
         if not (self.live and self.live.awaits_answer):
             self._stopping.wait(_INTERVAL)
             return
-        for _ in range(_GLANCES):
-            if self._stopping.wait(_INTERVAL / _GLANCES) or self.live.store.changed:
+        for _ in range(_CHECKS_WHILE_AWAITING):
+            if self._stopping.wait(_INTERVAL / _CHECKS_WHILE_AWAITING) or self.live.store.changed:
                 return
 
     def _step(self, last: bool) -> bool:
@@ -123,9 +107,9 @@ class Watcher:
         if self._period and self._period_id is not None:
             if last:
                 ledger.consent.close(self._period_id, self._closed_at)
-            elif now() - self._signed_at >= consent.HEARTBEAT_MS:
-                self._signed_at = now()
-                ledger.consent.sign_of_life(self._period_id, self._signed_at)
+            elif now() - self._heartbeat_at >= consent.HEARTBEAT_MS:
+                self._heartbeat_at = now()
+                ledger.consent.heartbeat(self._period_id, self._heartbeat_at)
             # Another window may have switched persistence off for the whole editor.
             self._is_off = self._is_off if last else ledger.consent.is_switched_off(self._editor)
             if not self._is_off:
@@ -133,25 +117,27 @@ class Watcher:
         if not (self._caught_up or last or self._is_off):
             self._catch_up(ledger)
             self._caught_up = True
-        before, self._version = (
-            self._version,
-            (ledger.version(), self.problems, self.live and self.live.summary),
-        )
+        before = self._version
+        self._version = (ledger.version(), self.problems, self.live and self.live.summary)
         return before != self._version
 
     def _follow(self, ledger: LedgerService, period: Period, last: bool) -> None:
         if self.live:
             self.live.step(ledger)
-        present = self._look.at(lambda: file_stats.editor(period.chat_folder), last)
-        if present != self._seen:
-            self._file_problems = editor_files.scan(ledger, period.chat_folder, present)
-            self._seen = present
+        if last or time.monotonic() >= self._next_listing:
+            began = time.thread_time()
+            self._present = file_stats.editor(period.chat_folder)
+            cost = time.thread_time() - began
+            self._next_listing = time.monotonic() + max(_INTERVAL, cost / _LISTING_SHARE)
+        if self._present != self._seen:
+            self._file_problems = editor_files.scan(ledger, period.chat_folder, self._present)
+            self._seen = self._present
         if ledger.consent.agent_periods(self._editor):
             self._agents.step(ledger, period, everything=last)
-        self.problems = self._file_problems + self._agents.problems
+        self.problems = self._file_problems + self._agents.reader.problems
 
     def _catch_up(self, ledger: LedgerService) -> None:
-        """The editor saves its last turns after extensions have stopped, in any workspace."""
+        """Scans every workspace once, since the editor saves its last turns after extensions stop."""
         is_off = ledger.consent.is_switched_off
         for folder in (f for f in ledger.consent.folders() if not is_off(consent.editor_of(f))):
             editor_files.scan(ledger, folder, file_stats.editor(folder))

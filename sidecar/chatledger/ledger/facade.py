@@ -1,9 +1,10 @@
-"""`LedgerService`: all that can be done with the stored chats."""
+"""`LedgerService`, through which every front end reads and changes the stored chats."""
 
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -37,14 +38,7 @@ from chatledger.model.errors import (
 from chatledger.model.fork import Restored, Transcript
 from chatledger.model.observation import NewTurn, Observation
 from chatledger.model.record import now
-from chatledger.model.reports import (
-    Appended,
-    ExportFormat,
-    ImportReport,
-    Purge,
-    Removal,
-    Totals,
-)
+from chatledger.model.reports import Appended, ExportFormat, ImportReport, Purge, Removal, Totals
 from chatledger.model.search import Hit, Search
 from chatledger.model.upkeep import Event
 from chatledger.rules.privacy import secrets
@@ -80,7 +74,7 @@ class LedgerService:
     ) -> None:
         """Without `create`, a missing ledger reads as an empty one, and no file is made.
 
-        A caller that must not wait leaves out `reread`, and calls that method in the background.
+        A caller that must not wait passes `reread=False`, and calls `reread()` in the background.
         """
         self.path = path or default_path()
         self._database = Database(self.path, create)
@@ -93,11 +87,11 @@ class LedgerService:
         self.mirror = Mirroring(self._database)
         self.finish_purge()
         if reread:
-            with suppress(DelayedError):  # The next start goes on with it.
+            with suppress(DelayedError):  # The next start continues the rereading.
                 self.reread()
 
     def reread(self, carry_on: Callable[[], object] = lambda: None) -> None:
-        """Reads again the logs that an older reader read. `carry_on` may raise, to stop it."""
+        """Rereads the logs that an older version of a reader stored. `carry_on` may raise, to stop."""
         if rereading.run(self._database, carry_on):
             _log.warning(rereading.NOTICE)
 
@@ -154,10 +148,9 @@ class LedgerService:
     def conversations(
         self, offset: int = 0, limit: int | None = None, workspace: str | UnsetType | None = UNSET
     ) -> list[Summary]:
-        """Newest first. The workspace None stands for the chats that have none."""
-        return self._database.read(
-            queries.summaries, offset, -1 if limit is None else limit, workspace
-        )
+        """Lists conversations, newest first. `workspace=None` selects those without a workspace."""
+        limit = -1 if limit is None else limit
+        return self._database.read(queries.summaries, offset, limit, workspace)
 
     def workspaces(self) -> list[Workspace]:
         return self._database.read(queries.workspaces)
@@ -173,22 +166,21 @@ class LedgerService:
         number: int | None = None,
         size: int = 50,
     ) -> Page:
-        """Of the branch through the turn. With no number, the page that holds the turn."""
+        """A page of the branch through `turn`. Without a `number`, the page that holds that turn."""
         return self._database.read(branches.page, name, turn, every_branch, number, size)
 
     def restore(self, name: str, turn: str | None = None) -> Restored:
-        """The branch that ends in this turn, or else the current one, as the editor imports it."""
+        """The branch up to `turn`, or else the current branch, in the editor's import format."""
         about = self._database.read(queries.summary, name)
         return as_vscode.write(about, self._database.read(branches.up_to, about.id, turn))
 
     def transcript(self, name: str, turn: str | None = None) -> Transcript:
-        """The same branch as a file for a model to read. It goes with the next delete or purge."""
+        """Writes a branch to a file for a model to read. The next delete or purge removes the file."""
         about = self._database.read(queries.summary, name)
         branch = self._database.read(branches.up_to, about.id, turn)
+        file_name = forks.transcript_name(about.id, branch[-1].id)
         with errors.explained(self.path):
-            path = self._database.side_files.new_transcript(
-                forks.transcript_name(about.id, branch[-1].id)
-            )
+            path = self._database.side_files.new_transcript(file_name)
         file.write(path, as_transcript.write(about, branch), overwrite=True)
         return Transcript(path=str(path), turns=len(branch))
 
@@ -197,20 +189,18 @@ class LedgerService:
 
     def find(self, session_id: str) -> Summary | None:
         """The conversation with exactly this id or session id."""
-
-        def work(db: Connection) -> Summary | None:
-            try:
-                return queries.summary(db, queries.resolve(db, session_id, by_prefix=False))
-            except NotFoundError:
-                return None
-
-        return self._database.read(work)
+        with suppress(NotFoundError):
+            return self._database.read(
+                lambda db: queries.summary(db, queries.resolve(db, session_id, by_prefix=False))
+            )
+        return None
 
     def conversation(self, name: str, start: int = 0, limit: int | None = None) -> Conversation:
         """`name` is a conversation's id, the start of it, or a session id."""
         return self._database.read(branches.conversation, name, start, limit)
 
     def holding(self, turn_keys: list[str]) -> Summary | None:
+        """The conversation that has any of these turns."""
         return self._database.read(queries.holding, turn_keys)
 
     def showing(self, exported: list[Observation]) -> Summary | None:
@@ -218,7 +208,7 @@ class LedgerService:
         return self._database.read(queries.showing, exported)
 
     def messages(self, name: str, turn: str) -> list[Message] | None:
-        """Those of a turn's last model call, rebuilt. None if any is unknown or withheld."""
+        """The messages of a turn's last model call, rebuilt. None if any is unknown or withheld."""
         return self._database.read(queries.messages, name, turn)
 
     def totals(self) -> Totals:
@@ -255,9 +245,9 @@ class LedgerService:
     def export_to(
         self, target: Path, conversations: Sequence[Summary], format: ExportFormat, overwrite: bool
     ) -> None:
-        """A folder gets one file for each conversation. It is left as it is if any would overwrite."""
+        """Writes one file, or into a folder one per conversation. Checks all names before writing."""
         if not os.path.isdir(target):  # noqa: PTH112 - Path raises for a name that is too long.
-            file.write(self.not_ours(target), self.export(conversations, format), overwrite)
+            file.write(self._output_path(target), self.export(conversations, format), overwrite)
             return
         paths = {target / file.name_for(about, format): about for about in conversations}
         for path in paths:
@@ -265,17 +255,15 @@ class LedgerService:
         for path, about in paths.items():
             file.write(path, self.export([about], format), overwrite)
 
-    def not_ours(self, target: Path) -> Path:
+    def _output_path(self, target: Path) -> Path:
         """Refuses a path for output that is one of the ledger's own files."""
-        ours = self.path.resolve()
-        if target.resolve() in (
-            Path(f"{ours}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")
-        ):
+        own_files = [f"{self.path.resolve()}{end}" for end in ("", "-wal", "-shm", "-journal")]
+        if target.resolve() in map(Path, own_files):
             raise InvalidInputError(f"{target} is the ledger itself. Choose another path.")
         return target
 
     def _turns(self, key: str) -> Iterator[Turn]:
-        """A page at a time: a reader that stayed would keep a purge from finishing."""
+        """Reads a page at a time, since one long read would keep a purge from emptying the WAL."""
         start: int | None = 0
         while start is not None:
             page = self.conversation(key, start, _EXPORT_PAGE)
@@ -284,39 +272,35 @@ class LedgerService:
 
     def delete(self, name: str, turn: str | None = None, dry_run: bool = False) -> Removal:
         def choose(db: Connection) -> selection.Selection:
-            return (
-                selection.of_conversation(db, name)
-                if turn is None
-                else selection.of_turn(db, name, turn)
-            )
+            if turn is None:
+                return selection.of_conversation(db, name)
+            return selection.of_turn(db, name, turn)
 
         return removal.remove(self._database, choose, "delete", dry_run)
 
     def purge(self, purge: Purge) -> Removal:
-        return removal.remove(
-            self._database, lambda db: selection.of_purge(db, purge), "purge", purge.dry_run
-        )
+        choose = partial(selection.of_purge, purge=purge)
+        return removal.remove(self._database, choose, "purge", purge.dry_run)
 
     def finish_purge(self) -> bool:
         """True if a purge was pending and is now done."""
-        return self._database.side_files.purge_pending.exists() and removal.empty_log(
-            self._database
-        )
+        is_pending = self._database.side_files.purge_pending.exists()
+        return is_pending and removal.empty_log(self._database)
 
     def pin(self, name: str, pinned: bool = True) -> Summary:
-        """The limits spare a pinned conversation. A delete or purge does not."""
+        """A pinned conversation is never pruned, but it can still be deleted or purged."""
         self._database.write(notes.set_by_user, name, "pin", "pinned" if pinned else "", now())
         return self._database.read(queries.summary, name)
 
     def rename(self, name: str, title: str) -> Summary:
-        """An empty title gives the conversation that of its source again."""
+        """An empty title restores the one that the source gave."""
         self._database.write(notes.set_by_user, name, "name", secrets.mask(title.strip()), now())
         return self._database.read(queries.summary, name)
 
     def backup(self, target: Path, overwrite: bool = False) -> None:
         if not self.on_disk:
             raise NotFoundError(f"There is no ledger at {self.path}")
-        with file.replacing(self.not_ours(target), overwrite) as scratch:
+        with file.replacing(self._output_path(target), overwrite) as scratch:
             try:
                 self._database.copy_to(scratch)
             except DiskFullError:

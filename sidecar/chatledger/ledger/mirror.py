@@ -2,16 +2,16 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 
 import msgspec
 
+from chatledger.ledger.upkeep.throttle import exclusive
 from chatledger.ledger.write import importer
 from chatledger.ledger.write.import_worker import Rules
 from chatledger.model import record
 from chatledger.model.consent import Privacy
-from chatledger.model.errors import BusyError
 from chatledger.model.mirror import (
     Choices,
     Cursor,
@@ -22,12 +22,12 @@ from chatledger.model.mirror import (
     Target,
     TurnRecord,
 )
-from chatledger.model.observation import Chat, Note, Observation, Session
+from chatledger.model.observation import Chat, Observation, Session
 from chatledger.model.record import now
 from chatledger.model.reports import ImportReport
 from chatledger.rules import mirroring
 from chatledger.sources.result import Reading
-from chatledger.store.db import errors
+from chatledger.sources.vscode.session import note_if
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.mirror import mirror_state
 from chatledger.store.mirror.outbox import Outbox
@@ -48,26 +48,26 @@ class Mirroring:
         return self._database.read(mirror_state.current)
 
     def last_target(self) -> Target | None:
-        """Also of a mirror that has been turned off."""
+        """The server of the latest mirror, even if that has been turned off."""
         grant, _ = self._database.read(mirror_state.latest)
         return grant.target if grant else None
 
     def grant(self, target: Target, choices: Choices) -> None:
-        """It replaces any other. Every turn is looked at again, since the choices may differ."""
+        """Records consent to a mirror, in place of any other. The next push reconsiders every turn."""
 
         def work(db: Connection) -> None:
-            before, holds = mirror_state.latest(db)
-            goes_on = before and holds and str(before.target) == str(target) and before.since
+            before, is_on = mirror_state.latest(db)
+            earlier_start = before and is_on and str(before.target) == str(target) and before.since
             grant = Grant(
                 target=target,
                 choices=choices,
-                since=0 if choices.earlier else goes_on or now(),
+                since=0 if choices.earlier else earlier_start or now(),
                 ledger_id=before.ledger_id if before else os.urandom(8).hex(),
             )
             mirror_state.add_consent(db, grant, True, now())
-            told = mirror_state.progress(db, target)
-            cursor = told.cursor._replace(observations=0, logged_payloads=0, notes=0)
-            mirror_state.save(db, target, mirror_state.Progress(cursor, told.pushed_at, None))
+            pushed = mirror_state.progress(db, target)
+            cursor = pushed.cursor._replace(observations=0, logged_payloads=0, notes=0)
+            mirror_state.save(db, target, mirror_state.Progress(cursor, pushed.pushed_at, None))
 
         self._database.write(work)
 
@@ -75,20 +75,8 @@ class Mirroring:
         if grant := self.current():
             self._database.write(mirror_state.add_consent, grant, False, now())
 
-    @contextmanager
-    def alone(self, wait: float) -> Iterator[None]:
-        with errors.explained(self._database.path):
-            lock = self._database.side_files.lock("mirror")
-            try:
-                lock.acquire(timeout=wait, blocking=bool(wait))
-            except TimeoutError:
-                raise BusyError(
-                    "Another process is pushing to the mirror. Try again later."
-                ) from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def alone(self, wait: float) -> AbstractContextManager[None]:
+        return exclusive(self._database, "mirror", wait, "pushing to the mirror")
 
     def cursor(self, grant: Grant) -> Cursor:
         return self._database.read(mirror_state.progress, grant.target).cursor
@@ -109,9 +97,8 @@ class Mirroring:
         def work(db: Connection) -> None:
             old = mirror_state.progress(db, grant.target)
             if mirror_state.current(db) == grant and (cursor or old.fault != fault):
-                new = mirror_state.Progress(
-                    cursor or old.cursor, now() if cursor else old.pushed_at, fault
-                )
+                pushed_at = now() if cursor else old.pushed_at
+                new = mirror_state.Progress(cursor or old.cursor, pushed_at, fault)
                 mirror_state.save(db, grant.target, new)
 
         self._database.write(work)
@@ -119,9 +106,8 @@ class Mirroring:
     def restore(
         self, found: Iterable[Mirrored], privacy: Privacy, restore_deleted: bool
     ) -> ImportReport:
-        return importer.of_readings(
-            self._database, map(_reading, found), Rules(privacy), restore_deleted
-        )
+        readings = map(_reading, found)
+        return importer.of_readings(self._database, readings, Rules(privacy), restore_deleted)
 
 
 def _reading(found: Mirrored) -> Reading:
@@ -137,19 +123,17 @@ def _reading(found: Mirrored) -> Reading:
     for session, seen in sorted(sessions.items(), key=lambda each: each[0].key):
         asked = max(each.content.asked_at or 0 for each in seen)
         if session.key != found.id and any(each.key == found.id for each in sessions):
-            # The title and pin are not those of a fork that shares these turns.
+            # This session only shares turns with the conversation, so it gets no title or pin.
             reading.chats.append(Chat(session=session, observations=seen))
             continue
         reading.chats.append(
             Chat(
                 session=session,
                 observations=seen,
-                title=Note(kind="title", value=found.title, at=asked) if found.title else None,
+                title=note_if("title", found.title, asked),
                 title_from_first_turn=False,
-                workspace=Note(kind="workspace", value=found.workspace, at=asked)
-                if found.workspace
-                else None,
-                pin=Note(kind="pin", value="pinned", at=asked) if found.pinned else None,
+                workspace=note_if("workspace", found.workspace, asked),
+                pin=note_if("pin", "pinned" if found.pinned else None, asked),
                 logged=[logged for each in records for logged in each.logged],
                 gaps=tuple(found.gaps),
                 stored_at=None if asked else records[0].stored_at,

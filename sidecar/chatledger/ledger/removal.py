@@ -1,4 +1,4 @@
-"""Deletes and purges for good, and says what is out of reach."""
+"""Deletes and purges for good, and tells the user which copies remain elsewhere."""
 
 import time
 
@@ -15,6 +15,8 @@ from chatledger.store.mirror import mirror_state
 from chatledger.store.removal import deletion, selection, tombstones
 
 _BATCH = 100
+_MIRROR_ON = "is told too, but its own WAL and backups keep old rows."
+_MIRROR_OFF = "is off, so it keeps what it has, unless you erased it."
 _OUT_OF_REACH = [
     "The editor keeps its own chat files. Delete the chats in its Chat view too.",
     "Your exports and backups are not changed.",
@@ -28,14 +30,9 @@ def _preview(db: Connection, choose: selection.Chooser) -> tuple[selection.Selec
     if sharing := selection.sharing(db, chosen):
         copies.append(f"These forks lose the turns that they share: {', '.join(sharing)}.")
     grant, is_on = mirror_state.latest(db)
-    if grant and is_on:
-        copies.append(
-            f"The mirror on {grant.target.host} is told too, but its own WAL and backups keep old rows."
-        )
-    elif grant:
-        copies.append(
-            f"The mirror on {grant.target.host} is off, so it keeps what it has, unless you erased it."
-        )
+    if grant:
+        fate = _MIRROR_ON if is_on else _MIRROR_OFF
+        copies.append(f"The mirror on {grant.target.host} {fate}")
     return chosen, Removal(
         mirror_pending=is_on,
         conversations=len(selection.conversations(db, chosen)),
@@ -52,7 +49,7 @@ def remove(
     if dry_run or not database.on_disk:
         return replace(report, copies=len(database.side_files.copies()))
     database.write(deletion.close_scopes, chosen, reason, now())
-    # The search can be slow, so it holds no lock. A second one finds what came in meanwhile.
+    # Selecting holds no write lock, so select again to find turns that arrived meanwhile.
     if chosen.text or chosen.scopes:
         chosen = database.read_apart(choose)
     with errors.explained(database.path):
@@ -62,7 +59,7 @@ def remove(
         for start in range(0, len(chosen.turns), _BATCH):
             database.side_files.flag(database.side_files.purge_pending)
             database.write(deletion.turns, chosen.turns[start : start + _BATCH], reason, now())
-            time.sleep(0.002)  # A waiting writer gets its turn.
+            time.sleep(0.002)  # Let a waiting writer take the lock.
         if forks:
             database.write(deletion.forks, forks, reason)
         database.side_files.flag(database.side_files.purge_pending)
@@ -77,19 +74,19 @@ def empty_log(database: Database) -> bool:
     """Finishes a pending purge, unless a reader still holds the WAL."""
     flag = database.side_files.purge_pending
 
-    def stamp() -> int | None:
+    def flagged_at() -> int | None:
         try:
             return flag.stat().st_mtime_ns
         except OSError:
             return None
 
-    before = stamp()
+    before = flagged_at()
     if before is not None:
         try:
             indexing.scrub(Throttle(database, WAITED_FOR))
         except DelayedError:
             return False
     emptied = database.run(vacuum.empty_log)
-    if emptied and before is not None and stamp() == before:
+    if emptied and before is not None and flagged_at() == before:
         flag.unlink(missing_ok=True)
     return emptied

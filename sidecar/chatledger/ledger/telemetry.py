@@ -1,13 +1,16 @@
-"""Content-free events. Emitting one never waits and never fails, even with the ledger broken."""
+"""Events that hold no chat text. Emitting one never waits or fails, even with a broken ledger."""
 
 from collections import deque
 from collections.abc import Callable
+from typing import Any, Literal
 
+from chatledger.model.record import now
 from chatledger.model.upkeep import Event
 from chatledger.store import telemetry_events
 from chatledger.store.db.database import Database
 
 SHOWN = 30
+_Timed = Literal["reset", "pruned", "vacuumed"]
 
 
 class Telemetry:
@@ -20,6 +23,9 @@ class Telemetry:
         if self._log:
             self._log(event)
 
+    def emit_timed(self, name: _Timed, began: int, **counts: Any) -> None:
+        self.emit(Event(name=name, at=now(), milliseconds=max(0, now() - began), **counts))
+
     def save(self, database: Database) -> None:
         if batch := self.unsaved.copy():
             database.write(telemetry_events.add, batch)
@@ -27,6 +33,5 @@ class Telemetry:
 
     def latest(self, database: Database) -> list[Event]:
         unsaved = self.unsaved.copy()
-        return list(dict.fromkeys([*database.read(telemetry_events.latest, SHOWN), *unsaved]))[
-            -SHOWN:
-        ]
+        saved = database.read(telemetry_events.latest, SHOWN)
+        return list(dict.fromkeys([*saved, *unsaved]))[-SHOWN:]

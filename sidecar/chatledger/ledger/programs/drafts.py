@@ -1,6 +1,7 @@
-"""An MCP session's numbered drafts, as one conversation."""
+"""Stores an MCP session's numbered drafts as one conversation."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
@@ -17,10 +18,11 @@ from chatledger.store.recovery import legacy_drafts
 from chatledger.store.removal import selection
 
 _ORIGIN = Origin(source=verbatim.DRAFTS)
+_Versions = dict[float, list[int]]
 
 
 def adopt(path: Path) -> Path | None:
-    """Returns the backup, if the file was that of an earlier draft server."""
+    """Converts the file of an earlier draft server to a ledger. Returns its backup, if it did."""
 
     def store(db: Connection, rows: list[Any]) -> None:
         for session_id, number, data, created_at in rows:
@@ -30,9 +32,9 @@ def adopt(path: Path) -> Path | None:
     return legacy_drafts.adopt(path, store)
 
 
-def _versions(db: Connection, session_id: str, kind: Kind) -> dict[float, list[int]]:
-    """The observations of each number, oldest first."""
-    found: dict[float, list[int]] = {}
+def _versions(db: Connection, session_id: str, kind: Kind) -> _Versions:
+    """The observation ids for each draft number, oldest first."""
+    found: _Versions = {}
     for entry in program_sessions.entries(db, identity.session(verbatim.DRAFTS, session_id).key):
         if (name := drafts.named_by(entry.turn_id)) and name[0] == kind:
             found.setdefault(name[1], []).append(entry.observation_id)
@@ -40,7 +42,7 @@ def _versions(db: Connection, session_id: str, kind: Kind) -> dict[float, list[i
 
 
 def _texts(db: Connection, observation_ids: list[int]) -> list[str]:
-    """Without those that a reset could not save."""
+    """The drafts' JSON. A draft whose text a reset could not save is left out."""
     sections = (s for row in observation_ids for s in turns.content(db, row).sections)
     return [section.original_text for section in sections if section.original_text]
 
@@ -50,11 +52,10 @@ class Drafts:
         self._database = database
 
     def add(self, session_id: str, draft: DraftObject, kind: Kind = "draft") -> None:
-        """One that equals the latest of its number adds nothing."""
+        """A draft that equals the latest version of its number is not stored again."""
         number, text = drafts.encoded(draft)
-        write = intake.prepare_append(
-            drafts.as_turn(session_id, kind, number, text, token_hex(8)), _ORIGIN
-        )
+        turn = drafts.as_turn(session_id, kind, number, text, token_hex(8))
+        write = intake.prepare_append(turn, _ORIGIN)
 
         def work(db: Connection) -> None:
             if _texts(db, _versions(db, session_id, kind).get(number, [])[-1:]) != [text]:
@@ -66,25 +67,23 @@ class Drafts:
         return sorted(self._database.read(_versions, session_id, "draft"))
 
     def get(self, session_id: str, number: float) -> DraftObject | None:
-        def work(db: Connection) -> list[str]:
-            return _texts(
-                db, _versions(db, session_id, "draft").get(drafts.number(number), [])[-1:]
-            )
-
-        return next(map(json.loads, self._database.read(work)), None)
+        key = drafts.number(number)
+        found = self._read(session_id, "draft", lambda versions: versions.get(key, [])[-1:])
+        return found[0] if found else None
 
     def recent(self, session_id: str, limit: int) -> list[DraftObject]:
-        def work(db: Connection) -> list[str]:
-            found = sorted(_versions(db, session_id, "draft").items(), reverse=True)
-            return _texts(db, [versions[-1] for _, versions in found[:limit]])
+        def latest(versions: _Versions) -> list[int]:
+            return [versions[number][-1] for number in sorted(versions, reverse=True)[:limit]]
 
-        return list(map(json.loads, self._database.read(work)))
+        return self._read(session_id, "draft", latest)
 
     def critiques(self, session_id: str, number: float) -> list[DraftObject]:
-        def work(db: Connection) -> list[str]:
-            return _texts(db, _versions(db, session_id, "critique").get(drafts.number(number), []))
+        key = drafts.number(number)
+        return self._read(session_id, "critique", lambda versions: versions.get(key, []))
 
-        return list(map(json.loads, self._database.read(work)))
+    def _read(self, session: str, kind: Kind, pick: Callable[[_Versions], list[int]]) -> list[Any]:
+        texts = self._database.read(lambda db: _texts(db, pick(_versions(db, session, kind))))
+        return list(map(json.loads, texts))
 
     def remove_idle(self, before: int) -> int:
         def choose(db: Connection) -> selection.Selection:

@@ -1,4 +1,4 @@
-"""A program's chat memory: a list of messages that it can change, while the ledger only appends."""
+"""A program's chat memory: an editable list of messages, stored in the append-only ledger."""
 
 from collections.abc import Callable
 from secrets import token_hex
@@ -27,12 +27,11 @@ class Memory:
 
     def _turns(self, db: Connection, key: str) -> list[NewTurn]:
         known = self._cached.get(key, {})
+        entries = program_sessions.entries(db, identity.session(verbatim.MEMORY, key).key)
         found = {
             row: known.get(row)
             or NewTurn(**fields_of(turns.content(db, row)), session_id=key, turn_id=turn_id)
-            for turn_id, row in program_sessions.entries(
-                db, identity.session(verbatim.MEMORY, key).key
-            )
+            for turn_id, row in entries
         }
         if not known and len(self._cached) >= _CACHED_SESSIONS:
             self._cached = {}
@@ -40,14 +39,14 @@ class Memory:
         return list(found.values())
 
     def keys(self) -> list[str]:
-        """Also those whose messages have all been taken out."""
+        """The keys of all memories, including those that have been emptied."""
         return self._database.read(program_sessions.session_ids, verbatim.MEMORY)
 
     def read(self, key: str) -> list[MemoryMessage]:
         return memory.messages(self._database.read(self._turns, key))
 
     def change(self, key: str, edit: Callable[[list[MemoryMessage]], T]) -> T:
-        """`edit` changes the list in place, while no other process can. Returns what it does."""
+        """Calls `edit` to change the list in place, inside one transaction, and returns its result."""
 
         def work(db: Connection) -> T:
             before = self._turns(db, key)

@@ -20,13 +20,13 @@ _CHARACTERS = {BACKGROUND: 40_000, WAITED_FOR: 4_000_000}
 
 def search(database: Database, wanted: Search) -> list[Hit]:
     if len(database.read(search_index.waiting, _READ_DIRECTLY + 1)) > _READ_DIRECTLY:
-        with suppress(DelayedError):  # It is then slower, and finds the same.
+        with suppress(DelayedError):  # Without the index, a search is slower but finds the same.
             catch_up(Throttle(database, WAITED_FOR))
     return database.read(store_search.find, wanted)
 
 
 def catch_up(throttle: Throttle) -> None:
-    """With what was stored when it began, so that a steady writer cannot keep it going."""
+    """Indexes the turns that are stored by now. It stops there, so a steady writer cannot prolong it."""
     steps, newest = 0, throttle.database.read(search_index.newest_id)
     read = throttle.database.read if throttle.rest == BACKGROUND else throttle.database.read_apart
     settled_at = now() - _SETTLING_MS if throttle.rest == BACKGROUND else LAST_TIME
@@ -52,7 +52,7 @@ def _merge(
     for table in tables:
         merge = partial(search_index.merge_step, table=table)
         if everything:
-            # A merge that is under way is finished first: it may have copied a turn before it went.
+            # Finish a merge that is under way first: it may hold words of a removed turn.
             _merge(throttle, (table,))
             throttle.step(partial(merge, everything=True))
         while throttle.step(merge):
@@ -60,7 +60,7 @@ def _merge(
 
 
 def scrub(throttle: Throttle, last_before: int = LAST_TIME) -> None:
-    """Rewrites the index if any turn has left it, since dropping one only marks it as gone."""
+    """Rewrites the index if turns were removed, since FTS5 keeps their words until it merges."""
     if dropped := throttle.database.read(search_index.due_for_scrub, last_before):
         turns, trigrams = search_index.TABLES
         _merge(throttle, (turns,), everything=True)

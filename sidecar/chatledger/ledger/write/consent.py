@@ -1,7 +1,7 @@
 """Consent periods: opening and closing them, and storing only the turns that they cover.
 
-A period's sidecar holds a lock file, which tells the others that it lives, and touches a second
-file once a minute, which tells them when it died. Neither needs the database or free disk space.
+The sidecar that owns a period holds a lock file, which shows that it is alive, and touches a heartbeat
+file once a minute, which shows when it died. Neither needs the database or free disk space.
 """
 
 import os
@@ -21,7 +21,7 @@ from chatledger.model.observation import Chat, Note, Observation
 from chatledger.model.record import now
 from chatledger.model.reports import Outcome
 from chatledger.rules import consent
-from chatledger.sources.vscode.session import SOURCE
+from chatledger.sources.vscode.session import SOURCE, note_if
 from chatledger.store import checkpoints, consent_periods
 from chatledger.store.db import errors
 from chatledger.store.db.database import Connection, Database
@@ -30,17 +30,17 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 _FILE_CLOCK_LAG_MS = 20
-_NONE: list[Period] = []
+_NO_PERIODS: list[Period] = []
 
 
 class Stored(NamedTuple):
     outcomes: list[Outcome]
     passed_over_at: int | None
-    """When the last turn that no period covered was asked."""
+    """When the latest of the turns that were skipped for lack of consent was asked."""
 
 
-class _Known(NamedTuple):
-    """The periods as they were last read. There are thousands, and capture asks at every change."""
+class _Cache(NamedTuple):
+    """A cache of the periods. There can be thousands, and capture needs them at every change."""
 
     version: object
     open: list[Period]
@@ -51,10 +51,10 @@ class _Known(NamedTuple):
 class Consent:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._known = _Known(None, [], {}, {})
+        self._cache = _Cache(None, [], {}, {})
         self._held: dict[int, BaseFileLock] = {}
 
-    def _alive(self, period_id: int) -> Path:
+    def _heartbeat_file(self, period_id: int) -> Path:
         return self._database.side_files.file(f"period-{period_id}.alive")
 
     def _lock(self, period_id: int) -> "BaseFileLock":
@@ -64,12 +64,12 @@ class Consent:
         taken = {}
 
         def work(db: Connection) -> int:
-            # The lock is held before anyone can see the period, or it would pass for a dead one.
+            # Lock before the commit, or another sidecar would take the period for abandoned.
             period_id = consent_periods.open_period(db, period)
             if period_id not in taken:
                 taken[period_id] = self._lock(period_id)
                 taken[period_id].acquire()
-            self._alive(period_id).touch(0o600)
+            self._heartbeat_file(period_id).touch(0o600)
             return period_id
 
         try:
@@ -80,17 +80,17 @@ class Consent:
             for lock in taken.values():
                 lock.release()
 
-    def sign_of_life(self, period_id: int, at: int) -> None:
+    def heartbeat(self, period_id: int, at: int) -> None:
         with suppress(OSError):
-            os.utime(self._alive(period_id), ns=(at * 10**6, at * 10**6))
+            os.utime(self._heartbeat_file(period_id), ns=(at * 10**6, at * 10**6))
 
     def close(self, period_id: int, at: int) -> None:
         self.abandon(period_id, at)
         self._end(period_id, at)
 
     def abandon(self, period_id: int, at: int) -> None:
-        """Lets go without a write. Whoever finds the period dead ends it at this time."""
-        self.sign_of_life(period_id, at - consent.GRACE_MS)
+        """Releases a period without a database write. The next sidecar to see it closes it at `at`."""
+        self.heartbeat(period_id, at - consent.GRACE_MS)
         if lock := self._held.pop(period_id, None):
             lock.release()
 
@@ -98,36 +98,34 @@ class Consent:
         self._database.write(consent_periods.close_period, period_id, at)
         for suffix in (".alive", ".lock"):
             with suppress(OSError):
-                self._alive(period_id).with_suffix(suffix).unlink()
+                self._heartbeat_file(period_id).with_suffix(suffix).unlink()
 
     def periods(self, folder: str) -> list[Period]:
-        """Those that cover the editor's own files in a chat folder."""
+        """The periods that cover the editor's own files in a chat folder."""
         return self._current().by_folder.get(folder, [])
 
     def agent_periods(self, editor: str) -> list[Period]:
-        """Those of an editor that cover agents' logs. It is the same list until one changes."""
-        return self._current().by_editor.get(editor, _NONE)
+        """An editor's periods that cover agents' logs. The list object is reused until they change."""
+        return self._current().by_editor.get(editor, _NO_PERIODS)
 
-    def _current(self) -> _Known:
-        """The periods, once those of killed sidecars have been given their end."""
+    def _current(self) -> _Cache:
+        """Closes the periods of sidecars that were killed, and returns all periods."""
         for period in self._load().open:
             if not period.lasting and period.id not in self._held:
-                with (
-                    errors.explained(self._database.path),
-                    suppress(TimeoutError),
-                    self._lock(period.id),
-                ):
-                    self._end(period.id, consent.end_after_kill(self._last_sign(period), now()))
+                path = self._database.path
+                with errors.explained(path), suppress(TimeoutError), self._lock(period.id):
+                    ended_at = consent.end_after_kill(self._last_heartbeat(period), now())
+                    self._end(period.id, ended_at)
         return self._load()
 
-    def _load(self) -> _Known:
-        if self._known.version != self._database.read(consent_periods.version):
-            self._known = self._database.read(_read_known)
-        return self._known
+    def _load(self) -> _Cache:
+        if self._cache.version != self._database.read(consent_periods.version):
+            self._cache = self._database.read(_read_cache)
+        return self._cache
 
-    def _last_sign(self, period: Period) -> int:
+    def _last_heartbeat(self, period: Period) -> int:
         try:
-            return self._alive(period.id).stat().st_mtime_ns // 10**6
+            return self._heartbeat_file(period.id).stat().st_mtime_ns // 10**6
         except OSError:
             return period.opened_at
 
@@ -138,12 +136,11 @@ class Consent:
         return list(self._current().by_editor)
 
     def is_switched_off(self, editor: str) -> bool:
-        return not all(
-            last.enabled for last in self._database.read(consent_periods.switches, editor, 1)
-        )
+        latest = self._database.read(consent_periods.switches, editor, 1)
+        return any(not switch.enabled for switch in latest)
 
     def switch(self, switch: Switch, just_now: bool) -> None:
-        """Records a window's word, unless another window of its editor has said something since."""
+        """Records that a window turned persistence on or off, unless another has done so since."""
 
         def is_news(db: Connection) -> bool:
             latest = consent_periods.switches(db, switch.editor, 1)
@@ -164,8 +161,8 @@ class Consent:
         the options changed at an unknown time, the stricter ones hold from then until now.
         """
         editor, at = consent.editor_of(window.chat_folder), window.opened_at
-        known = self._current()
-        held = [p for p in known.open if p.lasting and consent.editor_of(p.chat_folder) == editor]
+        cache = self._current()
+        held = [p for p in cache.open if p.lasting and consent.editor_of(p.chat_folder) == editor]
         due = [
             replace(p, privacy=window.privacy, excluded=window.excluded)
             for p in held
@@ -174,7 +171,7 @@ class Consent:
         if wanted and window.agent_folders:
             own = next((p for p in held if p.chat_folder == window.chat_folder), window)
             due.append(replace(window, lasting=True, id=own.id, opened_at=own.opened_at))
-        ends = (p.closed_at or 0 for p in known.by_editor.get(editor, ()) if not p.lasting)
+        ends = (p.closed_at or 0 for p in cache.by_editor.get(editor, ()) if not p.lasting)
         withdrawn_at = at if just_now else min(at, max(ends, default=0))
         renewed = {p.chat_folder for p in due}
 
@@ -185,9 +182,8 @@ class Consent:
                     consent_periods.close_period(db, old.id, end)
                     if old.chat_folder in renewed and end < at:
                         meanwhile = replace(consent.stricter(old, window), opened_at=end)
-                        consent_periods.close_period(
-                            db, consent_periods.open_period(db, meanwhile), at
-                        )
+                        meanwhile_id = consent_periods.open_period(db, meanwhile)
+                        consent_periods.close_period(db, meanwhile_id, at)
             for new in due:
                 if new not in held:
                     consent_periods.open_period(db, replace(new, opened_at=at))
@@ -204,7 +200,7 @@ class Consent:
     def store_all(
         self, privacy: Privacy, excluded: Sequence[str], chat: Chat, growing: GrowingTurn
     ) -> Stored:
-        """For a command, which needs no period."""
+        """Stores a chat without checking periods, since running a command is itself consent."""
         if consent.excludes(excluded, chat):
             return Stored([], None)
         return Stored(intake.chat(self._database, chat, privacy, growing), None)
@@ -224,39 +220,33 @@ class Consent:
             if period is None:
                 passed_over.append(asked)
                 continue
-            workspace = (
-                Note(kind="workspace", value=period.workspace, at=asked)
-                if period.workspace
-                else None
-            )
+            workspace = note_if("workspace", period.workspace, asked)
             permitted = [replace(s, trust=period.trust) for s in seen]
             part = replace(chat, observations=permitted, title=None, workspace=workspace)
             outcomes += intake.chat(self._database, part, period.privacy, growing)
-        # A rename has no time of its own, but makes the editor save the file at once.
-        # Copilot's title can outlive the prompt that it was made from, so that needs consent too.
-        if (
-            chat.title
-            and (period := consent.covering(periods, chat.title.saved_at + _FILE_CLOCK_LAG_MS))
-            and (
-                chat.session.source == SOURCE
-                or consent.covering(periods, chat.title.at + _FILE_CLOCK_LAG_MS)
-            )
-        ):
-            intake.chat(
-                self._database, replace(chat, observations=[], workspace=None), period.privacy
-            )
+        if chat.title and (period := _period_of_title(chat.title, chat.session.source, periods)):
+            title_only = replace(chat, observations=[], workspace=None)
+            intake.chat(self._database, title_only, period.privacy)
         return Stored(outcomes, max(passed_over, default=None))
 
 
-def _read_known(db: Connection) -> _Known:
+def _period_of_title(title: Note, source: str, periods: list[Period]) -> Period | None:
+    # Copilot's title can outlive the prompt that it was made from, so that needs consent too.
+    if source != SOURCE and not consent.covering(periods, title.at + _FILE_CLOCK_LAG_MS):
+        return None
+    # A rename has no time of its own, but it makes the editor save the file at once.
+    return consent.covering(periods, title.saved_at + _FILE_CLOCK_LAG_MS)
+
+
+def _read_cache(db: Connection) -> _Cache:
     every, editors = consent_periods.every(db), defaultdict(list)
     for period in every:
         editors[consent.editor_of(period.chat_folder)].append(period)
-    known = _Known(consent_periods.version(db), [p for p in every if p.closed_at is None], {}, {})
+    cache = _Cache(consent_periods.version(db), [p for p in every if p.closed_at is None], {}, {})
     for editor, own in editors.items():
         for period in consent.while_on(own, consent_periods.switches(db, editor)):
             if not period.lasting:
-                known.by_folder.setdefault(period.chat_folder, []).append(period)
+                cache.by_folder.setdefault(period.chat_folder, []).append(period)
             if period.agent_folders:
-                known.by_editor.setdefault(editor, []).append(period)
-    return known
+                cache.by_editor.setdefault(editor, []).append(period)
+    return cache

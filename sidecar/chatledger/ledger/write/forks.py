@@ -26,12 +26,12 @@ class Forking:
         return Draft(sections=forks.draft(self._database.read(branches.up_to, name, turn)))
 
     def fork(self, name: str, turn: str, edits: Sequence[Edit], origin: Origin) -> Fork:
-        """A fork that has not been sent is changed in place, and its earlier version stays stored."""
+        """Stores an edited prompt. Editing a fork that was not sent yet updates that fork instead."""
         about = self._database.read(queries.summary, name)
         line = self._database.read(branches.up_to, about.id, turn)
         parent, sections = line[-1], forks.edited(forks.draft(line), edits)
         if any(each.trust == "untrusted" for each in line):
-            origin = replace(origin, trust="untrusted")  # Or a mirror would take the copy.
+            origin = replace(origin, trust="untrusted")  # Keeps the copied text off the mirror.
         prompt, edited_prompt = forks.prompts(sections, parent)
         new = NewTurn(
             session_id=str(uuid.uuid4()),
@@ -57,7 +57,7 @@ class Forking:
         return self._store(new, origin)
 
     def answer(self, answer: Answer, origin: Origin) -> Fork:
-        """A second answer is a retry, and the first stays."""
+        """Stores a model's answer. A second answer becomes a retry, and the first stays stored."""
         about = self._database.read(queries.summary, answer.id)
         sent = self._database.read(branches.up_to, about.id, answer.turn_id)[-1]
         if about.source != forks.SOURCE or not (about.session_id and sent.turn_id):
@@ -74,20 +74,17 @@ class Forking:
             last_logged_at=None,
         )
         if sent.state != "running":
-            new = replace(
-                new, turn_id=str(uuid.uuid4()), replaces_turn_id=sent.turn_id, asked_at=None
-            )
+            retry_id = str(uuid.uuid4())
+            new = replace(new, turn_id=retry_id, replaces_turn_id=sent.turn_id, asked_at=None)
         stored = self._store(new, origin)
         logged = (stored.conversation_id, stored.turn_id, answer.messages, now(), origin.privacy)
         self._database.write(intake.logged_payload, *logged)
         return stored
 
     def _store(self, new: NewTurn, origin: Origin) -> Fork:
-        intake.raise_if_deleted(
-            self._database.write(intake.prepare_append(new, replace(origin, source=forks.SOURCE)))
-        )
+        write = intake.prepare_append(new, replace(origin, source=forks.SOURCE))
+        intake.raise_if_deleted(self._database.write(write))
         key = identity.session(forks.SOURCE, new.session_id).key
         stored = self._database.read(branches.up_to, key, new.turn_id)[-1]
-        return Fork(
-            conversation_id=key, turn_id=stored.id, messages=payload.rebuild(stored.sections) or []
-        )
+        messages = payload.rebuild(stored.sections) or []
+        return Fork(conversation_id=key, turn_id=stored.id, messages=messages)

@@ -21,7 +21,7 @@ from chatledger.store.write import parts
 
 _BATCH_BYTES, _BATCH_FILES = 6 << 20, 200
 _WORTH_A_PROCESS = 30 << 20
-_AHEAD = 8
+_MAX_UNSENT_BATCHES = 8
 
 
 class Job(NamedTuple):
@@ -42,9 +42,9 @@ class PackedFile(NamedTuple):
 
 class ReadBatch(NamedTuple):
     files: list[PackedFile]
-    """One for each job, in order. That of a file which is no chat is empty."""
+    """One entry for each job, in order. A file that holds no chat has an empty one."""
     tokens: dict[bytes, list[str]]
-    """The search tokens that the second process had time to cut, by the digest of their turn."""
+    """Search tokens by turn digest, for the turns that the worker process had time to tokenise."""
 
 
 def pack(reading: Reading, rules: Rules) -> PackedFile:
@@ -57,8 +57,8 @@ def pack(reading: Reading, rules: Rules) -> PackedFile:
     return PackedFile(reading, packed)
 
 
-def _here(jobs: Sequence[Job], rules: Rules) -> Iterator[ReadBatch]:
-    """Progress is told, and a cancel heard, between batches, so even few files make many batches."""
+def _read_batches(jobs: Sequence[Job], rules: Rules) -> Iterator[ReadBatch]:
+    """Progress and cancellation are checked between batches, so batches are kept small."""
     batch: list[PackedFile] = []
     size, most = 0, min(_BATCH_FILES, 1 + len(jobs) // 20)
     for job in jobs:
@@ -68,16 +68,16 @@ def _here(jobs: Sequence[Job], rules: Rules) -> Iterator[ReadBatch]:
             batch, size = [], 0
 
 
-def _send(jobs: Sequence[Job], rules: Rules, pipe: Any) -> None:
+def _run_worker(jobs: Sequence[Job], rules: Rules, pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(100_000)  # Decoded JSON has no cycles to look for.
-    with ThreadPoolExecutor(1) as sender, suppress(OSError):  # The import has ended.
+    with ThreadPoolExecutor(1) as sender, suppress(OSError):  # The importer has closed the pipe.
         waiting: deque[Future[None]] = deque()
-        for batch in _here(jobs, rules):
-            while waiting and (waiting[0].done() or len(waiting) >= _AHEAD):
+        for batch in _read_batches(jobs, rules):
+            while waiting and (waiting[0].done() or len(waiting) >= _MAX_UNSENT_BATCHES):
                 waiting.popleft().result()
             for turn in (t for file in batch.files for chat in file.chats for t in chat.turns):
-                # While the writer is behind, this process takes work off it.
+                # While the importer is behind, tokenise here to save it that work.
                 if len(waiting) > 1 and not waiting[-2].done():
                     content = parts.content_of(turn.packed)
                     batch.tokens[turn.packed.digest] = search_index.columns(content)
@@ -87,20 +87,20 @@ def _send(jobs: Sequence[Job], rules: Rules, pipe: Any) -> None:
 def batches(jobs: Sequence[Job], rules: Rules) -> Iterator[ReadBatch]:
     sizes = [job.size for job in jobs]
     if sum(sizes) - max(sizes, default=0) < _WORTH_A_PROCESS or (os.cpu_count() or 1) < 2:
-        yield from _here(jobs, rules)
+        yield from _read_batches(jobs, rules)
         return
     import multiprocessing  # Slow to load.
 
     context = multiprocessing.get_context("spawn")
-    taken, given = context.Pipe(duplex=False)
-    reader = context.Process(target=_send, args=(jobs, rules, given), daemon=True)
+    receiving, sending = context.Pipe(duplex=False)
+    reader = context.Process(target=_run_worker, args=(jobs, rules, sending), daemon=True)
     reader.start()
-    given.close()
+    sending.close()
     try:
         left = len(jobs)
         while left:
             try:
-                batch = pickle.loads(taken.recv_bytes())
+                batch = pickle.loads(receiving.recv_bytes())
             except (EOFError, OSError):
                 raise LedgerError(
                     "The process that read the files has died. What it had read is stored."
@@ -108,6 +108,6 @@ def batches(jobs: Sequence[Job], rules: Rules) -> Iterator[ReadBatch]:
             left -= len(batch.files)
             yield batch
     finally:
-        taken.close()
+        receiving.close()
         reader.kill()
         reader.join()

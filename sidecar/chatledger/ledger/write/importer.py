@@ -23,11 +23,11 @@ from chatledger.store.checkpoints import Memo
 from chatledger.store.db.database import Database
 
 _SETTLED_MS = 2000
-"""A file that is younger could change again and keep its time."""
+"""A file that changed more recently could change again and keep its modification time."""
 
 
 class Tally:
-    """Adds up what became of the turns of many files."""
+    """Adds up the outcomes of many files' turns, for the import report."""
 
     def __init__(self) -> None:
         self._outcomes: Counter[Outcome] = Counter()
@@ -41,9 +41,8 @@ class Tally:
         self._problems = [*self._problems, *reading.problems][-10_000:]
 
     def add_unchanged(self, memo: Memo) -> None:
-        self._outcomes += Counter[Outcome](
-            {"duplicate": memo.stored_turns, "deleted": memo.deleted_turns}
-        )
+        self._outcomes["duplicate"] += memo.stored_turns
+        self._outcomes["deleted"] += memo.deleted_turns
         self._files += memo.is_chat
         self._unknown += memo.unknown_records
 
@@ -100,7 +99,7 @@ def of_files(
     known = {} if restore_deleted else database.read(checkpoints.memos)
     options = f"{__version__} {registry.versions()} {rules}"
     for each in found:
-        size, key = _state(each, options)
+        size, key = _size_and_memo_key(each, options)
         if key in known:
             tally.add_unchanged(known[key])
         else:
@@ -110,10 +109,8 @@ def of_files(
     for files, tokens in import_worker.batches(jobs, rules):
         if progress:
             progress(done, len(jobs))
-        memos = []
-        for (reading, _), outcomes in zip(
-            files, _store(database, files, restore_deleted), strict=True
-        ):
+        memos, stored = [], _store(database, files, restore_deleted)
+        for (reading, _), outcomes in zip(files, stored, strict=True):
             tally.add(reading, outcomes)
             if (key := keys[done]) and not reading.problems:
                 deleted, unknown = outcomes.count("deleted"), reading.unknown.total()
@@ -127,11 +124,11 @@ def of_files(
     return tally.report()
 
 
-def _state(found: read_file.Found, options: str) -> tuple[int, tuple[str, str] | None]:
-    """The file's size, and the keys of its memo if it may have one."""
+def _size_and_memo_key(found: read_file.Found, options: str) -> tuple[int, tuple[str, str] | None]:
+    """The key is a hash of the path and a hash of the file's state. None means: always read it."""
     with suppress(OSError):
         stat = found.path.stat()
-        # A title counts only once its chat is stored, so the agent host's files are always read.
+        # A title is stored only once its chat is, so files of titles are always read again.
         if stat.st_mtime_ns // 10**6 >= now() - _SETTLED_MS or copilot_titles.is_one(found.path):
             return stat.st_size, None
         companions = filter(Path.exists, map(Path, read_file.companions(str(found.path))))
