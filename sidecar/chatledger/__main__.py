@@ -6,7 +6,7 @@ import sys
 
 def main() -> None:
     gc.set_threshold(5000)  # Decoding JSON makes many objects, and no cycles.
-    if sys.argv[1:] == ["lsp"]:  # The editor waits for this one, and it needs no command line.
+    if sys.argv[1:] == ["lsp"]:  # Skip loading click, so that the sidecar starts sooner.
         from chatledger import lsp
 
         lsp.start()

@@ -1,4 +1,4 @@
-"""The `chatledger` command. Running it is its own consent."""
+"""The `chatledger` command. It needs no opt-in: running a command that stores is consent."""
 
 import errno
 import os
@@ -26,8 +26,8 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly.
         except OSError as error:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would try again at exit.
-            if sys.platform == "win32" and error.errno == errno.EINVAL:  # Its closed pipe.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python would flush again at exit.
+            if sys.platform == "win32" and error.errno == errno.EINVAL:  # A closed pipe.
                 ctx.exit(1)
             raise click.ClickException(f"Cannot write the output: {error.strerror}") from None
 
@@ -64,15 +64,9 @@ def mcp() -> None:
     serve()
 
 
-for _command in (
-    *storing.COMMANDS,
-    *reading.COMMANDS,
-    *searching.COMMANDS,
-    *removing.COMMANDS,
-    *upkeep.COMMANDS,
-    *remote.COMMANDS,
-):
-    cli.add_command(_command)
+for _module in (storing, reading, searching, removing, upkeep, remote):
+    for _command in _module.COMMANDS:
+        cli.add_command(_command)
 
 
 def main() -> None:

@@ -1,23 +1,13 @@
 """`chatledger remote`: the PostgreSQL mirror."""
 
 import sys
-from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 import click
 
+from chatledger.cli import terminal
 from chatledger.cli.storing import finish_import, with_privacy
-from chatledger.cli.terminal import (
-    answer,
-    confirm,
-    count,
-    describe_mirror,
-    examples,
-    json_option,
-    print_json,
-    progress_bar,
-    yes_option,
-)
+from chatledger.cli.terminal import answer, count, examples, json_option, yes_option
 from chatledger.ledger import LedgerService
 from chatledger.mirror import actions
 from chatledger.model.consent import Privacy
@@ -25,8 +15,11 @@ from chatledger.model.errors import NotFoundError
 from chatledger.model.mirror import Choices
 from chatledger.rules import mirroring
 
-_NONE = "No mirror is connected. Nothing leaves this machine."
-_ca_option: Callable[[Any], Any] = click.option(
+_NOT_CONNECTED = "No mirror is connected. Nothing leaves this machine."
+_HOW_TO_PUSH = (
+    "An open editor and `chatledger watch` push as they go. To push now: chatledger remote push"
+)
+_ca_option = click.option(
     "--ca-file",
     type=click.Path(exists=True, dir_okay=False),
     help="The certificate that signed the server's. By default, the system's.",
@@ -61,24 +54,17 @@ def connect(
     """Agree to a mirror. --yes agrees to new chats from trusted workspaces, and to nothing more."""
     target = mirroring.target(url, ca_file)
     click.echo(mirroring.warning(target), err=True)
-    confirm("Connect?", yes)
+    terminal.confirm("Connect?", yes)
     if not yes:
-        earlier = click.confirm("Send earlier chats too?", err=True) if earlier is None else earlier
-        unknown_trust = unknown_trust or click.confirm(
-            "Send imports, whose trust is unknown, too?", err=True
-        )
-        attachments = attachments or click.confirm("Send stored file content too?", err=True)
+        ask = partial(click.confirm, err=True)
+        earlier = ask("Send earlier chats too?") if earlier is None else earlier
+        unknown_trust = unknown_trust or ask("Send imports, whose trust is unknown, too?")
+        attachments = attachments or ask("Send stored file content too?")
     choices = Choices(earlier=bool(earlier), attachments=attachments, unknown_trust=unknown_trust)
     with LedgerService() as ledger:
         actions.connect(ledger, target, choices)
         connected = ledger.mirror.status()
-    if as_data:
-        print_json(connected)
-        return
-    click.echo(describe_mirror(connected))
-    click.echo(
-        "An open editor and `chatledger watch` push as they go. To push now: chatledger remote push"
-    )
+    answer(connected, f"{terminal.describe_mirror(connected)}\n{_HOW_TO_PUSH}", as_data)
 
 
 @remote.command(epilog=examples("remote status --json"))
@@ -87,19 +73,16 @@ def status(as_data: bool) -> None:
     """Say where data goes, and what is still waiting. It does not contact the server."""
     with LedgerService(create=False) as ledger:
         found = ledger.mirror.status()
-    if as_data:
-        print_json(found)
-    else:
-        click.echo(describe_mirror(found) or _NONE)
+    answer(found, terminal.describe_mirror(found) or _NOT_CONNECTED, as_data)
 
 
 @remote.command(epilog=examples("remote push"))
 @json_option
 def push(as_data: bool) -> None:
     """Send the turns and deletions that are waiting."""
-    with LedgerService(create=False) as ledger, progress_bar() as progress:
+    with LedgerService(create=False) as ledger, terminal.progress_bar() as progress:
         if (waiting := ledger.mirror.status()) is None:
-            raise NotFoundError(_NONE)
+            raise NotFoundError(_NOT_CONNECTED)
         done = 0
 
         def pushed(turns: int) -> None:
@@ -116,9 +99,7 @@ def push(as_data: bool) -> None:
 @click.argument("url", required=False)
 @_ca_option
 @with_privacy
-@click.option(
-    "--restore-deleted", is_flag=True, help="Also turns that this ledger deleted or pruned."
-)
+@click.option("--restore-deleted", is_flag=True, help="Also restore deleted and pruned turns.")
 @json_option
 def restore(
     url: str | None, ca_file: str | None, privacy: Privacy, restore_deleted: bool, as_data: bool
@@ -131,7 +112,7 @@ def restore(
     with LedgerService(create=bool(url)) as ledger:
         if not (target := target or ledger.mirror.last_target()):
             raise click.UsageError("Give the mirror's URL.")
-        with progress_bar() as progress:
+        with terminal.progress_bar() as progress:
             report = actions.restore(ledger, target, None, privacy, restore_deleted, progress)
         finish_import(ledger, report, as_data, "conversation")
 
@@ -144,25 +125,19 @@ def disconnect(erase: bool | None, as_data: bool) -> None:
     with LedgerService(create=False) as ledger:
         before, target = ledger.mirror.status(), ledger.mirror.last_target()
         ledger.mirror.revoke()
-    click.echo(_NONE, err=as_data)
+    click.echo(_NOT_CONNECTED, err=as_data)
     if target and erase is None and sys.stdin.isatty():
-        erase = click.confirm(
-            f"Erase all that {target} holds, also from your other machines?", err=True
-        )
+        question = f"Erase all that {target} holds, also from your other machines?"
+        erase = click.confirm(question, err=True)
     erased = actions.erase(target) if target and erase else None
     if as_data:
-        print_json({"erasedTurns": erased})
+        terminal.print_json({"erasedTurns": erased})
     elif erased is not None:
         click.echo(f"Erased {count(erased, 'turn')}. The server's WAL and backups may keep them.")
     elif target:
-        unheard = (
-            ", with turns that you have since deleted"
-            if before and before.waiting_deletions
-            else ""
-        )
-        click.echo(
-            f"{target.host} keeps its copy{unheard}. To erase it: chatledger remote disconnect --erase"
-        )
+        has_deleted = before and before.waiting_deletions
+        copy = "its copy, with turns that you have since deleted" if has_deleted else "its copy"
+        click.echo(f"{target.host} keeps {copy}. To erase it: chatledger remote disconnect --erase")
 
 
 @remote.command(epilog=examples("remote schema | psql --single-transaction chats"))

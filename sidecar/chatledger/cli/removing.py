@@ -9,16 +9,8 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from chatledger.cli.terminal import (
-    amount,
-    confirm,
-    count,
-    dry_run_option,
-    examples,
-    json_option,
-    print_json,
-    yes_option,
-)
+from chatledger.cli import terminal
+from chatledger.cli.terminal import amount, count, dry_run_option, examples, json_option, yes_option
 from chatledger.ledger import LedgerService
 from chatledger.mirror import actions
 from chatledger.model.errors import LedgerError
@@ -27,20 +19,22 @@ from chatledger.model.reports import Purge, Removal
 from chatledger.rules.removal.retention import DAY_MS
 from chatledger.sources.json.fields import as_workspace
 
+_DAYS = click.IntRange(0)
+
 
 def remove(
     verb: str, run: Callable[[bool], Removal], yes: bool, dry_run: bool, as_data: bool
 ) -> None:
-    """`run` takes whether it is a dry run."""
+    """Asks, removes and reports. The argument of `run` says whether it is a dry run."""
     if not (yes or dry_run):
-        confirm(f"{verb} {amount(run(True))}?", yes)
+        terminal.confirm(f"{verb} {amount(run(True))}?", yes)
     removal = run(dry_run)
     if removal.mirror_pending and not dry_run:
         with suppress(LedgerError), LedgerService() as ledger:
             actions.push(ledger, wait=5)
             removal = replace(removal, mirror_pending=False)
     if as_data:
-        print_json(removal)
+        terminal.print_json(removal)
         return
     click.echo(f"{'Would remove' if dry_run else 'Removed'} {amount(removal)}.")
     if removal.copies:
@@ -71,12 +65,7 @@ def delete(id: str, turn: str | None, yes: bool, dry_run: bool, as_data: bool) -
 @click.command(epilog=examples("purge --older-than 90 --dry-run", "purge --all --yes"))
 @click.option("--all", "everything", is_flag=True, help="Every conversation.")
 @click.option("--workspace", metavar="PATH", help="The conversations of this workspace.")
-@click.option(
-    "--older-than",
-    type=click.IntRange(0),
-    metavar="DAYS",
-    help="Turns asked over this many days ago.",
-)
+@click.option("--older-than", type=_DAYS, metavar="DAYS", help="Turns older than this many days.")
 @click.option(
     "--text",
     help="Turns and titles that hold exactly this text. With -, it is read from standard input.",
@@ -94,26 +83,17 @@ def purge(
     as_data: bool,
 ) -> None:
     """Remove many conversations or turns, pinned ones too. No later import brings them back."""
-    if text == "-":  # It keeps a secret out of the shell's history.
+    if text == "-":  # Reading it keeps a secret out of the shell's history.
         text = sys.stdin.buffer.readline().decode(errors="replace").rstrip("\r\n")
     if sum((everything, bool(workspace), older_than is not None, bool(text))) != 1:
         raise click.UsageError("Give one of --all, --workspace, --older-than and --text.")
     if workspace and Path(workspace).exists():
         workspace = Path(os.path.normpath(Path(workspace).absolute())).as_posix()
     before = None if older_than is None else max(0, now() - older_than * DAY_MS)
+    workspace = as_workspace(workspace) if workspace else None
+    what = Purge(all=everything, workspace=workspace, before=before, text=text or None)
     with LedgerService(create=False) as ledger:
-
-        def run(dry: bool) -> Removal:
-            chosen = Purge(
-                all=everything,
-                workspace=as_workspace(workspace) if workspace else None,
-                before=before,
-                text=text or None,
-                dry_run=dry,
-            )
-            return ledger.purge(chosen)
-
-        remove("Purge", run, yes, dry_run, as_data)
+        remove("Purge", lambda dry: ledger.purge(replace(what, dry_run=dry)), yes, dry_run, as_data)
 
 
 COMMANDS = (delete, purge)

@@ -54,9 +54,8 @@ def search(
     for hit in hits:
         place = f"turn {hit.number}{' (superseded)' * hit.superseded}, {local_time(hit.asked_at)}"
         name = click.style(escape.one_line(hit.title), bold=True)
-        click.echo(
-            f"{hit.conversation_id}  {name}  {place}\n  {hit.field}: {escape.one_line(hit.snippet)}"
-        )
+        click.echo(f"{hit.conversation_id}  {name}  {place}")
+        click.echo(f"  {hit.field}: {escape.one_line(hit.snippet)}")
     if not hits:
         click.echo("No turn matches.", err=True)
 

@@ -12,16 +12,8 @@ from pathlib import Path
 import click
 
 from chatledger.capture.watch_command import Follower
-from chatledger.cli.terminal import (
-    amount,
-    answer,
-    confirm,
-    count,
-    examples,
-    json_option,
-    progress_bar,
-    yes_option,
-)
+from chatledger.cli import terminal
+from chatledger.cli.terminal import amount, answer, count, examples, json_option, yes_option
 from chatledger.export import escape
 from chatledger.ledger import LedgerService
 from chatledger.mirror.actions import Pusher
@@ -59,21 +51,20 @@ def with_privacy(command: Callable[..., None]) -> Callable[..., None]:
 
 def _discovered() -> list[Path]:
     found = discovery.discover()
-    click.echo(
-        "Chats are kept in:" if found else "No editor's or agent's chat folder was found.", err=True
-    )
+    heading = "Chats are kept in:" if found else "No editor's or agent's chat folder was found."
+    click.echo(heading, err=True)
     for place in found:
         click.echo(escape.printable(f"  {place.program:16} {place.path}"), err=True)
     return [Path(place.path) for place in found]
 
 
-def _tell_problems(report: ImportReport) -> None:
+def _print_problems(report: ImportReport) -> None:
     for problem in report.problems:
         click.echo(escape.one_line(str(problem)), err=True)
 
 
-def _keep_limits(ledger: LedgerService) -> list[str]:
-    """Returns what the user should hear of it."""
+def _run_upkeep(ledger: LedgerService) -> list[str]:
+    """Runs the upkeep, and returns the messages to show the user."""
     pruned = ledger.upkeep.run()
     said = [f"The limits pruned {amount(pruned)}."] if pruned and pruned.turns else []
     return said + [notice.message for notice in ledger.upkeep.health().notices]
@@ -83,9 +74,7 @@ def _keep_limits(ledger: LedgerService) -> list[str]:
 @_PATHS
 @_EXCLUDE
 @with_privacy
-@click.option(
-    "--restore-deleted", is_flag=True, help="Bring back turns that were deleted or pruned."
-)
+@click.option("--restore-deleted", is_flag=True, help="Also restore deleted and pruned turns.")
 @yes_option
 @json_option
 def import_files(
@@ -102,9 +91,9 @@ def import_files(
     The format is detected. A bad file is named, the rest go in, and the exit status is 1.
     """
     if not paths and (paths := _discovered()) and sys.stdin.isatty():
-        confirm("Import them?", yes)
+        terminal.confirm("Import them?", yes)
     with LedgerService(create=bool(paths)) as ledger:
-        with progress_bar() as progress:
+        with terminal.progress_bar() as progress:
             report = ledger.import_files(paths, privacy, restore_deleted, progress, excluded)
         finish_import(ledger, report, as_data)
 
@@ -112,9 +101,9 @@ def import_files(
 def finish_import(
     ledger: LedgerService, report: ImportReport, as_data: bool, unit: str = "chat file"
 ) -> None:
-    _tell_problems(report)
+    _print_problems(report)
     answer(report, _describe(report, unit), as_data)
-    for message in _keep_limits(ledger) if report.new_turns or report.updated_turns else ():
+    for message in _run_upkeep(ledger) if report.new_turns or report.updated_turns else ():
         click.echo(message, err=True)
     sys.exit(1 if report.problems else 0)
 
@@ -132,7 +121,7 @@ def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str], as_data:
     if not paths:
         _discovered()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    told: list[str] = []
+    shown: list[str] = []
     with LedgerService() as ledger, suppress(KeyboardInterrupt):
         follower = Follower(ledger, privacy, excluded)
         if mirror := ledger.mirror.status():
@@ -141,19 +130,18 @@ def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str], as_data:
         while True:
             began = time.thread_time()
             try:
-                report = follower.step(
-                    paths or [Path(place.path) for place in discovery.discover()]
-                )
-                _tell_problems(report)
+                followed = paths or [Path(place.path) for place in discovery.discover()]
+                report = follower.step(followed)
+                _print_problems(report)
                 if report.new_turns or report.updated_turns:
                     answer(report, _describe(report), as_data)
-                messages = _keep_limits(ledger) if report.files else told
+                messages = _run_upkeep(ledger) if report.files else shown
             except DelayedError as error:
                 messages = [str(error)]
             for message in messages:
-                if message not in told:
+                if message not in shown:
                     click.echo(message, err=True)
-            told = messages
+            shown = messages
             time.sleep(min(10, max(1, 50 * (time.thread_time() - began))))
 
 
@@ -171,9 +159,8 @@ def _describe(report: ImportReport, unit: str = "chat file") -> str:
         f"{report.updated_turns:,} updated, {report.duplicate_turns:,} already stored."
     ]
     if report.deleted_turns:
-        lines.append(
-            f"Passed over {count(report.deleted_turns, 'deleted turn')}. --restore-deleted brings them back."
-        )
+        deleted = count(report.deleted_turns, "deleted turn")
+        lines.append(f"Passed over {deleted}. --restore-deleted brings them back.")
     if report.unknown_records:
         lines.append(f"Passed over {count(report.unknown_records, 'record')} of an unknown kind.")
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""What the commands share: printing, and asking before destruction."""
+"""What the commands share: options, printing, progress and confirmation."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -27,6 +27,7 @@ def print_json(value: object) -> None:
 
 
 def answer(data: object, sentence: str, as_data: bool) -> None:
+    """Prints a command's result: as JSON with --json, else as text."""
     click.echo(as_json.dumps(data) if as_data else sentence)
 
 
@@ -36,9 +37,8 @@ def count(number: int, noun: str) -> str:
 
 def amount(removal: Removal) -> str:
     about = "about " if removal.estimated else ""
-    return (
-        f"{about}{count(removal.turns, 'turn')} from {count(removal.conversations, 'conversation')}"
-    )
+    conversations = count(removal.conversations, "conversation")
+    return f"{about}{count(removal.turns, 'turn')} from {conversations}"
 
 
 def describe_limits(limits: Limits) -> str:

@@ -7,30 +7,18 @@ import click
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from chatledger.cli.terminal import (
-    amount,
-    answer,
-    confirm,
-    count,
-    describe_limits,
-    dry_run_option,
-    examples,
-    json_option,
-    print_json,
-    yes_option,
-)
+from chatledger.cli import terminal
+from chatledger.cli.terminal import amount, answer, count, examples, json_option, yes_option
 from chatledger.ledger import LedgerService, Telemetry, default_path, recovery
 from chatledger.model.upkeep import LimitChange
 
-_LIMIT = click.IntRange(1, 10**9)
+_LIMIT, _LIMIT_OR_0 = click.IntRange(1, 10**9), click.IntRange(0, 10**9)
 
 
 @click.command(epilog=examples("limits --max-size-mb 500 --max-age-days 365"))
-@click.option("--max-size-mb", type=_LIMIT, metavar="N", help="Of the ledger, with its WAL.")
-@click.option("--max-turns", type=_LIMIT, metavar="N", help="Per conversation.")
-@click.option(
-    "--max-age-days", type=click.IntRange(0, 10**9), metavar="N", help="0 means no limit."
-)
+@click.option("--max-size-mb", type=_LIMIT, metavar="N", help="The ledger's size, with its WAL.")
+@click.option("--max-turns", type=_LIMIT, metavar="N", help="Turns per conversation.")
+@click.option("--max-age-days", type=_LIMIT_OR_0, metavar="N", help="0 means no limit.")
 @yes_option
 @json_option
 def limits(
@@ -53,20 +41,16 @@ def limits(
     with LedgerService(create=change != LimitChange()) as ledger:
         result = ledger.upkeep.set_limits(replace(change, approved=yes))
         if not result.applied:
-            confirm(f"These limits remove {amount(result.removes)}. Apply them?", yes)
+            terminal.confirm(f"These limits remove {amount(result.removes)}. Apply them?", yes)
             result = ledger.upkeep.set_limits(replace(change, approved=True))
-    if as_data:
-        print_json(result.limits)
-        return
-    click.echo(f"Limits: {describe_limits(result.limits)}")
+    text = f"Limits: {terminal.describe_limits(result.limits)}"
     if result.removes.turns:
-        click.echo(
-            f"The next prune removes {amount(result.removes)}. To do it now: chatledger prune"
-        )
+        text += f"\nThe next prune removes {amount(result.removes)}. To do it now: chatledger prune"
+    answer(result.limits, text, as_data)
 
 
 @click.command(epilog=examples("prune --dry-run"))
-@dry_run_option
+@terminal.dry_run_option
 @json_option
 @click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
 def prune(dry_run: bool, as_data: bool) -> None:
@@ -74,10 +58,7 @@ def prune(dry_run: bool, as_data: bool) -> None:
     with LedgerService(create=False) as ledger:
         removal = ledger.upkeep.prune(dry_run)
         notices = ledger.upkeep.health().notices
-    if as_data:
-        print_json(removal)
-    else:
-        click.echo(f"{'Would prune' if dry_run else 'Pruned'} {amount(removal)}.")
+    answer(removal, f"{'Would prune' if dry_run else 'Pruned'} {amount(removal)}.", as_data)
     for notice in notices:
         if notice.code == "pins-over-limit":
             click.echo(notice.message, err=True)
@@ -88,7 +69,7 @@ def prune(dry_run: bool, as_data: bool) -> None:
 @click.option("--off", is_flag=True, help="Unpin it.")
 @json_option
 def pin(id: str, off: bool, as_data: bool) -> None:
-    """Spare a conversation from the limits."""
+    """Keep a conversation from being pruned."""
     with LedgerService(create=False) as ledger:
         summary = ledger.pin(id, not off)
     answer(summary, f"{'Unpinned' if off else 'Pinned'} {summary.id}.", as_data)
@@ -99,7 +80,7 @@ def pin(id: str, off: bool, as_data: bool) -> None:
 @click.argument("title")
 @json_option
 def rename(id: str, title: str, as_data: bool) -> None:
-    """Give a conversation a title. With an empty one, it gets that of its source again."""
+    """Give a conversation a title. An empty title restores the original one."""
     with LedgerService(create=False) as ledger:
         summary = ledger.rename(id, title)
     answer(summary, f"Renamed {summary.id}.", as_data)
@@ -110,14 +91,10 @@ def rename(id: str, title: str, as_data: bool) -> None:
 def verify(as_data: bool) -> None:
     """Check the file, every checksum and the derived tables. Exits with 1 on any finding."""
     verdict = recovery.verify(default_path())
-    if as_data:
-        print_json(verdict)
-    elif verdict.findings:
-        click.echo("\n".join([*verdict.findings, "To save all that can be read: chatledger reset"]))
-    else:
-        click.echo(
-            f"The ledger is sound: {count(verdict.rows, 'checksum')} and the derived tables agree."
-        )
+    text = f"The ledger is sound: {count(verdict.rows, 'checksum')} and the derived tables agree."
+    if verdict.findings:
+        text = "\n".join([*verdict.findings, "To save all that can be read: chatledger reset"])
+    answer(verdict, text, as_data)
     sys.exit(1 if verdict.findings else 0)
 
 
@@ -138,18 +115,16 @@ def backup(path: Path, force: bool, as_data: bool) -> None:
 @json_option
 def reset(yes: bool, as_data: bool) -> None:
     """Set a damaged ledger aside, and rebuild it with every turn that can still be read."""
-    confirm(f"Set {default_path()} aside and rebuild it?", yes)
+    terminal.confirm(f"Set {default_path()} aside and rebuild it?", yes)
     saved = recovery.reset(default_path(), Telemetry())
-    if as_data:
-        print_json(saved)
-        return
-    click.echo(
+    text = (
         f"Saved {count(saved.turns, 'turn')} in {count(saved.conversations, 'conversation')} "
         f"({saved.partial_turns:,} in part) and {count(saved.tombstones, 'tombstone')}.\n"
         f"Known to be lost: {count(saved.lost_turns, 'turn')}. "
         "An import brings back those that the editor still has.\n"
         f"The old file is {saved.set_aside}, until the next delete or purge."
     )
+    answer(saved, text, as_data)
 
 
 COMMANDS = (limits, prune, pin, rename, verify, backup, reset)

@@ -18,7 +18,7 @@ from chatledger.model.conversation import Summary, Turn
 from chatledger.model.fork import Restored
 
 _TOOL_RESULT, _TEXT_PART = 20, 21
-"""The editor revives an object by its `$mid`."""
+"""The `$mid` values that tell the editor which class to deserialise an object into."""
 _NO_RESULT = "[The result of this call was not stored.]"
 _AGENT = {
     "id": "github.copilot.editsAgent",
@@ -88,14 +88,8 @@ def _request(conversation: Summary, turn: Turn, place: int, lost: Counter[str]) 
             lost[step.kind] += 1
             continue
         if not rounds or (rounds[-1]["toolCalls"] and not isinstance(step, ToolCall)):
-            rounds.append(
-                {
-                    "id": f"{turn.id}-{place}-{len(rounds)}",
-                    "response": "",
-                    "toolCalls": [],
-                    "toolInputRetry": 0,
-                }
-            )
+            round_id = f"{turn.id}-{place}-{len(rounds)}"
+            rounds.append({"id": round_id, "response": "", "toolCalls": [], "toolInputRetry": 0})
         if isinstance(step, ToolCall):
             call_id = f"call_{turn.id}_{len(results)}"
             result = step.result.text if step.result else None
@@ -108,23 +102,16 @@ def _request(conversation: Summary, turn: Turn, place: int, lost: Counter[str]) 
         else:
             rounds[-1]["response"] += step.text
             shown.append({"value": escape.markdown(step.text or "")})
-    parents = {
-        "sessionId": conversation.session_id or conversation.id,
-        "turnId": turn.turn_id or turn.id,
-    }
+    session_id = conversation.session_id or conversation.id
+    parent = {"sessionId": session_id, "turnId": turn.turn_id or turn.id}
+    metadata = {"toolCallRounds": rounds, "toolCallResults": results, "replayParent": parent}
     return {
         "message": turn.prompt if turn.edited_prompt is None else turn.edited_prompt,
         "variableData": {"variables": []},
         "agent": _AGENT,
         "response": shown,
         "modelId": turn.model,
-        "result": {
-            "metadata": {
-                "toolCallRounds": rounds,
-                "toolCallResults": results,
-                "replayParent": parents,
-            }
-        },
+        "result": {"metadata": metadata},
     }
 
 

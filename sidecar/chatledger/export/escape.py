@@ -40,7 +40,7 @@ def fenced(text: str, language: str = "") -> str:
 def markdown(text: str) -> str:
     """Keeps the formatting of Markdown, but not its HTML, images or links that run commands.
 
-    A real parser has the last word. What it still finds active is shown as a code block.
+    The result is checked with a real parser. If that finds active content, all of it becomes a code block.
     """
     text = printable(text).strip("\n")
     if not _MAY_BE_ACTIVE.search(text):
@@ -48,9 +48,7 @@ def markdown(text: str) -> str:
     escaped = "\n".join(_escaped_lines(text))
     # An answer that was cut off may end inside a code block.
     candidates = (text, escaped, f"{escaped}\n```")
-    return next((candidate for candidate in candidates if _is_inert(candidate)), None) or fenced(
-        text
-    )
+    return next(filter(_is_safe, candidates), None) or fenced(text)
 
 
 def _escaped_lines(text: str) -> Iterator[str]:
@@ -70,7 +68,7 @@ def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     class Trusting(MarkdownIt):
-        """Other renderers accept links that this one would turn into plain text."""
+        """Parses every link as a link, since other renderers accept some that this one refuses."""
 
         def validateLink(self, url: str) -> bool:
             return True
@@ -78,7 +76,7 @@ def _parser() -> "MarkdownIt":
     return Trusting("commonmark", {"maxNesting": 200}).enable("table")
 
 
-def _is_inert(text: str) -> bool:
+def _is_safe(text: str) -> bool:
     found: dict[str, Any] = {}
     blocks = _parser().parse(f"{text}\n\n{_END}", found)
     if found.get("references") or len(blocks) < 2 or blocks[-2].content != _END:

@@ -43,10 +43,7 @@ def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
 
 
 def write(path: Path, pieces: Iterable[str], overwrite: bool = False) -> None:
-    with (
-        replacing(path, overwrite) as scratch,
-        scratch.open("w", encoding="utf-8", newline="") as file,
-    ):
-        file.writelines(pieces)
+    with replacing(path, overwrite) as scratch, scratch.open("wb") as file:
+        file.writelines(piece.encode() for piece in pieces)
         file.flush()
         os.fsync(file.fileno())

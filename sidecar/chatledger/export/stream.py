@@ -1,4 +1,4 @@
-"""What a writer is given."""
+"""One conversation, as it is handed to the JSON or Markdown writer."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

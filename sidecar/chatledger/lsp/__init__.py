@@ -4,7 +4,7 @@ import gc
 
 
 def start() -> None:
-    gc.disable()  # It takes a third of a second to load, and all that it makes stays.
+    gc.disable()  # Collecting would only slow the imports: the objects that they make all stay.
     from chatledger.lsp.server import serve
 
     gc.freeze()

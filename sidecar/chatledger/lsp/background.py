@@ -1,4 +1,4 @@
-"""A window's work that nobody waits for: upkeep, pending purges, and getting over faults."""
+"""A window's background threads: upkeep, pending purges, fault recovery and mirror pushes."""
 
 import time
 from typing import NoReturn
@@ -10,7 +10,7 @@ from chatledger.model.errors import LedgerError, NotPermittedError
 _TICK = 1.0
 _UPKEEP_AFTER_WRITE = 3.0
 _UPKEEP_WHEN_IDLE = 120.0
-"""Time alone can make a turn too old, or end the wait after a warning."""
+"""Upkeep is due even without writes: turns grow too old, and a warning's waiting time ends."""
 
 
 def run(window: Window) -> NoReturn:
@@ -37,17 +37,17 @@ def run(window: Window) -> NoReturn:
         except NotPermittedError:
             pass  # Persistence was turned off during the upkeep.
         except Exception as error:
-            window.background_ended(error)
+            window.report_background(error)
 
 
 def push(window: Window) -> NoReturn:
-    """On a thread of its own, so that a slow server holds nothing else up."""
+    """Pushes to the mirror. It has its own thread, so that a slow server does not delay upkeep."""
     while True:
         time.sleep(_TICK)
         try:
             if window.state == "on" and (ledger := window.open_ledger):
                 window.pusher.step(ledger, lambda _: window.permitted_ledger())
         except LedgerError:
-            pass  # The other chores meet the same fault, and report it.
+            pass  # The thread in `run` meets the same fault, and reports it.
         except Exception as error:
             log.unexpected(error)

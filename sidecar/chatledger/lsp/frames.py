@@ -11,9 +11,13 @@ _LENGTH = re.compile(rb"content-length[ \t]*:[ \t]*([^\r\n]{0,100})\r?\n", re.IG
 _BLANK_LINE = re.compile(rb"(?:[^\r\n]++\r?\n)*+\r?\n")
 _NEXT_FRAME = re.compile(rb"content-length[ \t]*:[ \t]*\d{1,20}\r\n", re.IGNORECASE)
 _MAX_HEADER_BYTES = 8192
+_LOOKAHEAD = 40
+"""The most bytes that a well-formed Content-Length line takes."""
+_NO_LENGTH = "the frame has no Content-Length header"
+_TOO_SHORT = "the frame is shorter than its Content-Length"
 
 Read = Callable[[float | None], bytes | None]
-"""Waits that long at most for more bytes. None means that none came, and empty the end."""
+"""Reads more bytes, with a timeout in seconds. Returns None on a timeout, and b"" at the end."""
 
 
 class Frame(NamedTuple):
@@ -41,17 +45,12 @@ class _Input:
 
 def split(read: Read) -> Iterator[Frame]:
     source = _Input(read)
-    lost = False
-    """The bytes up to the next header belong to a frame that was already refused."""
+    after_damage = False  # If so, stray bytes belong to the frame that was already refused.
     while source.data or source.more(wait=None):
-        frame = _next(source)
-        if frame and not (lost and frame.damage == _NO_LENGTH):
-            yield frame
-        if frame:
-            lost = bool(frame.damage) or not frame.body.rstrip().endswith(b"}")
-
-
-_NO_LENGTH = "the frame has no Content-Length header"
+        if frame := _next(source):
+            if not (after_damage and frame.damage == _NO_LENGTH):
+                yield frame
+            after_damage = bool(frame.damage) or not frame.body.rstrip().endswith(b"}")
 
 
 def _next(source: _Input) -> Frame | None:
@@ -71,41 +70,34 @@ def _next(source: _Input) -> Frame | None:
         return Frame(b"", "the frame is larger than the limit of 512 MB")
     while not (rest := _BLANK_LINE.match(source.data, 0, _MAX_HEADER_BYTES)):
         if len(source.data) > _MAX_HEADER_BYTES or not source.more():
-            return Frame(b"", "the frame's header does not end in a blank line")
-    if b"{" in rest[0]:
+            break
+    if not rest or b"{" in rest[0]:
         return Frame(b"", "the frame's header does not end in a blank line")
     source.take(rest.end())
     return _body(source, int(length))
 
 
 def _body(source: _Input, length: int) -> Frame:
-    """A length that is too long must not swallow the next frame. JSON cannot hold its header."""
-    searched = 0
+    """Stops at a header inside the body, so that a wrong length cannot swallow the next frame."""
+    searched, end = 0, length + _LOOKAHEAD
     while True:
-        carriage_return = source.data.find(b"\r", searched, length + 40)
-        following = carriage_return >= 0 and _NEXT_FRAME.search(
-            source.data, max(0, carriage_return - 100), length + 40
-        )
+        # A header ends in a carriage return, which is rare in JSON and quick to find.
+        found = source.data.find(b"\r", searched, end)
+        following = found >= 0 and _NEXT_FRAME.search(source.data, max(0, found - 100), end)
         if following and following.start() < length:
-            return Frame(
-                source.take(following.start()), "the frame is shorter than its Content-Length"
-            )
+            return Frame(source.take(following.start()), _TOO_SHORT)
         if len(source.data) >= length and not _ends_inside_a_header(source.data, length):
             return Frame(source.take(length))
         searched = max(0, len(source.data) - 1)
         if not source.more():
-            return Frame(source.take(length), "the frame is shorter than its Content-Length")
+            return Frame(source.take(length), _TOO_SHORT)
 
 
 def _ends_inside_a_header(data: bytearray, length: int) -> bool:
     """Whether the last bytes of a body may be the first of a header that is still arriving."""
-    if len(data) > length + 40:
+    if len(data) > length + _LOOKAHEAD:
         return False
-    _, c, rest = data[-40:].lower().rpartition(b"c")
+    _, c, rest = data[-_LOOKAHEAD:].lower().rpartition(b"c")
     name, number = (c + rest)[:15], rest[14:].strip(b" \t\r")
-    return (
-        len(data) - len(rest) <= length
-        and bool(c)
-        and b"content-length:".startswith(name)
-        and (not number or number.isdigit())
-    )
+    is_header = b"content-length:".startswith(name) and (not number or number.isdigit())
+    return bool(c) and is_header and len(data) - len(rest) <= length

@@ -11,13 +11,7 @@ from chatledger.model.errors import Code
 from chatledger.model.fork import Edit
 from chatledger.model.mirror import Choices, Target
 from chatledger.model.record import Count, Name, Record, Time
-from chatledger.model.reports import (
-    ExportFormat,
-    Place,
-    Problem,
-    Purge,
-    Totals,
-)
+from chatledger.model.reports import ExportFormat, Place, Problem, Purge, Totals
 from chatledger.model.search import Hit
 from chatledger.model.upkeep import Event, Health
 
@@ -26,22 +20,22 @@ FilePath = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 
 
 class ConfigureParams(Privacy, kw_only=True, frozen=True):
-    """The facts of a window. The sidecar decides what follows from them."""
+    """A window's settings and trust. The sidecar decides from them what may be stored."""
 
     enabled: bool
     workspace_trusted: bool = False
     allow_untrusted: bool = False
     """The user opted in for this untrusted workspace."""
     since: Time | None = None
-    """Since when all of these facts have held. A restarted sidecar catches up from then."""
+    """Since when these settings have been in force. A restarted sidecar catches up from then."""
     enabled_since: Time | None = None
-    """Since when `enabled` has had this value, if that is longer. The editor's latest word holds."""
+    """When `enabled` last changed, if before `since`. Among windows, the latest change wins."""
     capture_while_closed: bool = False
-    """A trusted workspace's consent covers its agents until it is withdrawn, window or no window."""
+    """Also capture a trusted workspace's agents while its window is closed."""
     workspace: str | None = None
     """The path of the open folder or workspace file."""
     workspace_folders: tuple[str, ...] = ()
-    """Agents that work in these folders of a trusted workspace are captured, but not for a remote URI."""
+    """Agents that work in these folders are captured if the workspace is trusted and local."""
     exclude_folders: tuple[str, ...] = ()
     """Nothing is captured in these folders, or below them."""
     chat_folder: FilePath | None = None
@@ -50,7 +44,7 @@ class ConfigureParams(Privacy, kw_only=True, frozen=True):
 
 class StatusParams(Record, kw_only=True, frozen=True):
     session_id: Name | None = None
-    """A session or conversation id. Left out, the chat last in focus, or else the workspace's latest."""
+    """A session or conversation id. Defaults to the chat last in focus, or the workspace's latest."""
 
 
 class Fault(Record, kw_only=True, frozen=True):
@@ -75,7 +69,7 @@ class Status(Record, kw_only=True, frozen=True):
     """What capture could not read."""
     health: Health | None = None
     events: list[Event] = []
-    """The latest, oldest first."""
+    """The latest telemetry events, oldest first."""
 
 
 class AppendResult(Record, kw_only=True, frozen=True):
@@ -131,7 +125,7 @@ class SearchResult(Record, kw_only=True, frozen=True):
 class PageParams(Record, kw_only=True, frozen=True):
     id: Name
     turn_id: Name | None = None
-    """Picks the branch, and the page unless that is given. Our id or its source's."""
+    """A turn's id, ours or its source's. It picks the branch, and the page unless `page` is given."""
     every_branch: bool = False
     page: Count | None = None
     limit: PageSize = 50
@@ -140,7 +134,7 @@ class PageParams(Record, kw_only=True, frozen=True):
 class RenameParams(Record, kw_only=True, frozen=True):
     id: Name
     title: Annotated[str, Meta(max_length=1024)]
-    """Empty for the title that its source gave it."""
+    """An empty title restores the one that the source gave."""
 
 
 class TurnParams(Record, kw_only=True, frozen=True):
@@ -155,7 +149,7 @@ class ForkParams(TurnParams, kw_only=True, frozen=True):
 class RestoreParams(Record, kw_only=True, frozen=True):
     id: Name
     turn_id: Name | None = None
-    """The last turn to restore. Left out, the current branch."""
+    """The last turn to restore. Defaults to the end of the current branch."""
 
 
 class ImportParams(Record, kw_only=True, frozen=True):
@@ -196,14 +190,14 @@ class SnapshotParams(Record, kw_only=True, frozen=True):
     text: str | None
     """What the editor exported of the chat in focus: empty if there is none, null if it failed."""
     manual: bool = False
-    """The user asked for it, and not `chatledger/snapshotWanted`."""
+    """True if the user asked for the snapshot, false in answer to `chatledger/snapshotWanted`."""
 
 
 class SnapshotResult(Record, kw_only=True, frozen=True):
     conversation: Summary | None
     """The chat in focus, if the ledger holds any of it."""
     saved_turns: Count
-    """New or updated."""
+    """How many turns were new or updated."""
 
 
 class PayloadResult(Record, kw_only=True, frozen=True):
@@ -243,7 +237,7 @@ class RemoteParams(Record, kw_only=True, frozen=True):
     """postgresql://USER@HOST:PORT/DATABASE"""
     ca_file: FilePath | None = None
     password: str | None = None
-    """The sidecar keeps it in memory alone. Left out, libpq looks in its own files."""
+    """The sidecar keeps the password only in memory. Without one, libpq reads its password file."""
 
 
 class ConnectParams(RemoteParams, kw_only=True, frozen=True):
@@ -272,13 +266,13 @@ class RemoteResult(Record, kw_only=True, frozen=True):
     target: Target | None
     """The mirror last connected, if there was one."""
     turns: Count = 0
-    """Pushed or erased."""
+    """How many turns were pushed or erased."""
 
 
 PREFIX = "chatledger/"
 
 STATUS_CHANGED = "chatledger/statusChanged"
-"""A notification to the client, with a `Status`, after anything stored or its state changed."""
+"""A notification to the client, with a `Status`, after a write or a change of state."""
 
 SNAPSHOT_WANTED = "chatledger/snapshotWanted"
 """A notification to the client, which answers with a `chatledger/snapshot` request."""

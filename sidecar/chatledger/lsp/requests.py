@@ -15,13 +15,7 @@ from chatledger.lsp import protocol as p
 from chatledger.lsp.window import Window
 from chatledger.mirror import actions
 from chatledger.model.conversation import Conversation, Page, Summary
-from chatledger.model.errors import (
-    BusyError,
-    DiskFullError,
-    InvalidInputError,
-    NotPermittedError,
-    StoreError,
-)
+from chatledger.model.errors import InvalidInputError, NotPermittedError, StoreError
 from chatledger.model.fork import Answer, Draft, Fork, Restored, Transcript
 from chatledger.model.observation import NewTurn
 from chatledger.model.record import Record
@@ -46,9 +40,9 @@ class Request(NamedTuple):
     params: type[Record]
     result: type[Record]
     writes: bool
-    """It may change what the ledger holds, so views have to be refreshed."""
+    """True if the request may change the ledger, so that the editor must refresh its views."""
     slow: bool
-    """It starts in its turn, but later requests do not wait for it."""
+    """True if later requests do not wait for this one. It still waits for earlier ones."""
 
 
 REQUESTS: dict[str, Request] = {}
@@ -77,7 +71,7 @@ def status(call: Call, params: p.StatusParams) -> p.Status:
 
 
 def _store(window: Window, work: Callable[[LedgerService], Appended]) -> p.AppendResult:
-    """A turn that cannot be stored is an answer and not an error, so the caller's chat goes on."""
+    """Runs a write. A failure is a result and not an error, so that the caller's chat goes on."""
     window.follow_switch()
     state = window.state
     if state != "on":
@@ -85,14 +79,11 @@ def _store(window: Window, work: Callable[[LedgerService], Appended]) -> p.Appen
     try:
         appended = work(window.permitted_ledger())
     except StoreError as error:
-        window.note(error)
-        if isinstance(error, BusyError):
-            return p.AppendResult(persisted=False, reason="busy")
-        return p.AppendResult(
-            persisted=False,
-            reason="disk-full" if isinstance(error, DiskFullError) else "unavailable",
-        )
-    window.note(None)
+        window.note_outcome(error)
+        if error.code == "busy" or error.code == "disk-full":
+            return p.AppendResult(persisted=False, reason=error.code)
+        return p.AppendResult(persisted=False, reason="unavailable")
+    window.note_outcome(None)
     if appended.outcome == "deleted":
         return p.AppendResult(persisted=False, reason="deleted")
     return p.AppendResult(
@@ -107,10 +98,8 @@ def _store(window: Window, work: Callable[[LedgerService], Appended]) -> p.Appen
 def append_turn(call: Call, turn: NewTurn) -> p.AppendResult:
     """Stores a turn."""
     window = call.window
-    return _store(
-        window,
-        lambda ledger: ledger.append(turn, window.privacy, window.trust, window.facts.workspace),
-    )
+    privacy, trust, workspace = window.privacy, window.trust, window.facts.workspace
+    return _store(window, lambda ledger: ledger.append(turn, privacy, trust, workspace))
 
 
 @request("logPayload", writes=True)
@@ -119,12 +108,8 @@ def log_payload(call: Call, params: p.LogPayloadParams) -> p.AppendResult:
     sent = params.messages or params.hash
     if not sent or (params.messages and params.hash):
         raise InvalidInputError("Give one of `messages` and `hash`")
-    return _store(
-        call.window,
-        lambda ledger: ledger.log_payload(
-            params.session_id, params.turn_id, sent, params.at, call.window.privacy
-        ),
-    )
+    logged = (params.session_id, params.turn_id, sent, params.at, call.window.privacy)
+    return _store(call.window, lambda ledger: ledger.log_payload(*logged))
 
 
 @request("list")
@@ -151,9 +136,8 @@ def search(call: Call, params: Search) -> p.SearchResult:
 @request("page")
 def page(call: Call, params: p.PageParams) -> Page:
     """Reads a page of one branch, or the page with a turn."""
-    return call.window.ledger().page(
-        params.id, params.turn_id, params.every_branch, params.page, params.limit
-    )
+    ledger = call.window.ledger()
+    return ledger.page(params.id, params.turn_id, params.every_branch, params.page, params.limit)
 
 
 @request("rename", writes=True)
@@ -207,14 +191,9 @@ def import_files(call: Call, params: p.ImportParams) -> ImportReport:
         call.window.permitted_ledger()  # Turning persistence off stops a running import.
         call.progress(done, total)
 
-    paths = list(map(Path, params.paths))
-    return call.window.permitted_ledger().import_files(
-        paths,
-        call.window.privacy,
-        params.restore_deleted,
-        progress,
-        call.window.facts.exclude_folders,
-    )
+    ledger, privacy = call.window.permitted_ledger(), call.window.privacy
+    paths, excluded = list(map(Path, params.paths)), call.window.facts.exclude_folders
+    return ledger.import_files(paths, privacy, params.restore_deleted, progress, excluded)
 
 
 @request("export", slow=True)
@@ -268,13 +247,13 @@ def discover(call: Call, params: p.NoParams) -> p.DiscoverResult:
 
 @request("pin", writes=True)
 def pin(call: Call, params: p.PinParams) -> Summary:
-    """Spares a conversation from the limits."""
+    """Pins a conversation, so that it is never pruned, or unpins it."""
     return call.window.ledger().pin(params.id, params.pinned)
 
 
 @request("setLimits", writes=True)
 def set_limits(call: Call, params: LimitChange) -> LimitResult:
-    """Changes the limits, or says what that would remove."""
+    """Changes the limits, or says what the change would remove."""
     return call.window.permitted_ledger().upkeep.set_limits(params)
 
 
@@ -308,14 +287,13 @@ def reset(call: Call, params: p.ResetParams) -> Salvage:
 
 @request("remoteConnect", writes=True, slow=True)
 def remote_connect(call: Call, params: p.ConnectParams) -> p.ConnectResult:
-    """Says what a mirror means, or turns it on."""
+    """Returns the warning about a mirror, and turns the mirror on if the user has approved."""
     ledger, target = call.window.permitted_ledger(), mirroring.target(params.url, params.ca_file)
     if params.approved:
         actions.connect(ledger, target, params.choices, params.password)
         call.window.pusher.remember(target, params.password)
-    return p.ConnectResult(
-        target=target, warning=mirroring.warning(target), connected=params.approved
-    )
+    warning = mirroring.warning(target)
+    return p.ConnectResult(target=target, warning=warning, connected=params.approved)
 
 
 @request("remotePassword")
@@ -327,7 +305,7 @@ def remote_password(call: Call, params: p.PasswordParams) -> p.NoParams:
 
 @request("remotePush", slow=True)
 def remote_push(call: Call, params: p.NoParams) -> p.RemoteResult:
-    """Sends what is waiting now."""
+    """Sends the waiting turns and deletions to the mirror now."""
     ledger = call.window.ledger()
     turns = actions.push(ledger, call.window.pusher.password, pushed=lambda _: call.progress(0, 1))
     return p.RemoteResult(target=ledger.mirror.last_target(), turns=turns)
@@ -338,14 +316,8 @@ def remote_restore(call: Call, params: p.RemoteRestoreParams) -> ImportReport:
     """Imports from a mirror. Can be cancelled."""
     window, target = call.window, mirroring.target(params.url, params.ca_file)
     password = params.password or window.pusher.password(target)
-    return actions.restore(
-        window.permitted_ledger(),
-        target,
-        password,
-        window.privacy,
-        params.restore_deleted,
-        call.progress,
-    )
+    ledger, privacy = window.permitted_ledger(), window.privacy
+    return actions.restore(ledger, target, password, privacy, params.restore_deleted, call.progress)
 
 
 @request("remoteDisconnect", writes=True)
@@ -362,6 +334,5 @@ def remote_erase(call: Call, params: p.NoParams) -> p.RemoteResult:
     mirror = call.window.ledger().mirror
     if mirror.current() or not (target := mirror.last_target()):
         raise NotPermittedError("Only a mirror that has been turned off can be erased")
-    return p.RemoteResult(
-        target=target, turns=actions.erase(target, call.window.pusher.password(target))
-    )
+    erased = actions.erase(target, call.window.pusher.password(target))
+    return p.RemoteResult(target=target, turns=erased)

@@ -11,9 +11,11 @@ import queue
 import re
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from lsprotocol.types import ErrorCodes
+from lsprotocol.types import ErrorCodes as Codes
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import JsonRPCRequestMessage
@@ -31,11 +33,15 @@ class Server(LanguageServer):
 
 
 def listen(server: Server, ended: Callable[[], object]) -> None:
-    """Starts the threads that read. All that follows from a frame happens on the running loop."""
+    """Starts reading standard input. Messages are handled on the running event loop.
+
+    A read of a pipe cannot time out on every system. So one thread only fills a queue, and the second
+    waits on that queue with a timeout, which lets it answer a frame that never ends.
+    """
     loop = asyncio.get_running_loop()
     chunks: queue.Queue[bytes] = queue.Queue(64)
 
-    # On Windows, a library that loads while a thread waits on standard input waits with it.
+    # On Windows, loading a library blocks while a thread reads descriptor 0, so read a duplicate.
     source = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
@@ -57,9 +63,7 @@ def listen(server: Server, ended: Callable[[], object]) -> None:
             except decoding.BadJSONError as error:
                 found = _ID.search(frame.body, 0, 200)
                 request_id = decoding.decode(found[1].lstrip(b"0") or b"0") if found else None
-                loop.call_soon_threadsafe(
-                    _refuse, server, request_id, ErrorCodes.ParseError, str(error)
-                )
+                loop.call_soon_threadsafe(_refuse, server, request_id, Codes.ParseError, str(error))
         loop.call_soon_threadsafe(ended)
 
     for target in (pump, decode):
@@ -78,11 +82,8 @@ def _message(frame: frames.Frame) -> Any:
 
 def _refuse(server: Server, request_id: object, code: int, cause: str) -> None:
     message = cause[0].upper() + cause[1:]
-    error = {
-        "code": code,
-        "message": message,
-        "data": {"code": "invalid-input", "message": message},
-    }
+    data = {"code": "invalid-input", "message": message}
+    error = {"code": code, "message": message, "data": data}
     body = json.dumps({"jsonrpc": "2.0", "id": request_id, "error": error}).encode()
     assert server.protocol.writer is not None
     server.protocol.writer.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
@@ -94,30 +95,24 @@ def _dispatch(server: Server, message: Any) -> None:
     request_id = fields.get("id") if type(fields.get("id")) in (int, str) else None
     if method is None and ("result" in fields or "error" in fields):
         return  # We send no requests, so there is nothing to answer.
-    if (
-        fields.get("jsonrpc") != "2.0"
-        or not isinstance(method, str)
-        or ("id" in fields and request_id is None)
-    ):
+    refuse = partial(_refuse, server, request_id)
+    has_bad_id = "id" in fields and request_id is None
+    if fields.get("jsonrpc") != "2.0" or not isinstance(method, str) or has_bad_id:
         cause = 'a request is an object with "jsonrpc": "2.0", a "method", and a number or string as "id"'
-        _refuse(server, request_id, ErrorCodes.InvalidRequest, cause)
-    elif server.is_shut_down and request_id is not None:
-        _refuse(server, request_id, ErrorCodes.InvalidRequest, "the server was shut down")
-    elif method in (_NOTIFICATIONS if request_id is None else _REQUESTS):
+        refuse(Codes.InvalidRequest, cause)
+    elif request_id is None:
+        if method in _NOTIFICATIONS:
+            with suppress(JsonRpcException):
+                server.protocol.handle_message(server.protocol.structure_message(fields))
+    elif server.is_shut_down:
+        refuse(Codes.InvalidRequest, "the server was shut down")
+    elif method in _REQUESTS:
         try:
             server.protocol.handle_message(server.protocol.structure_message(fields))
-            server.is_shut_down |= method == "shutdown"
+            server.is_shut_down = method == "shutdown"
         except JsonRpcException:
-            if request_id is not None:
-                _refuse(
-                    server,
-                    request_id,
-                    ErrorCodes.InvalidParams,
-                    f"the parameters of {method} are not valid",
-                )
-    elif request_id is not None and method in server.protocol.fm.features:
+            refuse(Codes.InvalidParams, f"the parameters of {method} are not valid")
+    elif method in server.protocol.fm.features:
         server.protocol.handle_message(JsonRPCRequestMessage(request_id, method, "2.0", params))
-    elif request_id is not None:
-        _refuse(
-            server, request_id, ErrorCodes.MethodNotFound, f"there is no request {method[:100]}"
-        )
+    else:
+        refuse(Codes.MethodNotFound, f"there is no request {method[:100]}")

@@ -38,22 +38,22 @@ class Window:
         self.facts = ConfigureParams(enabled=False)
         self._excluded = False
         self._period: Period | None = None
-        """What this window's consent would cover, if it has a chat folder."""
+        """The consent period that this window opens when it may store. None without a chat folder."""
         self.changed, self._want_snapshot = changed, want_snapshot
         self.pusher = Pusher()
         self._telemetry = Telemetry(log.event)
         self._since: int | None = None
         self._switched_off = False
-        """The ledger's latest word on this editor is "off", whatever this window's facts say."""
+        """True if another window of this editor has turned persistence off since."""
         self._unrecorded: list[Callable[[LedgerService], None]] = []
-        """Changes of consent that the ledger has yet to take."""
+        """Changes of consent that are still to be written to the ledger."""
         self._switching, self._opening = threading.RLock(), threading.Lock()
         self._ledger: LedgerService | None = None
         self._watcher: Watcher | None = None
         self._resets = recovery.resets(default_path())
         self._delay: DelayedError | None = None
         self._failure: LedgerError | None = None
-        """Stays until the window reloads or the ledger is reset."""
+        """A fault that stops capture until the window reloads or the ledger is reset."""
 
     @property
     def state(self) -> State:
@@ -91,7 +91,7 @@ class Window:
         return ledger if ledger and ledger.on_disk and not self._failure else None
 
     def ledger(self) -> LedgerService:
-        """For reading and removing, which need no consent. Only consent creates the file."""
+        """The ledger, for reading and removing. The file is created only if persistence is on."""
         with self._opening:
             if self._ledger is None or not self._ledger.on_disk:
                 if self._failure:
@@ -106,7 +106,7 @@ class Window:
         return self.ledger()
 
     def permitted_ledger(self) -> LedgerService:
-        """For storing."""
+        """The ledger, for storing. Raises unless the user has consented."""
         self.follow_switch()
         if cause := _NOT_PERMITTED.get(self.state):
             raise NotPermittedError(f"Chat history is not being persisted: {cause}")
@@ -117,7 +117,7 @@ class Window:
         facts = replace(
             given,
             workspace=worktrees.main_folder(folders[0]) if given.workspace else None,
-            # An agent on this machine that works at the path of a remote folder is not in it.
+            # A local agent that works at the same path as a remote folder must not be captured.
             workspace_folders=tuple(map(_path, filter(_is_local, given.workspace_folders))),
             exclude_folders=tuple(map(_path, given.exclude_folders)),
         )
@@ -126,13 +126,13 @@ class Window:
             if not is_first and replace(facts, since=before.since) == before:
                 return
             self._stop_watching()
-            # Only a process that has just started can have missed any time.
+            # Only a new process has time to catch up on. Later changes count from now.
             self._since = min(facts.since, now()) if is_first and facts.since is not None else now()
             self.facts = facts
             every = (each for folder in folders for each in worktrees.both(folder))
             self._excluded = consent.any_within(every, facts.exclude_folders)
             self._period = self._period_from(self._since, is_empty_window=not folders)
-            self._record(is_first, switched=is_first or facts.enabled != before.enabled)
+            self._queue_consent(is_first, switched=is_first or facts.enabled != before.enabled)
             self._watch()
 
     def _period_from(self, since: int, is_empty_window: bool) -> Period | None:
@@ -150,8 +150,8 @@ class Window:
             opened_at=since,
         )
 
-    def _record(self, is_first: bool, switched: bool) -> None:
-        """Tells the editor's other windows, and later sidecars, what this one's facts now are."""
+    def _queue_consent(self, is_first: bool, switched: bool) -> None:
+        """Saves this window's consent settings, for the editor's other windows and later sidecars."""
         facts, period = self.facts, self._period
         if period is None:
             return
@@ -161,8 +161,8 @@ class Window:
         def record(ledger: LedgerService) -> None:
             if switched:
                 ledger.consent.switch(switch, just_now=not is_first)
-            # A window whose setting is out of date has no say. A switch at a known time only
-            # pauses lasting consent, since no period covers the time until it is switched on.
+            # A window whose setting is out of date must not change lasting consent. Switching off
+            # at a known time need not end it either: no period covers the time that is off.
             is_current = facts.enabled != ledger.consent.is_switched_off(switch.editor)
             pauses = facts.capture_while_closed and not (facts.enabled or is_first)
             if is_current and not pauses:
@@ -174,7 +174,7 @@ class Window:
         self.record_consent()
 
     def record_consent(self) -> None:
-        """What a busy or full ledger refuses stays waiting, and this is called again."""
+        """Writes the queued changes of consent. If that fails, the background thread tries again."""
         with self._switching:
             try:
                 while self._unrecorded:
@@ -182,7 +182,7 @@ class Window:
                         self._unrecorded[0](ledger)
                     del self._unrecorded[0]
             except StoreError as error:
-                self.note(error)
+                self.note_outcome(error)
 
     def follow_switch(self) -> None:
         """Learns whether any window of this editor has switched persistence off."""
@@ -193,12 +193,11 @@ class Window:
                 self._switched_off = ledger.consent.is_switched_off(editor)
 
     def _watch(self) -> None:
-        """The watcher runs on while another window's "off" holds, to notice when that ends."""
+        """Starts the watcher, even if another window has switched off, to notice when that ends."""
         self._switched_off = False
         if self.state == "on" and self._since is not None:
-            self._watcher = Watcher(
-                self._usable_ledger, self._period, self.background_ended, self._want_snapshot
-            )
+            ledger, report = self._usable_ledger, self.report_background
+            self._watcher = Watcher(ledger, self._period, report, self._want_snapshot)
         self.follow_switch()
 
     def _stop_watching(self) -> None:
@@ -206,15 +205,15 @@ class Window:
         if watcher:
             watcher.stop(_STOP_SECONDS)
 
-    def background_ended(self, error: Exception | None) -> None:
+    def report_background(self, error: Exception | None) -> None:
         if error and not isinstance(error, LedgerError):
             error = log.unexpected(error)
             self._failure = self._failure or error
-        self.note(error)
+        self.note_outcome(error)
         self.changed()
 
-    def note(self, error: Exception | None) -> None:
-        """Takes note of how a use of the ledger ended."""
+    def note_outcome(self, error: Exception | None) -> None:
+        """Updates the window's fault after a use of the ledger. None means that the use succeeded."""
         before = self.fault
         if error is None:
             self._delay = None
@@ -228,10 +227,10 @@ class Window:
             self._telemetry.emit(Event(name="recovered", at=now(), code=before.code))
 
     def recover(self) -> None:
-        """Clears a delay once the ledger takes writes. A watcher that is behind says so itself."""
+        """Clears a delay once the ledger takes writes. A delayed watcher clears its own."""
         if not (self._watcher and self._watcher.delayed):
             self.ledger().probe()
-            self.background_ended(None)
+            self.report_background(None)
 
     def reset(self) -> Salvage:
         with self._switching:
@@ -245,7 +244,7 @@ class Window:
             return saved
 
     def follow_reset(self) -> None:
-        """Goes on with the rebuilt ledger, if any process has reset it."""
+        """Reopens the ledger if any process has reset it."""
         with self._switching:
             if self._resets != recovery.resets(default_path()):
                 self._stop_watching()
@@ -260,7 +259,7 @@ class Window:
             ledger.close()
 
     def _start_over(self) -> None:
-        """The facts held all along, so the new period covers the time of the fault too."""
+        """Resumes capture after a reset. The new consent period also covers the time of the fault."""
         if self._resets != (resets := recovery.resets(default_path())):
             self._resets, self._failure, self._delay = resets, None, None
         self._watch()
@@ -271,18 +270,20 @@ class Window:
         live = self.live
         events = list(self._telemetry.unsaved.copy())
         if self.state in ("untrusted", "excluded") and self.open_ledger:
-            with suppress(StoreError):  # Its replay view shows the mirror too.
+            with suppress(StoreError):  # The replay view shows the mirror's status even here.
                 health = self.ledger().upkeep.health()
         if self.state == "on" or session_id:
             try:
                 ledger = self.ledger()
-                meant = session_id or (live.in_focus if live else None)
-                conversation = ledger.find(meant) if meant else None
+                wanted = session_id or (live.in_focus if live else None)
+                conversation = ledger.find(wanted) if wanted else None
                 if not (conversation or session_id):
                     conversation = ledger.latest(self.facts.workspace)
                 totals, health, events = ledger.totals(), ledger.upkeep.health(), ledger.events()
             except StoreError as error:
-                self.note(error)
+                self.note_outcome(error)
+        if health and live:
+            health = replace(health, notices=health.notices + live.notices)
         return Status(
             state=self.state,
             persisted=self.state == "on" and (conversation is not None or session_id is None),
@@ -292,14 +293,12 @@ class Window:
             path=str(default_path()),
             fault=self.fault,
             problems=self._watcher.problems if self._watcher else [],
-            health=replace(health, notices=health.notices + live.notices)
-            if health and live
-            else health,
+            health=health,
             events=events,
         )
 
     def leave(self) -> None:
-        """Closing folds the WAL into the file. That is not worth waiting long for."""
+        """Stops capture and closes the ledger. Closing checkpoints the WAL, so the wait is limited."""
         self._stop_watching()
         closing = threading.Thread(target=self._close, daemon=True)
         closing.start()
@@ -311,6 +310,6 @@ def _is_local(folder: str) -> bool:
 
 
 def _path(folder: str) -> str:
-    """Spelt as an import spells it, whether it came as a path or a URI."""
+    """Normalises a path or URI to the spelling that an import gives the same folder."""
     path = os.path.expanduser(path_of(folder) or "")  # noqa: PTH111 - Path raises for an unknown user.
     return as_workspace(path.replace(os.sep, "/"))

@@ -1,6 +1,6 @@
 """Serves the tools on standard input and output.
 
-It uses the SDK's low-level server, since the other quotes bad arguments in its errors.
+It uses the SDK's low-level server, since the high-level one quotes bad arguments in its errors.
 """
 
 import asyncio
@@ -54,8 +54,8 @@ async def _serve(store: DraftStore) -> None:
     server: Server[Any] = Server(
         "chatledger", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool
     )
-    async with stdio_server() as (given, taken):
-        await server.run(given, taken, server.create_initialization_options())
+    async with stdio_server() as (reader, writer):
+        await server.run(reader, writer, server.create_initialization_options())
 
 
 def serve() -> None:

@@ -62,10 +62,8 @@ def chain_of_draft(store: DraftStore, step: Step) -> dict[str, Any]:
         if original is None:
             raise _missing(store, session_id, f"Original draft {step.revises_draft}")
         if not step.is_critique:
-            result["revision"] = {
-                "revisesDraft": step.revises_draft,
-                **drafts.change(original, step.content),
-            }
+            change = drafts.change(original, step.content)
+            result["revision"] = {"revisesDraft": step.revises_draft, **change}
     given = msgspec.to_builtins(step)
     given.pop("sessionId", None)
     (store.add_critique if step.is_critique else store.set_draft)(session_id, given)
