@@ -33,7 +33,7 @@ def format_1(path, chat):
     with closing(apsw.Connection(str(path))) as db:
         opening.set_up_empty(db)
         db.pragma("journal_mode", "wal")
-        with connection.Transaction(db, "IMMEDIATE"):
+        with connection.transaction(db, "IMMEDIATE"):
             schema.migrate(db, target=1)
             (found,) = read_file.read(read_file.Found(chat, expected=True)).chats
             append.chat(

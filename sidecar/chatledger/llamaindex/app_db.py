@@ -1,4 +1,4 @@
-"""An app's own file of key-value items, vectors and triplets, beside the ledger and not in it."""
+"""An app's own SQLite file of key-value items, vectors and triplets. It is not part of the ledger."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -47,9 +47,8 @@ class AppFile:
 
     def _is_new(self, db: Connection) -> bool:
         with db:
-            owner, version, used = map(
-                db.pragma, ("application_id", "user_version", "schema_version")
-            )
+            owner, version = db.pragma("application_id"), db.pragma("user_version")
+            used = db.pragma("schema_version")
         if owner != _APPLICATION_ID and (owner or version or used):
             raise ForeignDatabaseError(
                 f"{self._path} is another kind of database, and was left as it is. "
@@ -65,7 +64,7 @@ class AppFile:
         db.pragma("journal_mode", "delete" if opening.on_network_drive(self._path) else "wal")
         db.pragma("synchronous", "full")
         if is_new:
-            with connection.Transaction(db, "IMMEDIATE"):
+            with connection.transaction(db, "IMMEDIATE"):
                 if self._is_new(db):  # Another process may have been first.
                     db.execute(Path(__file__).with_name("app_db.sql").read_text("utf-8"))
                     db.pragma("application_id", _APPLICATION_ID)
@@ -77,25 +76,20 @@ class AppFile:
             with errors.explained(self._path):
                 yield
         except CorruptError:
-            raise CorruptError(
-                f"{self._path} is damaged. Move it away, and ingest again."
-            ) from None
+            message = f"{self._path} is damaged. Move it away, and ingest again."
+            raise CorruptError(message) from None
         except UnicodeEncodeError:
             raise InvalidInputError("A key or name holds a lone surrogate") from None
 
     def _run(self, kind: str, work: Callable[[Connection], T]) -> T:
-        def transact() -> T:
-            with connection.Transaction(self._db, kind):
-                return work(self._db)
-
         with self._lock, self._explained():
-            return connection.retried(transact)
+            return connection.transact(self._db, kind, work)
 
     def _read(self, query: str, *values: object) -> list[Any]:
         return self._run("DEFERRED", lambda db: sql.rows(db, query, *values))
 
     def _write(self, statement: str, *rows: tuple[Any, ...]) -> bool:
-        """Whether it changed anything."""
+        """Runs a statement for each row, in one transaction. Returns whether anything changed."""
 
         def work(db: Connection) -> bool:
             before = db.total_changes()
@@ -113,15 +107,13 @@ class AppFile:
         self._write(statement, *((collection, *item) for item in items))
 
     def item(self, collection: str, key: str) -> str | None:
-        found = self._read(
-            "SELECT value FROM items WHERE collection = ? AND key = ?", collection, key
-        )
+        query = "SELECT value FROM items WHERE collection = ? AND key = ?"
+        found = self._read(query, collection, key)
         return str(found[0][0]) if found else None
 
     def items(self, collection: str) -> list[tuple[str, str]]:
-        return self._read(
-            "SELECT key, value FROM items WHERE collection = ? ORDER BY id", collection
-        )
+        query = "SELECT key, value FROM items WHERE collection = ? ORDER BY id"
+        return self._read(query, collection)
 
     def delete_item(self, collection: str, key: str) -> bool:
         return self._write("DELETE FROM items WHERE collection = ? AND key = ?", (collection, key))
@@ -132,17 +124,15 @@ class AppFile:
         sizes = {*map(len, packed), *(size for (size,) in self._read(query, collection))}
         if len(sizes) > 1 or 0 in sizes:
             lengths = " and ".join(str(size // 4) for size in sorted(sizes))
-            raise InvalidInputError(
-                f"Embeddings of {lengths} numbers: use one model per collection"
-            )
+            message = f"Embeddings of {lengths} numbers: use one model per collection"
+            raise InvalidInputError(message)
         return packed
 
     def put_vectors(self, collection: str, vectors: list[Vector]) -> None:
         packed = self._packed(collection, [vector.embedding for vector in vectors])
-        self._write(
-            "REPLACE INTO vectors VALUES (NULL, ?, ?, ?, ?, ?)",
-            *((collection, *v._replace(embedding=p)) for v, p in zip(vectors, packed, strict=True)),
-        )
+        rows = (v._replace(embedding=p) for v, p in zip(vectors, packed, strict=True))
+        statement = "REPLACE INTO vectors VALUES (NULL, ?, ?, ?, ?, ?)"
+        self._write(statement, *((collection, *row) for row in rows))
 
     def nodes(self, collection: str, node_ids: list[str] | None) -> list[tuple[str, str]]:
         query = """SELECT node_id, node FROM vectors WHERE collection = ?1
@@ -152,7 +142,7 @@ class AppFile:
     def nearest(
         self, collection: str, embedding: Sequence[float], count: int, keep: Callable[[str], bool]
     ) -> list[tuple[float, str]]:
-        """The nodes that `keep` lets through, by cosine similarity. It compares every vector."""
+        """The most similar nodes that `keep` accepts, by cosine similarity. It compares every vector."""
         (wanted,) = self._packed(collection, [embedding])
         query = """SELECT coalesce(1 - vec_distance_cosine(embedding, ?), 0), id FROM vectors
                    WHERE collection = ? ORDER BY 1 DESC, id"""

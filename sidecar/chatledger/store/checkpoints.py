@@ -1,4 +1,4 @@
-"""How far each file has been read, so that an import or capture passes over what it knows."""
+"""Records how far each file has been read, so that import and capture can skip what they know."""
 
 import os
 from pathlib import Path
@@ -15,11 +15,11 @@ from chatledger.store.db import sql
 
 
 class Memo(NamedTuple):
-    """It holds hashes and counts alone."""
+    """The result of importing one file. It holds only hashes and counts, never a path or chat text."""
 
     file_key: str
     state_key: str
-    """Of the file's size and times, and the import's options."""
+    """A hash of the file's size and times, and of the import's options."""
     is_chat: bool
     stored_turns: int
     deleted_turns: int
@@ -35,7 +35,7 @@ def remember(db: Connection, new: list[Memo]) -> None:
 
 
 def forget(db: Connection) -> None:
-    """A removal changes what the files would give."""
+    """Makes the next import read every file again, since a removal changes what it would report."""
     db.execute("DELETE FROM imported_files")
 
 
@@ -64,16 +64,10 @@ def save_position(db: Connection, folder: str, path: str, position: ReadPosition
 
 
 def problems(db: Connection) -> list[Problem]:
-    query = (
-        """SELECT position FROM read_positions WHERE position NOT LIKE '%"problems":[]%' LIMIT 20"""
-    )
-    positions = (record.stored(found, ReadPosition) for found in sql.column(db, query))
-    return [
-        problem
-        for position in positions
-        for problem in position.problems
-        if Path(problem.file).exists()
-    ]
+    query = "SELECT position FROM read_positions WHERE position NOT LIKE ? LIMIT 20"
+    positions = sql.column(db, query, '%"problems":[]%')
+    found = (p for each in positions for p in record.stored(each, ReadPosition).problems)
+    return [problem for problem in found if Path(problem.file).exists()]
 
 
 def _path_key(path: str) -> str:

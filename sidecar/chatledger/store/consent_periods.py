@@ -11,17 +11,9 @@ from chatledger.store.write import fact_rows
 
 def open_period(db: Connection, period: Period) -> int:
     privacy = msgspec.json.encode(period.privacy).decode()
-    period_id = fact_rows.add(
-        db,
-        "consent_periods",
-        period.chat_folder,
-        period.workspace,
-        period.trust,
-        privacy,
-        sql.listed(period.agent_folders),
-        sql.listed(period.excluded),
-        period.opened_at,
-    )
+    folders = sql.listed(period.agent_folders), sql.listed(period.excluded)
+    row = (period.chat_folder, period.workspace, period.trust, privacy, *folders, period.opened_at)
+    period_id = fact_rows.add(db, "consent_periods", *row)
     if period.lasting:
         fact_rows.add(db, "lasting_periods", period_id)
     return period_id

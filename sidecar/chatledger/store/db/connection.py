@@ -1,4 +1,4 @@
-"""Connections and transactions that wait their turn, for a bounded time."""
+"""Opens SQLite connections and runs transactions, waiting a bounded time for other writers."""
 
 import random
 import time
@@ -13,7 +13,7 @@ from apsw import Connection
 T = TypeVar("T")
 
 PAGE_SIZE = 2048
-"""An append changes some twenty pages, so small ones make its commit quicker."""
+"""An append changes about twenty pages, so small pages make its commit quicker."""
 BUSY_TIMEOUT = 1.0
 BACKOFF = (0.05, 0.2, 0.8)
 """Seconds between attempts, each of which waits up to the busy timeout."""
@@ -23,13 +23,13 @@ def connect(path: Path) -> Connection:
     db = Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
     db.set_busy_handler(_busy_handler(BUSY_TIMEOUT))
     db.pragma("temp_store", "memory")  # No chat text goes to a temporary file.
-    # The guards are for other clients. With them, each insert would need a journal of its own.
+    # The append-only triggers are meant for other clients. They would slow each of our inserts.
     db.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
     return db
 
 
 def _busy_handler(timeout: float) -> Callable[[int], bool]:
-    """SQLite's own sleeps for up to 100 ms, which lets other writers pass again and again."""
+    """Polls for the lock. SQLite's own handler sleeps up to 100 ms, so other writers starve it."""
     began = 0.0
 
     def wait(attempt: int) -> bool:
@@ -37,7 +37,7 @@ def _busy_handler(timeout: float) -> Callable[[int], bool]:
         if attempt == 0:
             began = time.monotonic()
         waited = time.monotonic() - began
-        # Whoever has waited long looks more often, and so is likely to be next.
+        # A writer that has waited a while polls more often, so it is likely to get the lock next.
         time.sleep(random.uniform(0.5, 1.5) * (0.002 if waited < 0.01 or waited > 0.5 else 0.0003))
         return waited < timeout
 
@@ -53,20 +53,25 @@ def impatient(db: Connection) -> Iterator[None]:
         db.set_busy_handler(_busy_handler(BUSY_TIMEOUT))
 
 
-class Transaction:
-    def __init__(self, db: Connection, kind: str) -> None:
-        self._db, self._kind = db, kind
+@contextmanager
+def transaction(db: Connection, kind: str) -> Iterator[None]:
+    db.execute(f"BEGIN {kind}")
+    try:
+        yield
+        db.execute("COMMIT")
+    finally:
+        if db.in_transaction:
+            db.execute("ROLLBACK")
 
-    def __enter__(self) -> None:
-        self._db.execute(f"BEGIN {self._kind}")
 
-    def __exit__(self, failed: object, *_: object) -> None:
-        try:
-            if not failed:
-                self._db.execute("COMMIT")
-        finally:
-            if self._db.in_transaction:
-                self._db.execute("ROLLBACK")
+def transact(db: Connection, kind: str, work: Callable[[Connection], T]) -> T:
+    """Runs `work` in a transaction, and starts over if the database is busy."""
+
+    def attempt() -> T:
+        with transaction(db, kind):
+            return work(db)
+
+    return retried(attempt)
 
 
 def retried(work: Callable[[], T]) -> T:

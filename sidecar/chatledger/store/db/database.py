@@ -1,10 +1,5 @@
-"""An open ledger file: one connection that writes, and one for reading beside it.
+"""An open ledger file, with one connection for writing and one for reading."""
 
-A write runs on its caller's thread, behind a lock. Handing it to a writer thread would take a
-fifth of an append's time.
-"""
-
-import os
 import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -29,7 +24,7 @@ T = TypeVar("T")
 class Database:
     def __init__(self, path: Path, create: bool = True) -> None:
         """Without `create`, a missing ledger reads as an empty one, and no file is made."""
-        self.path, self._log_index = path, f"{path}-shm"
+        self.path = path
         self.side_files = SideFiles(path)
         self._writing, self._reading = threading.Lock(), threading.RLock()
         self._closed = False
@@ -40,29 +35,28 @@ class Database:
     def _open(self) -> None:
         self._db = opening.for_writing(self.path) if self.on_disk else _empty()
         self._reader = self._connect()
-        self._log = self._log_identity() if self.on_disk else None
+        self._opened_inode = self._shm_inode() if self.on_disk else None
 
     def _connect(self) -> Connection:
         return connection.connect(self.path) if self.on_disk else _empty()
 
-    def _log_identity(self) -> int | None:
-        """That of its index, which goes with it. A stat of the WAL itself would slow an append by
-        a seventh, since Linux then records an exact time for the next write."""
+    def _shm_inode(self) -> int | None:
+        """The inode of the -shm file. It changes when another program deletes the WAL."""
         try:
-            return os.stat(self._log_index).st_ino  # noqa: PTH116 - Path is slow.
+            return Path(f"{self.path}-shm").stat().st_ino  # A stat of the WAL itself slows writes.
         except OSError:
             return None
 
-    def _follow_log(self) -> None:
-        """Opens the file again if its WAL is gone, since whatever we added to that would be lost.
+    def _reopen_if_wal_deleted(self) -> None:
+        """Opens the file again if its WAL is gone, since writes to a deleted WAL would be lost.
 
-        Locks belong to a process. So Python's own `sqlite3`, used beside us, takes itself for the
-        file's last user, and removes the WAL when it closes.
+        File locks belong to a process. If Python's own `sqlite3` opens the ledger in this process,
+        it believes that it is the only user, and deletes the WAL when it closes.
         """
-        if self._log and self._log != self._log_identity():
+        if self._opened_inode and self._opened_inode != self._shm_inode():
             with self._writing, self._reading, errors.explained(self.path):
-                if not self._closed and self._log != self._log_identity():
-                    for db in filter(None, (self._reader, self._db)):
+                if not self._closed and self._opened_inode != self._shm_inode():
+                    for db in (self._reader, self._db):
                         db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
                         db.close(force=True)
                     self._open()
@@ -73,48 +67,39 @@ class Database:
         """Runs `work` in a transaction, and returns once that is durable."""
 
         def transact(db: Connection) -> T:
-            with connection.Transaction(db, "IMMEDIATE"):
+            with connection.transaction(db, "IMMEDIATE"):
                 if self.side_files.is_being_reset():
                     raise apsw.BusyError
                 if db.execute("PRAGMA user_version").get != schema.VERSION:
-                    schema.version_of(db, self.path)  # A newer chatledger has migrated it.
+                    schema.version_of(db, self.path)  # Raises: a newer chatledger migrated it.
                 return work(db, *args, **kwargs)
 
         return self.run(transact)
 
     def run(self, work: Callable[[Connection], T]) -> T:
         """Runs `work` on the connection that writes, outside any transaction."""
-        self._follow_log()
+        self._reopen_if_wal_deleted()
         with self._writing, errors.explained(self.path):
-            if self._closed:
-                raise _closed()
+            self._raise_if_closed()
             return connection.retried(partial(work, self._db))
 
     def read(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Runs `work` on one snapshot. It neither waits for a writer nor delays one."""
-        self._follow_log()
-        with self._reading:
-            if self._closed:
-                raise _closed()
-            return self._snapshot(self._reader, lambda db: work(db, *args, **kwargs))
+        self._reopen_if_wal_deleted()
+        with self._reading, errors.explained(self.path):
+            self._raise_if_closed()
+            reader = self._reader
+            return connection.transact(reader, "DEFERRED", lambda db: work(db, *args, **kwargs))
 
     def read_apart(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Like `read`, on a connection of its own, for work that takes long."""
-        self._follow_log()
+        self._reopen_if_wal_deleted()
         with errors.explained(self.path), closing(self._connect()) as db:
-            return self._snapshot(db, lambda db: work(db, *args, **kwargs))
-
-    def _snapshot(self, db: Connection, work: Callable[[Connection], T]) -> T:
-        def transact() -> T:
-            with connection.Transaction(db, "DEFERRED"):
-                return work(db)
-
-        with errors.explained(self.path):
-            return connection.retried(transact)
+            return connection.transact(db, "DEFERRED", lambda db: work(db, *args, **kwargs))
 
     def copy_to(self, target: Path) -> None:
         """Copies one snapshot, without free pages, while others go on writing."""
@@ -141,9 +126,9 @@ class Database:
             self._reader.close(force=True)
             self._db.close(force=True)
 
-
-def _closed() -> BusyError:
-    return BusyError("The ledger was closed, or is being reset. Try again.")
+    def _raise_if_closed(self) -> None:
+        if self._closed:
+            raise BusyError("The ledger was closed, or is being reset. Try again.")
 
 
 def _empty() -> Connection:

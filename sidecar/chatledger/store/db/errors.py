@@ -16,17 +16,11 @@ from chatledger.model.errors import (
     LedgerError,
 )
 
-EXPLAINED = (apsw.Error, OSError, UnicodeDecodeError)
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FAILED_WRITES = (apsw.SQLITE_IOERR_WRITE, apsw.SQLITE_IOERR_SHMSIZE, apsw.SQLITE_IOERR_FSYNC)
-# Our statements and texts are valid, so the last three mean that the file is not as we left it.
-_DAMAGE = (
-    apsw.CorruptError,
-    apsw.NotADBError,
-    apsw.ConstraintError,
-    apsw.SQLError,
-    UnicodeDecodeError,
-)
+UNREADABLE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError)
+"""Our statements are valid, so even a plain SQL error means that the file is damaged."""
+_DAMAGE = (*UNREADABLE, apsw.ConstraintError, UnicodeDecodeError)
 
 
 def corrupt(path: Path | str) -> CorruptError:
@@ -40,21 +34,17 @@ def corrupt(path: Path | str) -> CorruptError:
 def explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except EXPLAINED as error:
-        raise explain(error, path) from error
+    except (apsw.Error, OSError, UnicodeDecodeError) as error:
+        raise _explain(error, path) from error
 
 
-def explain(error: Exception, path: Path) -> LedgerError:
+def _explain(error: Exception, path: Path) -> LedgerError:
     if isinstance(error, apsw.BusyError | apsw.LockedError | apsw.ProtocolError):
         return BusyError(f"Another program holds a lock on {path}. Close it, or try again later.")
-    if (
-        isinstance(error, apsw.FullError)
-        or getattr(error, "extendedresult", None) in _FAILED_WRITES
-        or getattr(error, "errno", None) in _FULL
-    ):
-        return DiskFullError(
-            f"The disk that holds {path} is full or refuses writes. Free some space."
-        )
+    write_failed = getattr(error, "extendedresult", None) in _FAILED_WRITES
+    if isinstance(error, apsw.FullError) or write_failed or getattr(error, "errno", None) in _FULL:
+        message = f"The disk that holds {path} is full or refuses writes. Free some space."
+        return DiskFullError(message)
     if isinstance(error, _DAMAGE):
         return corrupt(path)
     if isinstance(error, apsw.TooBigError):

@@ -1,4 +1,4 @@
-"""Opens a ledger for writing: creates, checks and migrates it, or leaves it as it is."""
+"""Opens a ledger for writing, and creates or migrates it. A file that is refused is not changed."""
 
 import os
 import re
@@ -22,19 +22,16 @@ _NETWORK_TYPES = (
 
 
 def on_network_drive(path: Path) -> bool:
-    """A WAL needs memory that all users of the file share, which other machines cannot."""
+    """WAL mode needs shared memory between all users of a file, so a network drive cannot use it."""
     import psutil
 
     real = Path(os.path.realpath(path))
-    around = [
-        mount for mount in psutil.disk_partitions(all=True) if real.is_relative_to(mount.mountpoint)
-    ]
+    around = [m for m in psutil.disk_partitions(all=True) if real.is_relative_to(m.mountpoint)]
     mount = max(reversed(around), key=lambda mount: len(mount.mountpoint), default=None)
     if mount is None:
         return real.drive.startswith("\\\\")
-    return mount.fstype.removeprefix("fuse.").startswith(
-        _NETWORK_TYPES
-    ) or "remote" in mount.opts.split(",")
+    file_system = mount.fstype.removeprefix("fuse.")
+    return file_system.startswith(_NETWORK_TYPES) or "remote" in mount.opts.split(",")
 
 
 def for_writing(path: Path) -> Connection:
@@ -52,7 +49,7 @@ def for_writing(path: Path) -> Connection:
 
 
 def peek(path: Path) -> Connection:
-    """Opening a database in the usual way can roll its journal back, or make files beside it."""
+    """Opens a database read-only, without rolling back its journal or creating side files."""
     flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
     # SQLite refuses the server of a Windows share as a URI's host, but takes it in the path.
     uri = re.sub("^file://(?!/)", "file:////", path.absolute().as_uri())
@@ -65,7 +62,7 @@ def refuse_untouched(path: Path) -> None:
 
 
 def set_up_empty(db: Connection) -> None:
-    """These are ignored once the file has a table or a WAL."""
+    """Applies the settings that SQLite ignores once the file has a table or a WAL."""
     db.pragma("page_size", connection.PAGE_SIZE)
     db.pragma("auto_vacuum", "incremental")
 
@@ -86,7 +83,7 @@ def _prepare(db: Connection, path: Path) -> None:
     db.pragma("wal_autocheckpoint", _LOG_BYTES // connection.PAGE_SIZE)
     db.pragma("journal_size_limit", _LOG_BYTES + (256 << 10))
     if version < schema.VERSION:
-        with connection.Transaction(db, "IMMEDIATE"):
+        with connection.transaction(db, "IMMEDIATE"):
             _migrate(db, path)
     db.pragma("user_version")  # The first read in WAL mode creates the WAL.
 
@@ -102,7 +99,7 @@ def _migrate(db: Connection, path: Path) -> None:
         with closing(connection.connect(path)) as reader:
             reader.execute("VACUUM INTO ?", (str(side_files.new_copy(name)),))
         schema.migrate(db)
-        _part_forks(db)
+        _split_forks(db)
     except (apsw.Error, OSError) as error:
         with suppress(OSError):
             side_files.remove_copies(name)
@@ -115,8 +112,8 @@ def _migrate(db: Connection, path: Path) -> None:
         ) from error
 
 
-def _part_forks(db: Connection) -> None:
-    """Format 4 took all sessions that share a turn for one conversation."""
+def _split_forks(db: Connection) -> None:
+    """Makes each fork its own conversation. Format 4 merged all sessions that share a turn."""
     query = "SELECT conversation_key FROM session_index GROUP BY 1 HAVING count(*) > 1"
     for key in sql.column(db, query):
         notes.spread_pin(db, key)

@@ -1,4 +1,4 @@
-"""The folder beside the ledger: locks, flags that need no database, and our own copies."""
+"""The folder next to the ledger file, which holds locks, flag files, backups and transcripts."""
 
 import math
 import os
@@ -20,8 +20,7 @@ class SideFiles:
     def __init__(self, ledger: Path) -> None:
         self._folder = Path(f"{ledger}.d")
         self.resetting = self._folder / "resetting"
-        """While it exists and its lock is held, nobody else writes."""
-        self._resetting_name = str(self.resetting)
+        """A flag file. While it exists and the reset lock is held, no other process writes."""
         self.last_reset = self._folder / "last-reset"
         self.purge_pending = self._folder / "purge-pending"
         self._transcripts = self._folder / "transcripts"
@@ -34,13 +33,13 @@ class SideFiles:
         self.file(flag.name).touch(0o600)
 
     def lock(self, name: str) -> "BaseFileLock":
-        """It raises TimeoutError instead of waiting, and the system frees it when its holder dies."""
+        """A lock that raises TimeoutError instead of waiting. The system frees it if its holder dies."""
         from filelock import FileLock  # Slow to load, and most commands take no lock.
 
         return FileLock(self.file(f"{name}.lock"), mode=0o600, blocking=False, thread_local=False)
 
     def is_being_reset(self) -> bool:
-        if not os.access(self._resetting_name, os.F_OK):  # Every write asks, and `exists` is slow.
+        if not os.access(self.resetting, os.F_OK):
             return False
         try:
             with self.lock("reset"):
@@ -50,7 +49,7 @@ class SideFiles:
             return True
 
     def resets(self) -> int:
-        """Changes with each reset."""
+        """A number that changes with each reset of the ledger."""
         try:
             return self.last_reset.stat().st_mtime_ns
         except OSError:

@@ -1,10 +1,15 @@
 """Short forms for running a query."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from apsw import Connection
+
+IN_LIST = "IN (SELECT value FROM json_each(?))"
+"""Tests membership in a list of any length. Bind its parameter with `listed`."""
+IN_CONVERSATION = "IN (SELECT key FROM session_index WHERE conversation_key = ?)"
+"""Tests whether a session key belongs to a conversation."""
 
 
 def rows(db: Connection, query: str, *values: Any) -> list[Any]:
@@ -27,6 +32,11 @@ def value(db: Connection, query: str, *values: Any) -> Any:
     return found[0][0] if found else None
 
 
+def text(db: Connection, query: str, *values: Any) -> str | None:
+    """Like `value`, for a column that holds text."""
+    return cast(str | None, value(db, query, *values))
+
+
 def listed(items: Iterable[str | int]) -> str:
-    """A parameter for `IN (SELECT value FROM json_each(?))`, which has no limit on length."""
+    """Encodes a list as the JSON parameter of `IN_LIST`."""
     return msgspec.json.encode(list(items)).decode()

@@ -1,4 +1,4 @@
-"""Gives freed space back, and cuts the WAL off."""
+"""Returns free pages to the file system, and truncates the WAL."""
 
 import apsw
 from apsw import Connection
@@ -24,9 +24,9 @@ def vacuum_step(db: Connection) -> int:
 
 
 def empty_log(db: Connection) -> bool:
-    """Removed text stays in the WAL until that is cut off. False while a reader prevents it.
+    """Truncates the WAL, which may still hold removed text. False if a reader prevents it.
 
-    Cutting blocks writers while it waits. So the copying is done first, which blocks nobody.
+    Truncating blocks writers while it waits, so a passive checkpoint copies the pages first.
     """
     try:
         frames, copied = db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)

@@ -1,4 +1,4 @@
-"""The consent to a mirror, and how far it has got."""
+"""Stores the user's consent to a mirror, and how much has been pushed to it."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ class Progress(NamedTuple):
 
 
 def latest(db: Connection) -> tuple[Grant | None, bool]:
-    """The last consent, and whether it still holds."""
+    """The latest consent that was recorded, and whether it is still in force."""
     row = fact_rows.get(db, "mirror_consents", sql.value(db, "SELECT max(id) FROM mirror_consents"))
     if row is None:
         return None, False
@@ -36,9 +36,8 @@ def current(db: Connection) -> Grant | None:
 
 
 def add_consent(db: Connection, grant: Grant, granted: bool, now: int) -> None:
-    fact_rows.add(
-        db, "mirror_consents", granted, msgspec.json.encode(replace(grant, id=0)).decode(), now
-    )
+    encoded = msgspec.json.encode(replace(grant, id=0)).decode()
+    fact_rows.add(db, "mirror_consents", granted, encoded, now)
 
 
 def progress(db: Connection, target: Target) -> Progress:
@@ -53,11 +52,9 @@ def save(db: Connection, target: Target, state: Progress) -> None:
 
 
 def send_again_from(db: Connection, observation_id: int) -> None:
-    """For turns that the server files under a conversation to which they no longer belong."""
-    db.execute(
-        "UPDATE mirror_cursors SET cursor = json_set(cursor, '$[0]', min(cursor ->> 0, ?))",
-        (observation_id - 1,),
-    )
+    """Moves the cursors back, so that turns that moved to another conversation are pushed again."""
+    query = "UPDATE mirror_cursors SET cursor = json_set(cursor, '$[0]', min(cursor ->> 0, ?))"
+    db.execute(query, (observation_id - 1,))
 
 
 def end(db: Connection) -> Cursor:
@@ -66,7 +63,7 @@ def end(db: Connection) -> Cursor:
 
 
 def permitted(grant: Grant) -> str:
-    """A test of the observation `o`. The outbox, which sees whole chats, may hold back more."""
+    """An SQL condition: consent covers the observation `o`. The outbox may still hold its chat back."""
     trusts = ", ".join(f"'{trust}'" for trust in mirroring.trusts(grant))
     kept = "" if grant.choices.attachments else verbatim.MEMORY
     return f"""o.trust IN ({trusts}) AND o.source != '{kept}'
@@ -74,27 +71,22 @@ def permitted(grant: Grant) -> str:
 
 
 def pushed(db: Connection) -> str | None:
-    """A test of whether the server has the observation `o`, or None with no mirror."""
-    if grant := current(db):
-        return (
-            f"(o.id <= {progress(db, grant.target).cursor.observations:d} AND {permitted(grant)})"
-        )
-    return None
+    """An SQL condition: the server has the observation `o`. None if there is no mirror."""
+    if (grant := current(db)) is None:
+        return None
+    return f"(o.id <= {progress(db, grant.target).cursor.observations:d} AND {permitted(grant)})"
 
 
 def status(db: Connection) -> MirrorStatus | None:
     if (grant := current(db)) is None:
         return None
     cursor, pushed_at, fault = progress(db, grant.target)
-    turns, deletions, sweeps = sql.row(
-        db,
-        f"""SELECT (SELECT count(DISTINCT +turn_key) FROM observations o WHERE id > ? AND {permitted(grant)}),
-                   (SELECT count(DISTINCT +turn_key) FROM turn_tombstones WHERE id > ? AND {BY_THE_USER}),
-                   EXISTS (SELECT 1 FROM scope_tombstones WHERE id > ? AND {BY_THE_USER})
-                     OR EXISTS (SELECT 1 FROM text_tombstones WHERE id > ?)""",
-        cursor.observations,
-        *cursor[3:],
-    )
+    query = f"""SELECT
+      (SELECT count(DISTINCT +turn_key) FROM observations o WHERE id > ? AND {permitted(grant)}),
+      (SELECT count(DISTINCT +turn_key) FROM turn_tombstones WHERE id > ? AND {BY_THE_USER}),
+      EXISTS (SELECT 1 FROM scope_tombstones WHERE id > ? AND {BY_THE_USER})
+        OR EXISTS (SELECT 1 FROM text_tombstones WHERE id > ?)"""
+    turns, deletions, sweeps = sql.row(db, query, cursor.observations, *cursor[3:])
     return MirrorStatus(
         target=grant.target,
         choices=grant.choices,

@@ -1,4 +1,4 @@
-"""The next batch for the mirror. Nothing that the user has not let go gets past this file."""
+"""Builds the next batch for the mirror. This is where anything without consent is held back."""
 
 from contextlib import suppress
 from functools import cache
@@ -19,7 +19,7 @@ from chatledger.model.mirror import (
     TurnRecord,
     TurnRow,
 )
-from chatledger.model.observation import Gap, LoggedPayload, Session
+from chatledger.model.observation import LoggedPayload, Session
 from chatledger.rules import mirroring
 from chatledger.rules.replay import forks
 from chatledger.store.db import sql
@@ -37,7 +37,10 @@ _WAS_DELETED = f"""EXISTS (
   AND ({mirror_state.BY_THE_USER} OR reason = 'prune' AND EXISTS (
     SELECT 1 FROM scope_tombstones s WHERE {mirror_state.BY_THE_USER} AND s.removed_at >= t.removed_at
     AND s.asked_before > t.asked_at AND (scope != 'session' OR s.key = t.session_key))))"""
-"""By the user, in this ledger. To bring back what was only pruned undoes no other ledger's delete."""
+"""True if the user deleted this turn here.
+
+Pruning does not count: importing a pruned turn again must not undo a delete on another machine.
+"""
 _TITLE_OF_A_PRUNED_TURN = f"""
   SELECT 1 FROM conversation_index c JOIN notes n ON n.id = title_note_id
   WHERE c.key = ?1 AND n.kind = 'title' AND EXISTS (
@@ -46,7 +49,7 @@ _TITLE_OF_A_PRUNED_TURN = f"""
 
 
 class Outbox:
-    """Lives for one snapshot."""
+    """Builds batches within one read snapshot. Its caches are not valid beyond that."""
 
     def __init__(self, db: Connection, grant: Grant) -> None:
         self._db, self._grant = db, grant
@@ -54,7 +57,7 @@ class Outbox:
         self._is_mirrored = cache(self._has_permitted)
 
     def after(self, cursor: Cursor) -> MirrorBatch | None:
-        """Deletions come before all else."""
+        """The batch that follows the cursor, or None if nothing is waiting. Deletions are sent first."""
         end = mirror_state.end(self._db)
         if any(last > told for last, told in zip(end[3:], cursor[3:], strict=True)):
             return self._deletions(cursor, end)
@@ -63,27 +66,24 @@ class Outbox:
         return None
 
     def _is_held(self, conversation: str) -> bool:
-        """One untrusted turn holds its whole chat back, since titles and later turns may quote it.
+        """Whether a chat is held back, because it has an untrusted turn or copies one that must stay.
 
-        So does a copy of what may not leave.
+        One such turn holds back the whole chat, since its title and later turns may quote it.
         """
         if conversation not in self._held:
             self._held[conversation] = False  # A chat may name itself as its replay parent.
-            suspects = sql.rows(
-                self._db,
-                f"""SELECT DISTINCT trust, source, details ->> 'replayParentSessionId',
-                      details ->> 'replayParentTurnId'
-                    FROM observations WHERE session_key IN ({_SESSIONS})
-                    AND (trust = 'untrusted' OR instr(details, '"replayParentSessionId":"'))""",
-                conversation,
-            )
+            query = f"""SELECT DISTINCT trust, source, details ->> 'replayParentSessionId',
+                          details ->> 'replayParentTurnId'
+                        FROM observations WHERE session_key IN ({_SESSIONS})
+                        AND (trust = 'untrusted' OR instr(details, '"replayParentSessionId":"'))"""
+            suspects = sql.rows(self._db, query, conversation)
             self._held[conversation] = any(
                 trust == "untrusted" or not self._may_copy(*origin) for trust, *origin in suspects
             )
         return self._held[conversation]
 
     def _may_copy(self, source: str, session: str | None, turn: str | None) -> bool:
-        """A fork holds a turn and all that led to it, so it needs their consent."""
+        """Whether a fork may be sent. It copies a turn and its ancestors, so consent must cover them."""
         db, choices = self._db, self._grant.choices
         query = "SELECT conversation_key FROM session_index WHERE session_id = ?1 OR key = ?1"
         parents, lines = set(sql.column(db, query, session)), []
@@ -94,7 +94,7 @@ class Outbox:
                 last = queries.resolve_turn(db, parent, turn or "")
                 keys = branches.through(db, parent, last)
                 lines += keys[: keys.index(last) + 1]
-        if not lines:  # Nothing shows any more how old or how trusted its original was.
+        if not lines:  # The original is gone, so its age and trust are unknown.
             return source != forks.SOURCE or (choices.earlier and choices.unknown_trust)
         return all(self._may_leave(turn_index.headers(db, key)) for key in lines)
 
@@ -106,12 +106,9 @@ class Outbox:
     def _deletions(self, cursor: Cursor, end: Cursor) -> MirrorBatch:
         db = self._db
         last = min(end.turn_tombstones, cursor.turn_tombstones + _ROWS)
-        deleted = sql.rows(
-            db,
-            f"""SELECT turn_key, conversation_key FROM turn_tombstones
-                LEFT JOIN session_index ON key = session_key WHERE id > ? AND id <= ? AND {_DELETED}""",
-            *(cursor.turn_tombstones, last),
-        )
+        query = f"""SELECT turn_key, conversation_key FROM turn_tombstones
+                    LEFT JOIN session_index ON key = session_key WHERE id > ? AND id <= ? AND {_DELETED}"""
+        deleted = sql.rows(db, query, cursor.turn_tombstones, last)
         changed = filter(self._is_mirrored, sorted({key for _, key in deleted if key}))
         scopes = f"""SELECT scope, key, asked_before FROM scope_tombstones
                      WHERE id > ? AND {mirror_state.BY_THE_USER}"""
@@ -139,20 +136,13 @@ class Outbox:
                     row = rows[key] = self._turn(key)
                     size += len(row.record) if row else 0
         going = list(filter(None, rows.values()))
-        noted = sql.rows(
-            self._db,
-            """SELECT id, conversation_key FROM notes LEFT JOIN session_index ON key = session_key
-               WHERE id > ? ORDER BY id LIMIT ?""",
-            *(cursor.notes, _ROWS),
-        )
-        keys = {row.conversation_id for row in going} | {
-            key for _, key in noted if self._is_mirrored(key)
-        }
-        return MirrorBatch(
-            Cursor._make([*lasts, noted[-1][0] if noted else cursor.notes, *cursor[3:]]),
-            going,
-            list(map(self._conversation, sorted(keys))),
-        )
+        query = """SELECT id, conversation_key FROM notes LEFT JOIN session_index ON key = session_key
+                   WHERE id > ? ORDER BY id LIMIT ?"""
+        noted = sql.rows(self._db, query, cursor.notes, _ROWS)
+        keys = {row.conversation_id for row in going}
+        keys.update(key for _, key in noted if self._is_mirrored(key))
+        end = Cursor._make([*lasts, noted[-1][0] if noted else cursor.notes, *cursor[3:]])
+        return MirrorBatch(end, going, list(map(self._conversation, sorted(keys))))
 
     def _may_leave(self, seen: list[turn_index.Header]) -> bool:
         trusts, asked_at = [header.trust for header in seen], min(header.time for header in seen)
@@ -160,29 +150,17 @@ class Outbox:
 
     def _turn(self, key: str) -> TurnRow | None:
         db = self._db
-        place = sql.row(
-            db,
-            f"""SELECT conversation_key, number, superseded, {_WAS_DELETED},
-                 EXISTS (SELECT 1 FROM logged_payloads WHERE turn_key = ?1)
-               FROM turn_index WHERE key = ?1""",
-            key,
-        )
-        if (
-            not place
-            or self._is_held(place[0])
-            or not self._may_leave(seen := turn_index.headers(db, key))
-        ):
+        query = f"SELECT conversation_key, number, superseded, {_WAS_DELETED} FROM turn_index WHERE key = ?1"
+        place, seen = sql.row(db, query, key), turn_index.headers(db, key)
+        if not place or self._is_held(place[0]) or not self._may_leave(seen):
             return None
-        conversation, number, superseded, revived, is_logged = place
-        # Of the accounts that say the same of its place, only the best matters.
+        conversation, number, superseded, revived = place
+        # Of the observations that agree on place, session and witness, only the best is sent.
         distinct = {(h.claim, h.session_key, h.witness): h for h in reversed(seen)}
-        accounts = [
-            self._account(h) for h in seen if distinct[h.claim, h.session_key, h.witness] is h
-        ]
+        accounts = [self._account(header) for header in seen if header in distinct.values()]
         best = accounts[0].content
         said = [response for response in best.responses if response.parent_call_id is None]
-        query = "SELECT hash, logged_at FROM logged_payloads WHERE turn_key = ?"
-        logged = sql.rows(db, query, key) if is_logged else ()
+        logged = sql.rows(db, "SELECT hash, logged_at FROM logged_payloads WHERE turn_key = ?", key)
         record = TurnRecord(
             accounts=accounts,
             stored_at=None if best.asked_at else seen[0].stored_at,
@@ -231,33 +209,20 @@ class Outbox:
 
     def _conversation(self, key: str) -> ConversationRow:
         db = self._db
-        source, session_id, title, workspace, pinned, has_superseded, first = sql.row(
-            db,
-            """SELECT source, session_id, (SELECT value FROM notes WHERE id = title_note_id), workspace,
-                 pinned, superseded_turns,
-                 (SELECT key FROM turn_index WHERE conversation_key = ?1 ORDER BY sequence LIMIT 1)
-               FROM conversation_index WHERE key = ?1""",
-            key,
-        )
+        query = """SELECT source, session_id, (SELECT value FROM notes WHERE id = title_note_id),
+                     workspace, pinned, superseded_turns,
+                     (SELECT key FROM turn_index WHERE conversation_key = ?1 ORDER BY sequence LIMIT 1)
+                   FROM conversation_index WHERE key = ?1"""
+        source, session_id, title, folder, pinned, has_superseded, first = sql.row(db, query, key)
         is_unchecked = sql.value(db, _TITLE_OF_A_PRUNED_TURN, key)
         if is_unchecked or not (first and self._may_leave(turn_index.headers(db, first))):
-            title = None  # It may be made from the first prompt.
+            title = None  # A title may quote the first prompt, which is not cleared to leave.
         query = "SELECT key FROM turn_index WHERE conversation_key = ? AND superseded"
         superseded = sql.column(db, query, key) if has_superseded else []
         query = f"""SELECT turn_key, parent_key, min(asked_at), max(cut) FROM turn_tombstones
                     WHERE session_key IN ({_SESSIONS}) AND {_DELETED} GROUP BY +turn_key"""
-        gaps = [
-            Gap(id=t, parent_id=p, asked_at=at, cut=bool(c))
-            for t, p, at, c in sql.rows(db, query, key)
-        ]
+        gaps = [queries.as_gap(*row) for row in sql.rows(db, query, key)]
+        sessions = turn_index.sessions_of(db, key)
         return ConversationRow(
-            key,
-            source,
-            session_id,
-            title,
-            workspace,
-            bool(pinned),
-            turn_index.sessions_of(db, key),
-            superseded,
-            gaps,
+            key, source, session_id, title, folder, bool(pinned), sessions, superseded, gaps
         )

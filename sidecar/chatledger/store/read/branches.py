@@ -9,11 +9,11 @@ from chatledger.store.read.turns import Turns
 
 
 def through(db: Connection, conversation_key: str, turn_key: str | None) -> list[str]:
-    """The turns that lead to this one, and the latest that follow. For None, the current branch."""
+    """The keys of the branch through a turn, down to its latest descendant. None means the current one."""
     query = "SELECT superseded FROM turn_places WHERE key = ? AND +conversation_key = ?"
     if not sql.value(db, query, turn_key, conversation_key):
         return _keys(db, conversation_key, "NOT superseded") or _keys(db, conversation_key, "1")
-    # Removed turns hold the tree together.
+    # Removed turns are needed too, since they link their children to their parents.
     parents = {gap.id: gap.parent_id for gap in queries.gaps(db, conversation_key)}
     query = "SELECT key, parent_key FROM turn_places WHERE conversation_key = ? ORDER BY sequence"
     stored = dict(sql.rows(db, query, conversation_key))
@@ -41,12 +41,12 @@ def _keys(db: Connection, conversation_key: str, condition: str, limit: int = -1
     query = f"""SELECT group_concat(key) FROM (
                   SELECT key FROM turn_places WHERE conversation_key = ? AND {condition}
                   ORDER BY sequence LIMIT {limit:d})"""
-    joined: str | None = sql.value(db, query, conversation_key)  # Far quicker than a row for each.
+    joined = sql.text(db, query, conversation_key)  # One row is far quicker than a row per turn.
     return joined.split(",") if joined else []
 
 
 def up_to(db: Connection, name: str, turn: str | None) -> list[Turn]:
-    """A turn with all that lead to it. For None, the current branch."""
+    """A turn and its ancestors, oldest first. With no turn, the whole current branch."""
     key = queries.resolve(db, name)
     last = queries.resolve_turn(db, key, turn) if turn else None
     keys, reader = through(db, key, last), Turns(db, key)
@@ -60,16 +60,15 @@ def conversation(
     about = queries.summary(db, name)
     keys = _keys(db, about.id, f"sequence >= {start:d}", -1 if limit is None else limit + 1)
     query = "SELECT sequence FROM turn_places WHERE key = ? AND +conversation_key = ?"
-    more = (
-        sql.value(db, query, keys.pop(), about.id) if limit is not None and keys[limit:] else None
-    )
+    has_more = limit is not None and len(keys) > limit
+    more = sql.value(db, query, keys.pop(), about.id) if has_more else None
     return Conversation(summary=about, turns=list(map(Turns(db, about.id).turn, keys)), next=more)
 
 
 def page(
     db: Connection, name: str, turn: str | None, every_branch: bool, number: int | None, size: int
 ) -> Page:
-    """With no number, the page that holds the turn."""
+    """Reads one page of turns. With no `number`, it is the page that holds `turn`."""
     about = queries.summary(db, name)
     wanted = queries.resolve_turn(db, about.id, turn) if turn else None
     keys = _keys(db, about.id, "1") if every_branch else through(db, about.id, wanted)
@@ -89,12 +88,9 @@ def page(
 
 
 def _versions(db: Connection, conversation_key: str, keys: list[str]) -> list[list[str]]:
-    found = sql.column(
-        db,
-        """SELECT group_concat(key ORDER BY sequence) FROM turn_places
-           WHERE conversation_key = ? AND coalesce(parent_key, '') IN (
-             SELECT coalesce(parent_key, '') FROM turn_places WHERE key IN (SELECT value FROM json_each(?)))
-           GROUP BY parent_key HAVING count(*) > 1 ORDER BY min(sequence)""",
-        *(conversation_key, sql.listed(keys)),
-    )
-    return [joined.split(",") for joined in found]
+    """For each of these turns that was edited or retried, the keys of all its versions."""
+    query = f"""SELECT group_concat(key ORDER BY sequence) FROM turn_places
+                WHERE conversation_key = ? AND coalesce(parent_key, '') IN (
+                  SELECT coalesce(parent_key, '') FROM turn_places WHERE key {sql.IN_LIST})
+                GROUP BY parent_key HAVING count(*) > 1 ORDER BY min(sequence)"""
+    return [each.split(",") for each in sql.column(db, query, conversation_key, sql.listed(keys))]

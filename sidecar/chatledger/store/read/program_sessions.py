@@ -1,4 +1,4 @@
-"""Reads the sessions that a program keeps for itself."""
+"""Reads the sessions in which programs keep their drafts and chat memory."""
 
 from typing import NamedTuple
 
@@ -18,9 +18,8 @@ def entries(db: Connection, session_key: str) -> list[StoredTurn]:
     query = """SELECT o.turn_id, o.id FROM turn_index t JOIN observations o ON o.id = t.observation_id
                WHERE t.conversation_key = ? AND NOT t.superseded AND o.turn_id IS NOT NULL
                ORDER BY t.sequence"""
-    return list(
-        map(StoredTurn._make, sql.rows(db, query, turn_index.conversation_of(db, session_key)))
-    )
+    found = sql.rows(db, query, turn_index.conversation_of(db, session_key))
+    return [StoredTurn(*row) for row in found]
 
 
 def session_ids(db: Connection, source: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Reads conversations and turns."""
+"""Lists and summarises conversations, and resolves the ids that users give."""
 
 import os
 from pathlib import Path
@@ -26,26 +26,10 @@ class Tip(NamedTuple):
 
 
 def _summary(db: Connection, row: Any) -> Summary:
-    (
-        key,
-        source,
-        session_id,
-        title,
-        named,
-        turns,
-        superseded,
-        calls,
-        workspace,
-        start,
-        end,
-        pinned,
-        shared,
-    ) = row
-    files = sql.column(
-        db,
-        "SELECT path FROM source_files JOIN session_index ON key = session_key WHERE conversation_key = ?",
-        key,
-    )
+    key, source, session_id, title, named, turns, superseded, calls = row[:8]
+    workspace, start, end, pinned, shared = row[8:]
+    query = f"SELECT path FROM source_files WHERE session_key {sql.IN_CONVERSATION}"
+    files = sql.column(db, query, key)
     if not named:
         title = " ".join((title or "").split())
         title = title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
@@ -86,13 +70,18 @@ def workspaces(db: Connection) -> list[Workspace]:
 
 
 def _is_gone(workspace: str | None) -> bool:
-    """One that is on another machine is not known to be."""
+    """Whether a local workspace folder was deleted. A remote workspace never counts as gone."""
     return bool(workspace and Path(workspace).is_absolute() and not os.path.lexists(workspace))
 
 
 def latest(db: Connection, workspace: str | None) -> Summary | None:
     query = "SELECT id FROM conversations WHERE workspace IS ? ORDER BY updated_at DESC, id LIMIT 1"
-    key = sql.value(db, query, workspace)
+    return _first_summary(db, query, workspace)
+
+
+def _first_summary(db: Connection, query: str, *values: Any) -> Summary | None:
+    """The summary of the conversation whose key the query selects, if it selects one."""
+    key = sql.value(db, query, *values)
     return summary(db, key) if key else None
 
 
@@ -104,8 +93,7 @@ def first_turn(db: Connection, key: str) -> str | None:
     """The turn that opened the conversation, if that is stored."""
     query = """SELECT key FROM turn_places
                WHERE conversation_key = ? AND parent_key IS NULL AND NOT orphan ORDER BY sequence LIMIT 1"""
-    found: str | None = sql.value(db, query, key)
-    return found
+    return sql.text(db, query, key)
 
 
 def is_named(db: Connection, key: str) -> bool:
@@ -113,18 +101,14 @@ def is_named(db: Connection, key: str) -> bool:
 
 
 def gaps(db: Connection, key: str) -> list[Gap]:
-    found = sql.rows(
-        db,
-        """SELECT DISTINCT turn_key, parent_key, asked_at, cut FROM turn_tombstones
-           WHERE session_key IN (SELECT key FROM session_index WHERE conversation_key = ?)
-             AND turn_key NOT IN (SELECT key FROM turn_index)
-             AND turn_key NOT IN (SELECT loose_key FROM turn_aliases) ORDER BY 3, 1, 2, 4""",
-        key,
-    )
-    return [
-        Gap(id=turn, parent_id=parent, asked_at=at, cut=bool(cut))
-        for turn, parent, at, cut in found
-    ]
+    query = f"""SELECT DISTINCT turn_key, parent_key, asked_at, cut FROM turn_tombstones
+                WHERE session_key {sql.IN_CONVERSATION} AND turn_key NOT IN (SELECT key FROM turn_index)
+                  AND turn_key NOT IN (SELECT loose_key FROM turn_aliases) ORDER BY 3, 1, 2, 4"""
+    return [as_gap(*row) for row in sql.rows(db, query, key)]
+
+
+def as_gap(turn_key: str, parent_key: str | None, asked_at: int | None, cut: int) -> Gap:
+    return Gap(id=turn_key, parent_id=parent_key, asked_at=asked_at, cut=bool(cut))
 
 
 def totals(db: Connection) -> tuple[int, int]:
@@ -142,32 +126,27 @@ def turn_counts(db: Connection, key: str | None) -> tuple[int, int]:
     return current, superseded
 
 
-_OF_SESSION = (
-    "session_index s JOIN conversation_index c ON c.key = conversation_key WHERE s.key = ?"
-)
+_OF_SESSION = "session_index s JOIN conversation_index c ON c.key = conversation_key"
 
 
 def tip(db: Connection, session_key: str) -> Tip:
-    query = f"SELECT tip_key, coalesce(updated_at, 0) FROM {_OF_SESSION}"
+    query = f"SELECT tip_key, coalesce(updated_at, 0) FROM {_OF_SESSION} WHERE s.key = ?"
     return Tip(*(sql.row(db, query, session_key) or (None, 0)))
 
 
 def current_turns(db: Connection, session_key: str) -> int:
-    return int(sql.value(db, f"SELECT turns FROM {_OF_SESSION}", session_key) or 0)
+    return int(sql.value(db, f"SELECT turns FROM {_OF_SESSION} WHERE s.key = ?", session_key) or 0)
 
 
 def resolve(db: Connection, name: str, by_prefix: bool = True) -> str:
-    """The conversation that an id, an id given out earlier, a session id or an id's start means."""
+    """Finds a conversation's key from its id, a former id, a session id or a prefix of an id."""
     tests = ["s.key = ?1", "s.session_id = ?1"]
     if by_prefix and len(name) >= 4:
         tests.append("s.key > ?1 AND s.key < ?1 || 'g'")
     for test in tests:
-        found: list[str] = sql.column(
-            db,
-            f"""SELECT DISTINCT c.id FROM session_index s JOIN conversations c ON c.id = s.conversation_key
-                WHERE {test} ORDER BY c.id LIMIT 5""",
-            name,
-        )
+        query = f"""SELECT DISTINCT c.id FROM session_index s
+                    JOIN conversations c ON c.id = s.conversation_key WHERE {test} ORDER BY c.id LIMIT 5"""
+        found: list[str] = sql.column(db, query, name)
         if len(found) > 1:
             raise InvalidInputError(f"That id fits more than one conversation: {', '.join(found)}")
         if found:
@@ -176,17 +155,12 @@ def resolve(db: Connection, name: str, by_prefix: bool = True) -> str:
 
 
 def resolve_turn(db: Connection, conversation_key: str, name: str) -> str:
-    """The turn that our id or its source's id means."""
+    """Finds a turn's key from the ledger's id for it, or from the id that its source gave it."""
     sessions = turn_index.sessions_of(db, conversation_key)
     given = [name, *(identity.turn_key(session, name) for session in sessions)]
     keys = [aliases.resolve(db, key) for key in given]
-    found: str | None = sql.value(
-        db,
-        "SELECT key FROM turn_places WHERE +conversation_key = ? AND key IN (SELECT value FROM json_each(?))",
-        conversation_key,
-        sql.listed(keys),
-    )
-    if found is None:
+    query = f"SELECT key FROM turn_places WHERE +conversation_key = ? AND key {sql.IN_LIST}"
+    if (found := sql.text(db, query, conversation_key, sql.listed(keys))) is None:
         raise NotFoundError("The conversation has no stored turn with that id")
     return found
 
@@ -198,26 +172,25 @@ def messages(db: Connection, name: str, turn: str) -> list[Message] | None:
 
 def holding(db: Connection, turn_keys: list[str]) -> Summary | None:
     """The conversation that holds one of these turns."""
-    query = "SELECT conversation_key FROM turn_index WHERE key IN (SELECT value FROM json_each(?)) LIMIT 1"
-    key = sql.value(db, query, sql.listed(turn_keys))
-    return summary(db, key) if key else None
+    query = f"SELECT conversation_key FROM turn_index WHERE key {sql.IN_LIST} LIMIT 1"
+    return _first_summary(db, query, sql.listed(turn_keys))
 
 
 def showing(db: Connection, exported: list[Observation]) -> Summary | None:
-    """The conversation that the editor's export of a harness chat shows. A fork shares its turns.
+    """Finds the stored conversation behind the editor's export of an agent's chat.
 
-    The editor gives a chat's requests the ids of its log, except just after a fork or a prompt.
+    A fork shares turns with its original, so several can match. The export uses the ids of the agent's
+    log, except just after a fork or a prompt, and that tells a fresh fork from its original.
     """
     keys = [key for seen in exported if (key := aliases.logged_turn(db, seen))]
     is_fresh_fork = all(
         seen.turn_key not in keys and not (seen.turn_id or "").startswith("request_")
         for seen in exported
     )
-    query = """SELECT conversation_key FROM turn_places JOIN conversations c ON id = conversation_key
-               WHERE key IN (SELECT value FROM json_each(?)) AND NOT superseded
-               GROUP BY 1 ORDER BY count(*) DESC, c.turns, max(shared) = ? DESC, 1 LIMIT 1"""
-    key = sql.value(db, query, sql.listed(keys), is_fresh_fork)
-    return summary(db, key) if key else None
+    query = f"""SELECT conversation_key FROM turn_places JOIN conversations c ON id = conversation_key
+                WHERE key {sql.IN_LIST} AND NOT superseded
+                GROUP BY 1 ORDER BY count(*) DESC, c.turns, max(shared) = ? DESC, 1 LIMIT 1"""
+    return _first_summary(db, query, sql.listed(keys), is_fresh_fork)
 
 
 def absent(db: Connection, turn_keys: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Puts a turn together from its best observation and what other witnesses add."""
+"""Assembles a turn from its best observation, plus what other witnesses (kinds of source) add."""
 
 from functools import cache
 from typing import NamedTuple
@@ -43,7 +43,7 @@ def content(db: Connection, observation_id: int) -> Content:
 
 
 class Turns:
-    """The turns of one conversation in one snapshot. Each is read once, however often it is used."""
+    """Reads the turns of one conversation within one snapshot, and caches what it has read."""
 
     def __init__(self, db: Connection, conversation_key: str) -> None:
         self._db, self._conversation = db, conversation_key
@@ -58,11 +58,9 @@ class Turns:
 
     def _read_content(self, row: _Row) -> Content:
         best = content(self._db, row.observation_id)
-        return (
-            payload.with_what_was_sent(best, content(self._db, row.sent_id))
-            if row.sent_id
-            else best
-        )
+        if row.sent_id:
+            return payload.with_what_was_sent(best, content(self._db, row.sent_id))
+        return best
 
     def _stored(self, key: str) -> _Row:
         row = self._row(key)
@@ -71,7 +69,7 @@ class Turns:
         return row
 
     def messages(self, key: str) -> list[Message] | None:
-        """Those of the turn's last model call."""
+        """The messages of the turn's last model call, or None if they cannot be rebuilt."""
         row = self._stored(key)
         own = self._content(row)
         earlier: list[Content] = []
@@ -87,7 +85,7 @@ class Turns:
         db, row = self._db, self._stored(key)
         seen, whole = turn_index.headers(db, key), self._content(row)
         turn_id = next((header.turn_id for header in seen if header.turn_id), None)
-        # The view decides these for SQL clients, and so for us too.
+        # These fields come from the `turns` view, so that we and SQL clients show the same values.
         query = f"""SELECT {", ".join(_FROM_THE_VIEW)}, coalesce(session_id, conversation_id),
                       EXISTS (SELECT 1 FROM logged_payloads WHERE turn_key = ?1)
                     FROM turns WHERE id = ?1"""
@@ -99,14 +97,14 @@ class Turns:
             )
         confirmed = bool(is_logged or (row.sent_id and whole.last_logged_hash))
         if confirmed and not whole.replay_payload_hash and (messages := self.messages(key)):
-            whole = replace(
-                whole, replay_payload_hash=payload.digest(messages), replay_payload_version=1
-            )
+            digest = payload.digest(messages)
+            whole = replace(whole, replay_payload_hash=digest, replay_payload_version=1)
         replaced = self._row(row.replaces_key)
-        origins = (
-            h.origin_key for h in seen if not identity.marks_a_copy(h.origin_key, h.turn_key)
-        )
-        # A loose witness never names a parent, so that alone is no gap.
+        is_retry = replaced and self._content(replaced).prompt == whole.prompt
+        originals = (h for h in seen if not identity.marks_a_copy(h.origin_key, h.turn_key))
+        logged_hash = whole.last_logged_hash if confirmed else None
+        parent_was_removed = row.parent_key and not self._row(row.parent_key)
+        # A loose witness never names a parent, so its turn being an orphan does not imply a gap.
         loose = turn_id is None and seen[0].witness in PARTIAL
         return Turn(
             **fields_of(whole),
@@ -116,24 +114,16 @@ class Turns:
             number=row.number,
             superseded=bool(row.superseded),
             replaces=row.replaces_key,
-            change=None
-            if not replaced
-            else "retry"
-            if self._content(replaced).prompt == whole.prompt
-            else "edit",
+            change=("retry" if is_retry else "edit") if replaced else None,
             cut=bool(row.cut),
-            follows_gap=bool(
-                (row.orphan and not loose) or (row.parent_key and not self._row(row.parent_key))
-            ),
-            parity=payload.parity(
-                whole.replay_payload_hash, whole.last_logged_hash if confirmed else None
-            ),
+            follows_gap=bool((row.orphan and not loose) or parent_was_removed),
+            parity=payload.parity(whole.replay_payload_hash, logged_hash),
             logged_by_second_witness=confirmed,
             witnesses=ranking.witnesses([header.witness for header in seen]),
             partial=seen[0].witness in PARTIAL,
             trust=next((header.trust for header in seen if header.trust != "unknown"), "unknown"),
             revision=seen[0].revision,
-            origin_key=next(filter(None, origins), None),
+            origin_key=next((h.origin_key for h in originals if h.origin_key), None),
             shared=bool(row.shared),
             echoes=tuple(aliases.echoes_of(db, key)),
         )

@@ -1,4 +1,4 @@
-"""Turns the file of an earlier draft server into a ledger, in one transaction and after a backup."""
+"""Converts the database of an older draft server into a ledger, atomically and after a backup."""
 
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -16,22 +16,22 @@ from chatledger.store.db.side_files import SideFiles
 _COLUMNS = ("sessionId", "draftNumber", "jsonData", "createdAt")
 
 
-def _is_earlier(db: Connection) -> bool:
+def _is_legacy(db: Connection) -> bool:
     columns = sql.column(db, "SELECT lower(name) FROM pragma_table_info('drafts')")
     return not db.pragma("application_id") and set(columns) >= set(map(str.lower, _COLUMNS))
 
 
 def adopt(path: Path, store: Callable[[Connection, list[Any]], None]) -> Path | None:
-    """`store` gets the rows in the order written. Returns the backup, or None for any other file."""
+    """Converts the file, passing its rows to `store`. Returns the backup, or None if it has no drafts."""
     with errors.explained(path):
-        if not path.is_file() or not _may_be_earlier(path):
+        if not path.is_file() or not _may_be_legacy(path):
             return None
         side_files = SideFiles(path)
         with (
             side_files.lock("adoption").acquire(60, blocking=True),
             closing(connection.connect(path)) as db,
         ):
-            if not connection.retried(lambda: _is_earlier(db)):
+            if not connection.retried(lambda: _is_legacy(db)):
                 return None
             backup = side_files.new_copy("before-adoption")
             try:
@@ -44,10 +44,10 @@ def adopt(path: Path, store: Callable[[Connection, list[Any]], None]) -> Path | 
         return backup
 
 
-def _may_be_earlier(path: Path) -> bool:
-    """Looks without touching the file, unless it has a WAL, where the table may still lie."""
+def _may_be_legacy(path: Path) -> bool:
+    """Checks without changing the file. If it has a WAL, the drafts table may be hidden in there."""
     with suppress(apsw.Error), closing(opening.peek(path)) as db:
-        return _is_earlier(db) or (not db.pragma("application_id") and Path(f"{path}-wal").exists())
+        return _is_legacy(db) or (not db.pragma("application_id") and Path(f"{path}-wal").exists())
     return False
 
 
@@ -58,7 +58,7 @@ def _convert(db: Connection, backup: Path, store: Callable[[Connection, list[Any
     db.pragma("journal_mode", "delete")
     opening.set_up_empty(db)
     db.execute("VACUUM")  # It applies those settings, and drops what earlier deletes left behind.
-    with connection.Transaction(db, "IMMEDIATE"):
+    with connection.transaction(db, "IMMEDIATE"):
         keyed = sql.value(db, "SELECT wr FROM pragma_table_list('drafts')")
         order = "createdAt" if keyed else "rowid"
         # As bytes, since one text that is not valid UTF-8 could not be read at all.

@@ -1,7 +1,7 @@
 """Reads rows straight from a file's pages, as https://sqlite.org/fileformat2.html lays them out.
 
 SQLite finds rows by walking down from the header and each table's root, so one bad page can hide
-them all. This looks at every page alone. What it yields may be garbage: check the checksums.
+them all. This module reads each page on its own. Rows may be garbage, so verify their checksums.
 """
 
 import struct
@@ -28,7 +28,7 @@ class Pages:
         self._file, self._wal = file, wal
         self._count = -(-file.seek(0, 2) // PAGE_SIZE)
         self._logged: dict[int, int] = {}
-        """Where in the WAL a page's latest committed version lies."""
+        """The offset in the WAL of each page's latest committed version."""
         salts = wal.read(_WAL_HEADER)[16:24]
         pending = {}
         while len(frame := wal.read(_FRAME_HEADER + PAGE_SIZE)) == _FRAME_HEADER + PAGE_SIZE:
@@ -48,16 +48,13 @@ class Pages:
         return source.read(PAGE_SIZE)
 
     def rows(self) -> Iterator[Row]:
-        for number in range(
-            2, min(self._count, 2**32) + 1
-        ):  # The first page holds only the schema.
+        for number in range(2, min(self._count, 2**32) + 1):  # Page 1 holds only the schema.
             page = self._page(number)
             if len(page) < PAGE_SIZE or page[0] not in (_TABLE_LEAF, _INDEX_LEAF, _INDEX_INTERIOR):
                 continue
             cells = min(int.from_bytes(page[3:5]), PAGE_SIZE // 6)
-            for offset in struct.unpack_from(
-                f">{cells}H", page, 12 if page[0] == _INDEX_INTERIOR else 8
-            ):
+            header_size = 12 if page[0] == _INDEX_INTERIOR else 8
+            for offset in struct.unpack_from(f">{cells}H", page, header_size):
                 with suppress(*_GARBAGE):
                     yield self._cell(page, offset)
 
@@ -101,10 +98,10 @@ def _record(payload: bytes) -> list[Any]:
         data, body = payload[body : body + size], body + size
         if kind >= 12:
             values.append(data.decode() if kind % 2 else data)
+        elif kind in (8, 9):  # These two types stand for the constants 0 and 1.
+            values.append(kind - 8)
         else:
-            values.append(
-                None if kind == 0 else kind - 8 if kind >= 8 else int.from_bytes(data, signed=True)
-            )
+            values.append(int.from_bytes(data, signed=True) if kind else None)
     if body != len(payload):
         raise ValueError
     return values

@@ -1,6 +1,6 @@
 """Sets a ledger's file aside, and rebuilds it in place from what can be read.
 
-In place, because a process that has the file open would go on writing to one that was moved.
+It is rebuilt in place because a process that has the file open would keep writing to a moved one.
 """
 
 import io
@@ -26,13 +26,13 @@ _REBUILT = "rebuilt"
 
 
 def reset(path: Path, now: int) -> Salvage:
-    """No connection of this process may be open: reading the file as bytes drops its locks."""
+    """Close this process's connections first: reading the file as bytes releases their locks."""
     if not path.is_file():
         raise NotFoundError(f"There is no ledger at {path}")
     side_files = SideFiles(path)
     with errors.explained(path):
         opening.refuse_untouched(path)
-        with _alone(path, side_files):
+        with _without_other_writers(path, side_files):
             aside = _set_aside(path, side_files, now)
             try:
                 with closing(connection.connect(side_files.new_copy(_REBUILT))) as rebuilt:
@@ -45,8 +45,8 @@ def reset(path: Path, now: int) -> Salvage:
 
 
 @contextmanager
-def _alone(path: Path, side_files: SideFiles) -> Iterator[None]:
-    """Keeps other writers out, or a turn that they acknowledged meanwhile would be lost."""
+def _without_other_writers(path: Path, side_files: SideFiles) -> Iterator[None]:
+    """Blocks other writers during a reset, since a turn that they stored meanwhile would be lost."""
     lock = side_files.lock("reset")
     try:
         lock.acquire(timeout=2, blocking=True)
@@ -58,10 +58,9 @@ def _alone(path: Path, side_files: SideFiles) -> Iterator[None]:
             db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
             try:
                 connection.retried(lambda: sql.rows(db, "BEGIN IMMEDIATE; ROLLBACK"))
-            except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ReadOnlyError):
-                time.sleep(
-                    connection.BUSY_TIMEOUT
-                )  # No lock is to be had, so let a write under way end.
+            except (*errors.UNREADABLE, apsw.ReadOnlyError):
+                # The file is too damaged to lock, so give a write in progress time to finish.
+                time.sleep(connection.BUSY_TIMEOUT)
         yield
     finally:
         side_files.resetting.unlink(missing_ok=True)
@@ -72,7 +71,7 @@ def _set_aside(path: Path, side_files: SideFiles, now: int) -> Path:
     name = f"damaged-{now}"
     aside = side_files.new_copy(name)
     try:
-        # The WAL first: if it is folded into the file meanwhile, we then have its pages twice.
+        # Copy the WAL first. A checkpoint in between then duplicates pages and loses none.
         with (
             suppress(FileNotFoundError),
             Path(f"{path}-wal").open("rb") as wal,
@@ -91,7 +90,7 @@ def _rebuild(db: Connection, aside: Path) -> Salvage:
     db.pragma("secure_delete", "on")
     db.pragma("journal_mode", "memory")
     wal = Path(f"{aside}-wal")
-    with ExitStack() as stack, connection.Transaction(db, "IMMEDIATE"):
+    with ExitStack() as stack, connection.transaction(db, "IMMEDIATE"):
         schema.migrate(db)
         log = stack.enter_context(wal.open("rb")) if wal.exists() else io.BytesIO()
         losses = salvage.fill(db, Pages(stack.enter_context(aside.open("rb")), log).rows())
@@ -115,7 +114,7 @@ def _install(rebuilt: Connection, path: Path) -> None:
     with closing(connection.connect(path)) as db:
         try:
             connection.retried(lambda: overwrite(db))  # One transaction, so a crash loses nothing.
-        except (apsw.CorruptError, apsw.NotADBError, apsw.ReadOnlyError, apsw.SQLError):
+        except (*errors.UNREADABLE, apsw.ReadOnlyError):
             db.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 1)
             connection.retried(lambda: db.execute("VACUUM"))
             db.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 0)

@@ -14,7 +14,7 @@ from chatledger.store.recovery.raw_pages import Row
 from chatledger.store.write import fact_rows, parts, texts, turn_index
 
 _ID_GAP = 1_000_000
-"""New ids start this far on, since other rows and windows may still hold those of lost rows."""
+"""New ids skip this many, since other rows and open windows may still refer to lost rows."""
 
 
 class Losses(NamedTuple):
@@ -39,61 +39,37 @@ def fill(db: Connection, found: Iterable[Row]) -> Losses:
 
 
 def _copy_facts(db: Connection, found: Iterable[Row]) -> set[str]:
-    """Returns the turns that the damaged ledger's index listed."""
-    widths = {
-        table: len(sql.rows(db, f"PRAGMA table_info({table})")) for table in fact_rows.tables(db)
-    }
+    """Copies each row whose checksum fits a table. Returns the turn keys found in the old index."""
+    widths = {t: len(sql.rows(db, f"PRAGMA table_info({t})")) for t in fact_rows.tables(db)}
     listed = set()
     for rowid, values in found:
         match rowid, values:
-            case None, [str(key), str(), int()] | [
-                str(),
-                int(),
-                str(key),
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-            ] if len(key) == 16:
+            case None, [str(key), str(), int()] if len(key) == 16:  # An entry of its index by key.
                 listed.add(key)
+            case None, [str(), int(), str(key), *_] if len(key) == 16 and len(values) == 13:
+                listed.add(key)  # A row of `turn_index`.
             case int(), [None, *rest, int(checksum)]:
                 row = [rowid, *rest]
                 for table, width in widths.items():
                     if width == len(values) and fact_rows.checksum(table, row) == checksum:
-                        db.execute(
-                            f"INSERT OR IGNORE INTO {table} VALUES ({'?, ' * len(row)}?)",
-                            (*row, checksum),
-                        )
+                        insert = f"INSERT OR IGNORE INTO {table} VALUES ({'?, ' * len(row)}?)"
+                        db.execute(insert, (*row, checksum))
     return listed
 
 
 def _mend(db: Connection) -> set[int]:
     """Writes each observation that lost a part again, with the loss marked. Returns their ids."""
-    while (
-        db.execute(
-            f"DELETE FROM texts WHERE id IN ({verify.dangling('texts', 'base_id', 'texts')})"
-        )
-        and db.changes()
-    ):
-        pass
-    broken = " UNION ".join(verify.dangling(*r) for r in verify.REFERENCES if r[0] == "parts")
-    bad_parts = sql.column(
-        db,
-        f"""WITH RECURSIVE bad (id) AS (
-              {broken} UNION SELECT parts.id FROM bad JOIN parts ON previous_id = bad.id)
-            SELECT id FROM bad""",
-    )
-    lacking = " UNION ".join(
-        verify.dangling(*r) for r in verify.REFERENCES if r[0] == "observations"
-    )
-    query = f"""{lacking} UNION SELECT id FROM observations
-                WHERE last_part_id IN (SELECT value FROM json_each(?))"""
+
+    def dangling(table: str) -> str:
+        return " UNION ".join(verify.dangling(*r) for r in verify.REFERENCES if r[0] == table)
+
+    while sql.rows(db, f"DELETE FROM texts WHERE id IN ({dangling('texts')}) RETURNING id"):
+        pass  # Deleting a text leaves those that extend it dangling in turn.
+    query = f"""WITH RECURSIVE bad (id) AS (
+                  {dangling("parts")} UNION SELECT parts.id FROM bad JOIN parts ON previous_id = bad.id)
+                SELECT id FROM bad"""
+    bad_parts = sql.column(db, query)
+    query = f"{dangling('observations')} UNION SELECT id FROM observations WHERE last_part_id {sql.IN_LIST}"
     mended = {_rewrite(db, row_id) for row_id in sql.column(db, query, sql.listed(bad_parts))}
     return {row_id for row_id in mended if row_id}
 
@@ -109,10 +85,7 @@ def _rewrite(db: Connection, row_id: int) -> int | None:
         content = replace(content, sections=(*content.sections, lost))
     packed = parts.pack(content)
     header = turn_index.Header(*fields)
-    # It must rank below the whole turn, which its source may still have.
+    # The mended copy must rank below the intact turn, which a later import may bring back.
     header = header._replace(digest=packed.digest, size=min(ranking.size(content), header.size - 1))
-    stored = (
-        texts.put(db, content.prompt),
-        parts.put(db, header.session_key, packed, []),
-    )
+    stored = texts.put(db, content.prompt), parts.put(db, header.session_key, packed, [])
     return fact_rows.add(db, "observations", *header[1:], *stored, packed.details)

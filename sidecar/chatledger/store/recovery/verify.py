@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-import apsw
 from apsw import Connection
 
 from chatledger.model.upkeep import Verdict
-from chatledger.store.db import sql
+from chatledger.store.db import errors, sql
 from chatledger.store.search import search_index
 from chatledger.store.write import fact_rows, turn_index
 
@@ -31,7 +30,7 @@ def unreferenced(target: str) -> str:
 
 
 def ledger(db: Connection) -> Verdict:
-    """Needs a connection of its own, since it leaves temporary tables behind."""
+    """Runs every check. It needs a connection of its own, since it leaves temporary tables behind."""
     findings: list[str] = []
     checked: list[int] = []
     checks = {
@@ -45,14 +44,7 @@ def ledger(db: Connection) -> Verdict:
     for subject, check in checks.items():
         try:
             findings += check
-        except (
-            apsw.CorruptError,
-            apsw.NotADBError,
-            apsw.SQLError,
-            ValueError,
-            TypeError,
-            LookupError,
-        ):
+        except (*errors.UNREADABLE, ValueError, TypeError, LookupError):
             findings.append(f"Damage keeps {subject} from being checked")
     return Verdict(rows=sum(checked), findings=findings)
 
@@ -92,7 +84,7 @@ def _guards(db: Connection) -> Iterator[str]:
 
 
 def _derived(db: Connection) -> Iterator[str]:
-    """Temporary tables hide those of the same name, so the usual code derives into them."""
+    """Derives the tables again, into temporary tables that shadow the real ones, and compares them."""
     for table in turn_index.TABLES:
         query = """SELECT sql FROM main.sqlite_schema
                    WHERE tbl_name = ? AND type IN ('table', 'index') ORDER BY type DESC"""
@@ -100,12 +92,9 @@ def _derived(db: Connection) -> Iterator[str]:
             db.execute(statement.replace("CREATE TABLE", "CREATE TEMP TABLE"))
     turn_index.derive_all(db)
     for table in turn_index.TABLES:
-        query = (
-            f"SELECT count(*) FROM (SELECT * FROM {{}}.{table} EXCEPT SELECT * FROM {{}}.{table})"
-        )
-        if count := max(
-            sql.value(db, query.format(*pair)) for pair in (("main", "temp"), ("temp", "main"))
-        ):
+        query = "SELECT count(*) FROM (SELECT * FROM {1}.{0} EXCEPT SELECT * FROM {2}.{0})"
+        both_ways = query.format(table, "main", "temp"), query.format(table, "temp", "main")
+        if count := max(sql.value(db, each) for each in both_ways):
             yield f"Rows of {table} that do not follow from the facts: {count}"
 
 

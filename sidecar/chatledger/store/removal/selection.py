@@ -1,4 +1,4 @@
-"""Works out which turns a delete or purge means."""
+"""Works out which turns a delete or purge removes."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -17,11 +17,11 @@ from chatledger.store.write import aliases, parts, turn_index
 class Selection(NamedTuple):
     turns: list[str]
     scopes: tuple[tuple[tombstones.Scope, str], ...] = ()
-    """Where turns that are not yet captured must be kept out too."""
+    """The sessions or workspaces (or everything) whose turns must not be captured later either."""
     before: int = LAST_TIME
     text: str | None = None
     forks: Sequence[str] = ()
-    """Conversations that go whole, and that show turns of another which stay."""
+    """Forks that are removed. The turns that they share with their original stay."""
 
 
 Chooser = Callable[[Connection], Selection]
@@ -41,42 +41,36 @@ def of_idle(db: Connection, source: str, before: int) -> Selection:
 
 
 def _whole(db: Connection, keys: list[str]) -> Selection:
-    query = "SELECT key FROM turn_index WHERE conversation_key IN (SELECT value FROM json_each(?))"
+    query = f"SELECT key FROM turn_index WHERE conversation_key {sql.IN_LIST}"
+    turns = sql.column(db, query, sql.listed(keys))
     sessions = (session for key in keys for session in turn_index.sessions_of(db, key))
-    sharing = """SELECT DISTINCT conversation_key FROM shared_turns
-                 WHERE conversation_key IN (SELECT value FROM json_each(?))"""
-    return Selection(
-        sql.column(db, query, sql.listed(keys)),
-        tuple(("session", s) for s in sessions),
-        forks=sql.column(db, sharing, sql.listed(keys)),
-    )
+    query = f"""SELECT DISTINCT conversation_key FROM shared_turns
+                WHERE conversation_key {sql.IN_LIST}"""
+    forks = sql.column(db, query, sql.listed(keys))
+    return Selection(turns, tuple(("session", session) for session in sessions), forks=forks)
 
 
 def of_purge(db: Connection, purge: Purge) -> Selection:
     if sum((purge.all, *(v is not None for v in (purge.workspace, purge.before, purge.text)))) != 1:
         raise InvalidInputError("Say what to purge: one of all, workspace, before and text")
     if purge.text is not None:
-        return Selection(
-            list({aliases.resolve(db, key) for key in _holding(db, purge.text)}), text=purge.text
-        )
+        keys = {aliases.resolve(db, key) for key in _holding(db, purge.text)}
+        return Selection(list(keys), text=purge.text)
     if purge.workspace is not None:
         query = """SELECT DISTINCT conversation_key FROM notes JOIN session_index ON key = session_key
                    WHERE kind = 'workspace' AND value = ?"""
         found = _whole(db, sql.column(db, query, purge.workspace))
-        return found._replace(
-            scopes=(*found.scopes, ("workspace", tombstones.workspace_key(purge.workspace)))
-        )
+        key = tombstones.workspace_key(purge.workspace)
+        return found._replace(scopes=(*found.scopes, ("workspace", key)))
     before = LAST_TIME + 1 if purge.before is None else purge.before
     query = "SELECT key FROM turn_index WHERE +time < ? ORDER BY conversation_key, sequence"
     return Selection(sql.column(db, query, before), (("all", ""),), before)
 
 
 def _holding(db: Connection, text: str) -> list[str]:
-    """Every observation counts, not only the one that is shown, and so does the text as JSON."""
+    """The turns with this text, plain or JSON-escaped, in any observation (not only the one shown)."""
     db.create_scalar_function("holds_text", _holds_text, 2)
-    return sql.column(
-        db,
-        """WITH RECURSIVE
+    query = """WITH RECURSIVE
              wanted AS MATERIALIZED (SELECT value FROM json_each(?)),
              matching AS MATERIALIZED (
                SELECT t.id FROM whole_texts t CROSS JOIN wanted WHERE instr(text, value)),
@@ -85,21 +79,19 @@ def _holding(db: Connection, text: str) -> list[str]:
                UNION SELECT p.id FROM parts p CROSS JOIN wanted WHERE holds_text(details, value)
                UNION SELECT parts.id FROM reached JOIN parts ON previous_id = reached.id)
            SELECT turn_key FROM observations WHERE prompt_id IN matching OR last_part_id IN reached
-           UNION SELECT turn_key FROM observations CROSS JOIN wanted WHERE holds_text(details, value)""",
-        sql.listed(tombstones.spellings(text)),
-    )
+           UNION SELECT turn_key FROM observations CROSS JOIN wanted WHERE holds_text(details, value)"""
+    return sql.column(db, query, sql.listed(tombstones.spellings(text)))
 
 
 def _holds_text(*arguments: Any) -> bool:
-    """Field names and fixed values of ours do not count."""
+    """Whether a `details` column has the text, outside our own field names and fixed values."""
     details, text = arguments
-    return (text in details or "\\" in details) and any(
-        text in found for found in parts.strings(details)
-    )
+    might_hold = text in details or "\\" in details
+    return might_hold and any(text in found for found in parts.strings(details))
 
 
 def conversations(db: Connection, selection: Selection) -> set[str]:
-    query = "SELECT conversation_key FROM turn_places WHERE key IN (SELECT value FROM json_each(?))"
+    query = f"SELECT conversation_key FROM turn_places WHERE key {sql.IN_LIST}"
     keys = {*selection.forks, *sql.column(db, query, sql.listed(selection.turns))}
     if selection.text:
         query = """SELECT conversation_key FROM notes JOIN session_index ON key = session_key
@@ -110,19 +102,16 @@ def conversations(db: Connection, selection: Selection) -> set[str]:
 
 def sharing(db: Connection, selection: Selection) -> list[str]:
     """The forks that stay, but lose turns that they share with their original."""
-    query = """SELECT DISTINCT conversation_key FROM shared_turns
-               WHERE key IN (SELECT value FROM json_each(?)) ORDER BY 1"""
+    if ("all", "") in selection.scopes:
+        return []
+    query = f"SELECT DISTINCT conversation_key FROM shared_turns WHERE key {sql.IN_LIST} ORDER BY 1"
     found = sql.column(db, query, sql.listed(selection.turns))
-    return [
-        key for key in found if key not in selection.forks and ("all", "") not in selection.scopes
-    ]
+    return [key for key in found if key not in selection.forks]
 
 
 def forks(db: Connection, selection: Selection) -> list[str]:
-    """The conversations that may keep a copy of a selected turn, also as a later one's history."""
-    return sql.column(
-        db,
-        """WITH chosen AS MATERIALIZED (SELECT value FROM json_each(?)),
+    """The conversations that may hold a copy of a selected turn, if only in a fork's history."""
+    query = """WITH chosen AS MATERIALIZED (SELECT value FROM json_each(?)),
              going AS MATERIALIZED (
                SELECT t.key, t.conversation_key, o.session_id, o.turn_id, o.origin_key, t.key IN chosen AS own
                FROM (SELECT conversation_key, min(sequence) AS first FROM turn_index
@@ -143,6 +132,5 @@ def forks(db: Connection, selection: Selection) -> list[str]:
               OR pair IN (SELECT pair FROM names WHERE own)
               OR pair ->> 1 IN chosen
               OR (source = 'fork' AND pair IN (SELECT pair FROM names))
-           ORDER BY 1""",
-        sql.listed(selection.turns),
-    )
+           ORDER BY 1"""
+    return sql.column(db, query, sql.listed(selection.turns))

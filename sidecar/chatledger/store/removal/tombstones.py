@@ -1,4 +1,4 @@
-"""What was removed, so that no later scan brings it back."""
+"""Tombstones record what was removed, so that no later import or capture brings it back."""
 
 import json
 import os
@@ -19,7 +19,7 @@ Scope = Literal["session", "workspace", "all"]
 
 
 def mark_turn(db: Connection, seen: list[turn_index.Header], reason: Reason, now: int) -> None:
-    """One row per distinct claim, so that the tree keeps its shape."""
+    """Adds a tombstone for each place that the observations gave a turn, to keep the tree's shape."""
     claims = (
         (h.turn_key, h.session_key, h.parent_key, h.origin_key, h.asked_at, h.cut) for h in seen
     )
@@ -28,24 +28,16 @@ def mark_turn(db: Connection, seen: list[turn_index.Header], reason: Reason, now
 
 
 def inherit(db: Connection, seen: PackedTurn, members: list[str], now: int) -> bool:
-    """Gives a tombstone to a turn that was removed under another witness's key. False if none was."""
-    query = """SELECT reason FROM turn_tombstones
-               WHERE turn_key IN (SELECT value FROM json_each(?)) AND reason != 'gap'"""
+    """If the turn was removed under another of its keys, adds a tombstone for this key. True if so."""
+    query = f"SELECT reason FROM turn_tombstones WHERE turn_key {sql.IN_LIST} AND reason != 'gap'"
     if reason := sql.value(db, query, sql.listed(members)):
-        claim = (
-            seen.turn_key,
-            seen.session.key,
-            seen.parent_key,
-            seen.origin_key,
-            seen.asked_at,
-            seen.cut,
-        )
-        fact_rows.add(db, "turn_tombstones", *claim, reason, now)
+        keys = (seen.turn_key, seen.session.key, seen.parent_key, seen.origin_key)
+        fact_rows.add(db, "turn_tombstones", *keys, seen.asked_at, seen.cut, reason, now)
     return bool(reason)
 
 
 def mark_gaps(db: Connection, chat: Chat, now: int) -> bool:
-    """Another ledger's removals keep the tree's shape here, but keep nothing out. True if any was new."""
+    """Records turns that another ledger removed. They only shape the tree. True if any was new."""
     new = [gap for gap in chat.gaps if not has_any(db, [gap.id])]
     for gap in new:
         claim = (gap.id, chat.session.key, gap.parent_id, None, gap.asked_at, gap.cut)
@@ -65,13 +57,13 @@ def mark_text(db: Connection, text: str, now: int) -> None:
 
 
 def spellings(text: str) -> list[str]:
-    """The text as it is, and as it stands inside JSON."""
+    """The text itself, and the ways in which JSON escapes it."""
     escaped = (json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (False, True))
     return list(dict.fromkeys([text, *escaped]))
 
 
 def has_text(db: Connection, asked_at: int | None, texts: Iterable[str | None]) -> bool:
-    """Whether one of the texts holds something that was purged after it was asked."""
+    """Whether one of a turn's texts contains something that was purged after the turn was asked."""
     query = "SELECT length, byte_sum, salt, hash FROM text_tombstones WHERE removed_at > ?"
     purged = [purged_text.Fingerprint(*row) for row in sql.rows(db, query, asked_at or 0)]
     return bool(purged) and any(
@@ -82,26 +74,21 @@ def has_text(db: Connection, asked_at: int | None, texts: Iterable[str | None]) 
 def fold(db: Connection, conversation_key: str, now: int) -> None:
     """Replaces the tombstones of a wholly pruned conversation with one for each of its sessions.
 
-    Otherwise they would fill a small ledger by themselves. That of the first turn stays, since an
-    export is recognised by it.
+    Otherwise tombstones alone would fill a small ledger. The first turn's tombstone stays, since an
+    export of the chat is recognised by its first turn.
     """
     sessions = turn_index.sessions_of(db, conversation_key)
-    mine = "session_key IN (SELECT value FROM json_each(?)) AND reason = 'prune'"
-    count, dated, last = sql.row(
-        db,
-        f"SELECT count(*), count(asked_at), max(asked_at) FROM turn_tombstones WHERE {mine}",
-        sql.listed(sessions),
-    )
+    mine = f"session_key {sql.IN_LIST} AND reason = 'prune'"
+    query = f"SELECT count(*), count(asked_at), max(asked_at) FROM turn_tombstones WHERE {mine}"
+    count, dated, last = sql.row(db, query, sql.listed(sessions))
     if count == dated > 2 and last < now:
         for session in sessions:
             mark_scope(db, "session", session, last + 1, "prune", now)
         query = f"DELETE FROM turn_tombstones WHERE {mine} AND parent_key IS NOT NULL RETURNING turn_key"
         aliases.forget(db, sql.column(db, query, sql.listed(sessions)))
-        for session in sessions:
-            db.execute("DELETE FROM session_index WHERE key = ?", (session,))
+        db.execute("DELETE FROM session_index WHERE conversation_key = ?", (conversation_key,))
         db.execute("DELETE FROM conversation_index WHERE key = ?", (conversation_key,))
-        query = """SELECT DISTINCT session_key FROM turn_tombstones
-                   WHERE session_key IN (SELECT value FROM json_each(?))"""
+        query = f"SELECT DISTINCT session_key FROM turn_tombstones WHERE session_key {sql.IN_LIST}"
         for session in sql.column(db, query, sql.listed(sessions)):
             turn_index.derive(db, session)
 
@@ -111,9 +98,7 @@ def workspace_key(workspace: str | None) -> str:
 
 
 def has_any(db: Connection, turn_keys: list[str]) -> bool:
-    query = (
-        "SELECT 1 FROM turn_tombstones WHERE turn_key IN (SELECT value FROM json_each(?)) LIMIT 1"
-    )
+    query = f"SELECT 1 FROM turn_tombstones WHERE turn_key {sql.IN_LIST} LIMIT 1"
     return bool(sql.value(db, query, sql.listed(turn_keys)))
 
 
@@ -127,8 +112,7 @@ def parent_of(db: Connection, turn_key: str) -> str | None:
 
 def took_a_first_turn(db: Connection, conversation_key: str) -> bool:
     """Whether the user removed a turn that opened this conversation."""
-    query = """SELECT 1 FROM turn_tombstones
-               WHERE session_key IN (SELECT key FROM session_index WHERE conversation_key = ?)
+    query = f"""SELECT 1 FROM turn_tombstones WHERE session_key {sql.IN_CONVERSATION}
                  AND parent_key IS NULL AND reason IN ('delete', 'purge')
                  AND turn_key NOT IN (SELECT key FROM turn_index) LIMIT 1"""
     return bool(sql.value(db, query, conversation_key))
@@ -148,14 +132,14 @@ SELECT whose, reason = 'prune', max(asked_before), max(asked_before = removed_at
 
 
 class _Scope(NamedTuple):
-    """The scope tombstones of one kind that bear on a chat."""
+    """The scope tombstones of one kind that apply to a chat."""
 
     whose: Literal["everyone", "own", "related"]
     """A related session is one that the chat shares a removed turn with."""
     pruned: bool
     asked_before: int
     covers_undated: bool
-    """A turn with no time was asked before now, but not known to be before any earlier date."""
+    """Whether turns with no time are covered: only by a removal of everything up to its own time."""
 
     def covers(self, seen: PackedTurn) -> bool:
         return self.covers_undated if seen.earliest is None else seen.earliest < self.asked_before
@@ -176,12 +160,12 @@ class Cover:
         self._has_copies = bool(chat.original_keys) or any(map(_is_copy, packed.turns))
 
     def keeps_out(self, seen: PackedTurn, stored: list[turn_index.Header]) -> bool:
-        """A stored turn may still be updated, since the user may have restored it on purpose."""
-        if self._took_session(seen, stored) or (not stored and self._took_turn(seen)):
+        """Whether a tombstone blocks the turn. A stored turn may have been restored, and can be updated."""
+        if self._covers_copy(seen, stored) or (not stored and self._covers_turn(seen)):
             return True
         return self._has_texts and has_text(self._db, seen.earliest, parts.all_text(seen.packed))
 
-    def _took_turn(self, seen: PackedTurn) -> bool:
+    def _covers_turn(self, seen: PackedTurn) -> bool:
         if any(scope.covers(seen) for scope in self._scopes if self._reaches(scope, seen)):
             return True
         query = """SELECT 1 FROM turn_tombstones WHERE turn_key = ? AND reason != 'gap'
@@ -189,24 +173,23 @@ class Cover:
         return bool(self._has_turns and sql.value(self._db, query, seen.turn_key, seen.origin_key))
 
     def _reaches(self, scope: _Scope, seen: PackedTurn) -> bool:
-        """Removing a session reaches its exports and a fork's copies, but not a fork's own turns."""
+        """A session's tombstone covers its exports and a fork's copies, but not a fork's own turns."""
         if scope.whose != "related" or seen.session.session_id is None or _is_copy(seen):
             return True
         return scope.pruned and not self._has_copies  # A prune may have left no turn's tombstone.
 
-    def _took_session(self, seen: PackedTurn, stored: list[turn_index.Header]) -> bool:
+    def _covers_copy(self, seen: PackedTurn, stored: list[turn_index.Header]) -> bool:
         """Whether this is a removed fork's copy of a turn that its original still holds."""
         return any(scope.whose == "own" and scope.covers(seen) for scope in self._scopes) and all(
             header.session_key != seen.session.key for header in stored
         )
 
     def took_part_of(self, seen: PackedTurn) -> bool:
-        """Whether a part of this turn was removed while an older reader took it for a turn."""
+        """Whether the user removed a part of this turn that an older reader had stored as a turn."""
         query = """SELECT 1 FROM json_each(?) CROSS JOIN turn_tombstones ON turn_key = value
                    WHERE reason != 'gap' AND NOT EXISTS (SELECT 1 FROM observations WHERE turn_key = value)"""
-        return bool(
-            self._has_turns and seen.echoes and sql.value(self._db, query, sql.listed(seen.echoes))
-        )
+        may_have = self._has_turns and seen.echoes
+        return bool(may_have and sql.value(self._db, query, sql.listed(seen.echoes)))
 
 
 def _is_copy(seen: PackedTurn) -> bool:

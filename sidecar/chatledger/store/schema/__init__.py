@@ -17,7 +17,7 @@ VERSION = len(MIGRATIONS)
 
 
 def version_of(db: Connection, path: Path) -> int:
-    """0 for an empty database. Raises for one that must be left alone."""
+    """The format version, or 0 if the database is empty. Raises for a foreign or newer database."""
     with db:  # One snapshot: another process may be creating the ledger just now.
         owner, version = db.pragma("application_id"), int(db.pragma("user_version"))
         used = owner or version or db.pragma("schema_version")
@@ -35,16 +35,16 @@ def version_of(db: Connection, path: Path) -> int:
 
 
 def migrate(db: Connection, target: int = VERSION) -> None:
-    """Call it inside a write transaction, so that all of it happens or none."""
+    """Applies the missing migrations. Call it in a write transaction, so that it is atomic."""
     version = db.pragma("user_version")
     if version >= target:
         return
-    ours = _ours(db)
-    # Views and guards follow from the tables, so no migration has to keep them up to date.
-    for kind, name in sql.rows(
-        db, "SELECT type, name FROM sqlite_schema WHERE type IN ('view', 'trigger')"
-    ):
-        if name in ours:
+    # Our views and triggers are dropped and recreated, so no migration has to update them.
+    # Those that a user added stay.
+    lines = _views_and_guards(db).split("\n")
+    ours = {line.split()[2] for line in lines if line.startswith("CREATE ")}
+    for kind, name in sql.rows(db, "SELECT type, name FROM sqlite_schema"):
+        if kind in ("view", "trigger") and name in ours:
             db.execute(f"DROP {kind} {name}")
     for migration in MIGRATIONS[version:target]:
         db.execute(migration.read_text("utf-8"))
@@ -56,12 +56,6 @@ def migrate(db: Connection, target: int = VERSION) -> None:
 def _views_and_guards(db: Connection) -> str:
     views = (_HERE / "views.sql").read_text("utf-8")
     return "\n".join([views, *map(fact_rows.guards, fact_rows.tables(db))])
-
-
-def _ours(db: Connection) -> set[str]:
-    """Users may add views of their own, which stay."""
-    lines = _views_and_guards(db).split("\n")
-    return {line.split()[2] for line in lines if line.startswith("CREATE ")}
 
 
 def as_text() -> str:

@@ -18,9 +18,9 @@ class Lookup(NamedTuple):
 
     term: Term
     first: str | None
-    """Its first word, which may be the end or the middle of a longer one."""
+    """The term's first word, which may be the end or the middle of a longer word in the text."""
     open: bool
-    """The term is that word alone."""
+    """True if the term is only that word, so the word in the text may go on after it."""
     rest: list[str]
 
     @property
@@ -54,7 +54,7 @@ def lookup(term: Term) -> Lookup:
 
 
 Tokens = list[tuple[Term, list[str]]]
-"""For each term, what must all be there."""
+"""Each term, with the tokens that a turn must all have in order to match it."""
 
 
 def expression(tokens: Tokens, columns: tuple[str, ...]) -> str:
@@ -66,27 +66,24 @@ def expression(tokens: Tokens, columns: tuple[str, ...]) -> str:
 
 
 def _longer_words(db: Connection, found: Lookup) -> list[str]:
-    """The words that hold a term's first one further in. Trigrams need three characters."""
+    """The indexed words that contain the term's first word after their start. It needs three letters."""
     part = found.first or ""
     if len(part) < 3:
         return []
     trigrams = " AND ".join(_token(part[n : n + 3], prefix=False) for n in range(len(part) - 2))
-    longer: list[str] = sql.column(
-        db,
-        """SELECT w.word FROM search_trigrams t JOIN search_words w ON w.id = t.rowid
-           WHERE search_trigrams MATCH ? AND instr(substr(w.word, 2), ?) ORDER BY t.rowid DESC""",
-        *(trigrams, part),
-    )
+    query = """SELECT w.word FROM search_trigrams t JOIN search_words w ON w.id = t.rowid
+               WHERE search_trigrams MATCH ? AND instr(substr(w.word, 2), ?) ORDER BY t.rowid DESC"""
+    longer = sql.column(db, query, trigrams, part)
     return [word for word in longer if found.open or word.endswith(part)]
 
 
 def attempts(db: Connection, lookups: list[Lookup]) -> Iterator[Tokens]:
-    """First where each term starts a word, and then, a few words at a time, where one is inside."""
+    """Yields the index queries to try: terms at the start of words first, then inside longer words."""
     yield [(each.term, each.from_word_start) for each in lookups]
     longer = [_longer_words(db, each) for each in lookups[:_MOST_TOKENS]]
     if not any(longer):
         return
-    # One term's words are gone through. Another's are left to the text if they are too many.
+    # Page through the shortest list of words. A list too long for one query is left to the text check.
     lead = min(filter(None, longer), key=len)
 
     def among(each: Lookup, some: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Keeps the search index, which follows the facts at a distance so that appends stay quick."""
+"""Maintains the search index. It is updated in the background, after an append has committed."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -14,9 +14,8 @@ from chatledger.store.write import parts, turn_index
 
 TABLES = ("search_turns", "search_trigrams")
 
-_AMONG = "IN (SELECT value FROM json_each(?))"
 _SHORTEST_WORD = 4
-"""A word of three letters has no part that can be searched for but itself."""
+"""Shorter words stay out of the trigram index: no search can match only a part of them."""
 _MERGE_PAGES = 16
 _SWEEP_WORDS = 200
 
@@ -28,7 +27,7 @@ class IndexEntry(NamedTuple):
 
 
 class IndexBatch(NamedTuple):
-    """It is made on a snapshot, so that cutting text into tokens holds no lock."""
+    """Tokens that are ready to index. They are made on a read snapshot, so no lock is held meanwhile."""
 
     after: int
     last: int
@@ -51,7 +50,7 @@ def waiting(db: Connection, limit: int) -> list[int]:
 
 
 AtHand = Mapping[bytes, parts.Packed | list[str]]
-"""By their digest, the observations that need not be read back: their content, or their tokens."""
+"""The content or tokens of observations still in memory, by digest, which need not be read back."""
 
 
 def columns(content: Content) -> list[str]:
@@ -61,7 +60,7 @@ def columns(content: Content) -> list[str]:
 def prepare(
     db: Connection, characters: int, at_hand: AtHand | None = None, settled_at: int = LAST_TIME
 ) -> IndexBatch | None:
-    """The next observations, up to about this much text. Of a turn's own, only the best counts.
+    """Tokenises the next observations, up to about this much text. Only a turn's best is indexed.
 
     It stops at an agent's running turn that was stored after `settled_at`, which is about to grow.
     """
@@ -74,19 +73,16 @@ def prepare(
                   AND witness = o.witness AND revision > o.revision),
                 witness = 'agent-log' AND state = 'running' AND stored_at > ?
               FROM observations o WHERE id > ? ORDER BY id LIMIT 5000"""
-    for row_id, key, size, digest, has_others, outgrown, growing in db.execute(
-        rows, (settled_at, after)
-    ):
+    pending = db.execute(rows, (settled_at, after))
+    for row_id, key, size, digest, has_others, outgrown, growing in pending:
         if growing and not outgrown:
             break
         last = row_id
         if outgrown:
             continue
-        own = (
-            [h.id for h in turn_index.headers(db, key) if h.turn_key == key]
-            if has_others
-            else [last]
-        )
+        own = [last]
+        if has_others:
+            own = [h.id for h in turn_index.headers(db, key) if h.turn_key == key]
         if own[0] == last:
             found = (at_hand or {}).get(digest)
             if not isinstance(found, list):
@@ -100,10 +96,10 @@ def prepare(
 
 
 def add(db: Connection, batch: IndexBatch) -> int:
-    """Does nothing if another process was first, or a removal came between."""
+    """Indexes a batch, unless another process did so first or one of its turns was removed meanwhile."""
     ids = [entry.observation_id for entry in batch.entries]
-    stored = sql.value(db, f"SELECT count(*) FROM observations WHERE id {_AMONG}", sql.listed(ids))
-    if indexed_id(db) != batch.after or stored < len(ids):
+    count = f"SELECT count(*) FROM observations WHERE id {sql.IN_LIST}"
+    if indexed_id(db) != batch.after or sql.value(db, count, sql.listed(ids)) < len(ids):
         return 0
     drop(db, [old for entry in batch.entries for old in entry.replaces])
     db.executemany(
@@ -122,7 +118,7 @@ def add(db: Connection, batch: IndexBatch) -> int:
 
 
 def drop(db: Connection, observation_ids: Iterable[int]) -> None:
-    """They are no longer found, but their words stay in the file until it is scrubbed."""
+    """Takes observations out of the index. Their words stay in the file until it is scrubbed."""
     last = indexed_id(db)
     if indexed := [(row_id,) for row_id in observation_ids if row_id <= last]:
         db.executemany("DELETE FROM search_turns WHERE rowid = ?", indexed)
@@ -130,7 +126,7 @@ def drop(db: Connection, observation_ids: Iterable[int]) -> None:
 
 
 def merge_step(db: Connection, table: str, everything: bool = False) -> int:
-    """0 if there was nothing to merge. `everything` begins a merge that rewrites the whole index."""
+    """Merges a few index pages, or returns 0 if none need it. `everything` starts a full rewrite."""
     before = db.total_changes()
     pages = -_MERGE_PAGES if everything else _MERGE_PAGES
     db.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('merge', ?)", (pages,))
@@ -138,46 +134,37 @@ def merge_step(db: Connection, table: str, everything: bool = False) -> int:
 
 
 def due_for_scrub(db: Connection, last_before: int) -> int | None:
-    """How many observations have been dropped, unless all are scrubbed or that was done lately."""
+    """The count of dropped observations, or None if no scrub is needed or the last was too recent."""
     due = "SELECT dropped FROM search_state WHERE dropped > scrubbed AND scrubbed_at <= ?"
     found: int | None = sql.value(db, due, last_before)
     return found
 
 
 def unused_words(db: Connection) -> list[list[str]]:
-    """In batches for `forget_words`."""
+    """The words that no indexed turn has any more, in batches for `forget_words`."""
     found = sql.column(db, "SELECT word FROM search_words EXCEPT SELECT term FROM search_tokens")
     return [found[start : start + _SWEEP_WORDS] for start in range(0, len(found), _SWEEP_WORDS)]
 
 
 def forget_words(db: Connection, unused: list[str]) -> int:
-    """A word that a new turn has brought back meanwhile stays."""
-    removed = sql.rows(
-        db,
-        f"""DELETE FROM search_words WHERE word {_AMONG}
-            AND NOT EXISTS (SELECT 1 FROM search_turns WHERE search_turns MATCH '"' || word || '"')
-            RETURNING id""",
-        sql.listed(unused),
-    )
+    """Deletes unused words, except those that a new turn has brought back meanwhile."""
+    delete = f"""DELETE FROM search_words WHERE word {sql.IN_LIST}
+                 AND NOT EXISTS (SELECT 1 FROM search_turns WHERE search_turns MATCH '"' || word || '"')
+                 RETURNING id"""
+    removed = sql.rows(db, delete, sql.listed(unused))
     db.executemany("DELETE FROM search_trigrams WHERE rowid = ?", removed)
     return len(removed)
 
 
 def scrubbed(db: Connection, dropped: int, now: int) -> int:
-    db.execute(
-        "UPDATE search_state SET scrubbed = max(scrubbed, ?), scrubbed_at = ?", (dropped, now)
-    )
+    update = "UPDATE search_state SET scrubbed = max(scrubbed, ?), scrubbed_at = ?"
+    db.execute(update, (dropped, now))
     return dropped
 
 
 def faults(db: Connection) -> int:
-    """How many shown turns the index lacks, and how many of its rows are of no stored turn."""
-    return int(
-        sql.value(
-            db,
-            """SELECT (SELECT count(*) FROM main.turn_index WHERE observation_id <= ?
+    """Counts the turns that are missing from the index, and the index rows that have no turn."""
+    count = """SELECT (SELECT count(*) FROM main.turn_index WHERE observation_id <= ?
                        AND observation_id NOT IN (SELECT rowid FROM search_turns))
-                    + (SELECT count(*) FROM search_turns WHERE rowid NOT IN (SELECT id FROM observations))""",
-            indexed_id(db),
-        )
-    )
+                    + (SELECT count(*) FROM search_turns WHERE rowid NOT IN (SELECT id FROM observations))"""
+    return int(sql.value(db, count, indexed_id(db)))

@@ -1,7 +1,8 @@
-"""Keeps `turn_aliases` equal to what the echoes say: which stored keys are really other turns.
+"""Maintains `turn_aliases`, which maps a key to the turn that it turned out to stand for.
 
-A loose witness's turn is matched by `rules.matching`. An echo that is itself the key of a turn says
-that an older reader stored this turn, or a part of it, under that key.
+Aliases are derived from echoes (hashes of a session and a prompt). `rules.identity.matching` matches
+the turns of loose witnesses. An echo that equals a turn's key means that an older reader stored this
+turn, or a part of it, under that key.
 """
 
 from apsw import Connection
@@ -17,25 +18,20 @@ _IS_TURN = """(EXISTS (SELECT 1 FROM observations WHERE turn_key = {0})
 
 
 def resolve(db: Connection, turn_key: str) -> str:
-    found: str = (
-        sql.value(db, "SELECT turn_key FROM turn_aliases WHERE loose_key = ?", turn_key) or turn_key
-    )
-    return found
+    query = "SELECT turn_key FROM turn_aliases WHERE loose_key = ?"
+    return sql.text(db, query, turn_key) or turn_key
 
 
 def members(db: Connection, turn_key: str) -> list[str]:
     """Every key under which witnesses know this turn."""
     turn_key = resolve(db, turn_key)
-    return [
-        turn_key,
-        *sql.column(db, "SELECT loose_key FROM turn_aliases WHERE turn_key = ?", turn_key),
-    ]
+    query = "SELECT loose_key FROM turn_aliases WHERE turn_key = ?"
+    return [turn_key, *sql.column(db, query, turn_key)]
 
 
 def echoes_of(db: Connection, turn_key: str) -> list[str]:
-    return sql.column(
-        db, "SELECT DISTINCT key FROM echoes WHERE turn_key = ? ORDER BY key", turn_key
-    )
+    query = "SELECT DISTINCT key FROM echoes WHERE turn_key = ? ORDER BY key"
+    return sql.column(db, query, turn_key)
 
 
 def add(db: Connection, seen: PackedTurn) -> set[str]:
@@ -56,7 +52,7 @@ def add(db: Connection, seen: PackedTurn) -> set[str]:
 
 
 def logged_turn(db: Connection, seen: Observation) -> str | None:
-    """The turn of an agent's log that the editor's export of it means."""
+    """Finds the turn in an agent's log that matches a turn of the editor's export."""
     query = "SELECT at, turn_key FROM echoes WHERE key = ? AND loose_witness IS NULL"
     known = [each for key in seen.echoes for each in sql.rows(db, query, key)]
     if any(turn == seen.turn_key for _, turn in known):
@@ -73,23 +69,21 @@ def _match(db: Connection, key: str, is_turn: bool = False) -> set[str]:
         loose, wanted = [key], {(key, min(turn for _, turn, _ in echoes))}
     else:
         return set()
-    query = "SELECT * FROM turn_aliases WHERE loose_key IN (SELECT value FROM json_each(?))"
+    query = f"SELECT * FROM turn_aliases WHERE loose_key {sql.IN_LIST}"
     present = set(sql.rows(db, query, sql.listed(loose)))
-    db.executemany(
-        "DELETE FROM turn_aliases WHERE (loose_key, turn_key) = (?, ?)", present - wanted
-    )
+    delete = "DELETE FROM turn_aliases WHERE (loose_key, turn_key) = (?, ?)"
+    db.executemany(delete, present - wanted)
     db.executemany("REPLACE INTO turn_aliases VALUES (?, ?)", wanted - present)
     return {turn for pair in present ^ wanted for turn in pair}
 
 
 def forget(db: Connection, turn_keys: list[str]) -> None:
-    """For turns that have lost their tombstones too."""
-    among = "IN (SELECT value FROM json_each(?))", sql.listed(turn_keys)
+    """Drops the aliases and echoes of removed turns whose tombstones are gone too."""
+    keys = sql.listed(turn_keys)
     for column in ("loose_key", "turn_key"):
-        db.execute(f"DELETE FROM turn_aliases WHERE {column} {among[0]}", among[1:])
-    for key in set(
-        sql.column(db, f"DELETE FROM echoes WHERE turn_key {among[0]} RETURNING key", among[1])
-    ):
+        db.execute(f"DELETE FROM turn_aliases WHERE {column} {sql.IN_LIST}", (keys,))
+    query = f"DELETE FROM echoes WHERE turn_key {sql.IN_LIST} RETURNING key"
+    for key in set(sql.column(db, query, keys)):
         _match(db, key)
 
 

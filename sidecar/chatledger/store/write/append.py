@@ -45,7 +45,7 @@ def chat(
 
 class _Writer:
     def __init__(self, db: Connection, now: int, cover: tombstones.Cover | None) -> None:
-        """With no `cover`, tombstones are ignored and deleted turns come back."""
+        """With no `cover`, tombstones are ignored, so deleted turns are restored."""
         self._db, self._now, self._cover = db, now, cover
         self.stale: set[str] = set()
         """Turns whose conversations have to be derived again once all are written."""
@@ -78,7 +78,7 @@ class _Writer:
     def _stored(self, turn: PackedTurn) -> list[Header]:
         """The observations under the turn's own key, best first.
 
-        An agent's growing turn has one for each step, and only the last matters to the next.
+        An agent's running turn has one observation per step. Only the last is returned then.
         """
         shown = turn.witness == "agent-log" and turn_index.shown_header(self._db, turn.turn_key)
         if (
@@ -89,9 +89,8 @@ class _Writer:
             and shown.revision <= turn.revision
         ):
             return [shown]
-        return [
-            h for h in turn_index.headers(self._db, turn.turn_key) if h.turn_key == turn.turn_key
-        ]
+        found = turn_index.headers(self._db, turn.turn_key)
+        return [header for header in found if header.turn_key == turn.turn_key]
 
     def _insert(self, turn: PackedTurn, stored: list[Header]) -> Header:
         db, session, packed = self._db, turn.session, turn.packed
@@ -100,25 +99,10 @@ class _Writer:
         beginnings = [answer.text for answer in reversed(answers) if answer.text]
         prompt_id = texts.put(db, packed.prompt)
         last_part_id = parts.put(db, session.key, packed, beginnings)
-        fields = (
-            *(
-                turn.turn_key,
-                session.key,
-                turn.parent_key,
-                turn.origin_key,
-                turn.asked_at,
-                turn.cut,
-            ),
-            *(
-                session.source,
-                session.session_id,
-                turn.turn_id,
-                turn.witness,
-                turn.trust,
-                self._now,
-            ),
-            *(packed.state, turn.revision, packed.size, packed.shown_calls, packed.digest),
-        )
+        keys = (turn.turn_key, session.key, turn.parent_key, turn.origin_key)
+        source = (session.source, session.session_id, turn.turn_id, turn.witness, turn.trust)
+        rank = (packed.state, turn.revision, packed.size, packed.shown_calls, packed.digest)
+        fields = (*keys, turn.asked_at, turn.cut, *source, self._now, *rank)
         row_id = fact_rows.add(db, "observations", *fields, prompt_id, last_part_id, packed.details)
         return Header(row_id, *fields)
 
@@ -128,11 +112,11 @@ def _reader_version(account: PackedTurn | Header) -> int:
 
 
 def _equal(turn: PackedTurn, stored: list[Header]) -> list[Header]:
-    """The stored observations that say all that this one does, in whichever session."""
+    """The stored observations, in any session, that already say everything that `turn` says."""
     digest = turn.packed.digest
     is_later = stored and turn.witness == stored[0].witness and turn.revision > stored[0].revision
     if is_later and stored[0].digest != digest:
-        return []  # A program may go back to what it said before, which is then its latest word.
+        return []  # A program went back to earlier content, which must be stored as the latest.
     return [
         header
         for header in stored
@@ -144,11 +128,8 @@ def _equal(turn: PackedTurn, stored: list[Header]) -> list[Header]:
 
 
 def _adds_nothing(turn: PackedTurn, stored: list[Header]) -> bool:
-    if (
-        stored
-        and turn.witness == "agent-log"
-        and _reader_version(stored[0]) > _reader_version(turn)
-    ):
+    is_logged = stored and turn.witness == "agent-log"
+    if is_logged and _reader_version(stored[0]) > _reader_version(turn):
         return True  # It comes from an old export, which may file the turn under the wrong session.
     return any(header.session_key == turn.session.key for header in _equal(turn, stored))
 

@@ -1,8 +1,7 @@
-"""The one way to add a fact, and the triggers that keep other clients from changing it."""
+"""Adds and reads facts, which are append-only rows with a checksum. Triggers protect them."""
 
 import zlib
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import msgspec
@@ -13,45 +12,37 @@ from chatledger.store.db import errors, sql
 
 def tables(db: Connection) -> list[str]:
     """A table holds facts or tombstones if its rows carry a checksum."""
-    return sql.column(
-        db,
-        """SELECT t.name FROM sqlite_schema t WHERE t.type = 'table'
-           AND t.sql LIKE '%checksum INTEGER NOT NULL%STRICT' ORDER BY t.rowid""",
-    )
+    query = """SELECT t.name FROM sqlite_schema t WHERE t.type = 'table'
+               AND t.sql LIKE '%checksum INTEGER NOT NULL%STRICT' ORDER BY t.rowid"""
+    return sql.column(db, query)
 
 
 def checksum(table: str, values: Sequence[Any]) -> int:
-    """It covers the table's name too, so a row found in a damaged file shows where it belongs."""
+    """A row's checksum. It includes the table's name, so salvage can tell which table a row is from."""
     return zlib.crc32(msgspec.msgpack.encode([table, *values]))
 
 
-@cache
 def _last_id(table: str) -> str:
     return f"""SELECT max(coalesce((SELECT max(id) FROM {table}), 0),
                           coalesce((SELECT id FROM used_ids WHERE name = '{table}'), 0))"""
-
-
-@cache
-def _insert(table: str, columns: int) -> str:
-    return f"INSERT INTO {table} VALUES ({', '.join('?' * columns)})"
 
 
 def add(db: Connection, table: str, *values: Any) -> int:
     """Appends a row, given every column between its id and its checksum."""
     row_id: int = db.execute(_last_id(table)).get + 1
     row = [row_id, *[int(value) if type(value) is bool else value for value in values]]
-    db.execute(_insert(table, len(row) + 1), (*row, checksum(table, row)))
+    db.execute(f"INSERT INTO {table} VALUES ({'?, ' * len(row)}?)", (*row, checksum(table, row)))
     return row_id
 
 
 def retire_ids(db: Connection, skip: int = 0) -> None:
-    """Must come before rows are removed: cursors and borrowed texts rely on ids that never return."""
+    """Call it before removing rows, so that no id is reused: cursors and borrowed texts rely on that."""
     for table in tables(db):
         db.execute(f"REPLACE INTO used_ids VALUES (?, ({_last_id(table)}) + ?)", (table, skip))
 
 
 def get(db: Connection, table: str, row_id: int) -> Any:
-    """A row without its checksum, or None. An altered row is an error, and is never shown."""
+    """A row without its checksum, or None. Raises if the row does not match its checksum."""
     row = sql.row(db, f"SELECT * FROM {table} WHERE id = ?", row_id)
     if row is not None and checksum(table, row[:-1]) != row[-1]:
         raise errors.corrupt(db.filename)
@@ -59,7 +50,7 @@ def get(db: Connection, table: str, row_id: int) -> Any:
 
 
 def guards(table: str) -> str:
-    """Plain triggers bind every client. REPLACE fires no delete trigger, so inserts are checked."""
+    """The triggers that make a table append-only. REPLACE fires no delete trigger, so it has its own."""
     refuse = f"BEGIN SELECT RAISE(ABORT, '{table} is append-only: use chatledger delete'); END;"
     return (
         f"CREATE TRIGGER {table}_no_update BEFORE UPDATE ON {table}\n{refuse}\n"

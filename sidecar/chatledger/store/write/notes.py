@@ -14,7 +14,7 @@ from chatledger.store.write import aliases, fact_rows, turn_index
 
 
 def add_from(db: Connection, chat: Chat) -> None:
-    """Notes are kept only while their conversation has a stored turn."""
+    """Stores a chat's notes and file path, but only if its conversation has a stored turn."""
     key = turn_index.conversation_of(db, chat.session.key)
     if key and queries.turn_counts(db, key) != (0, 0):
         if chat.file:
@@ -36,7 +36,7 @@ def _may_keep_title(db: Connection, conversation_key: str, chat: Chat) -> bool:
 
 
 def _add(db: Connection, conversation_key: str, session_key: str, new: Note) -> None:
-    """Appends a note, unless it says nothing that could change which value holds."""
+    """Appends a note, unless it could not change which value is current."""
     known = list(turn_index.notes_of(db, conversation_key)[new.kind])
     if any(replace(old, saved_at=new.saved_at) == new for old in known):
         return
@@ -49,7 +49,7 @@ def _add(db: Connection, conversation_key: str, session_key: str, new: Note) -> 
 def set_by_user(
     db: Connection, name: str, kind: Literal["name", "pin"], value: str, now: int
 ) -> None:
-    """An empty value takes the last one back."""
+    """Renames or pins a conversation. An empty value undoes the rename or the pin."""
     key = queries.resolve(db, name)
     known = list(turn_index.notes_of(db, key)[kind])
     if value != (ranking.current_note(known).value if known else ""):

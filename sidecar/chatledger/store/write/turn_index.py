@@ -1,4 +1,4 @@
-"""Keeps the derived tables equal to what `rules.tree` makes of the facts.
+"""Maintains the derived tables: each turn's place in its tree, and each conversation's totals.
 
 `derive` is the definition. `update` and `forget` are short cuts for the common cases,
 whose cost does not grow with the conversation. A property test holds them to the same result.
@@ -49,7 +49,7 @@ class Header(NamedTuple):
 
     @property
     def standing(self) -> tuple[object, ...]:
-        """All that it says of where its turn belongs."""
+        """Everything in this observation that decides where its turn belongs."""
         mark = self.origin_key if identity.marks_a_copy(self.origin_key, self.turn_key) else None
         return self.claim, self.session_key, mark
 
@@ -68,13 +68,12 @@ _HEADERS = f"SELECT {', '.join(Header._fields)} FROM observations"
 _OF_TURN = f"""{_HEADERS} WHERE turn_key = ?1 UNION ALL
                SELECT h.* FROM turn_aliases a CROSS JOIN ({_HEADERS}) h ON h.turn_key = loose_key
                WHERE a.turn_key = ?1"""
-_AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def headers(db: Connection, turn_key: str) -> list[Header]:
     """A turn's observations, with those of loose witnesses that match it, best first."""
-    found = list(map(Header._make, db.execute(_OF_TURN, (turn_key,))))
-    return sorted(found, key=Header.rank, reverse=True) if len(found) > 1 else found
+    found = map(Header._make, sql.rows(db, _OF_TURN, turn_key))
+    return sorted(found, key=Header.rank, reverse=True)
 
 
 def shown_header(db: Connection, turn_key: str) -> Header | None:
@@ -85,63 +84,51 @@ def shown_header(db: Connection, turn_key: str) -> Header | None:
 
 
 def conversation_of(db: Connection, session_key: str) -> str | None:
-    found: str | None = sql.value(
-        db, "SELECT conversation_key FROM session_index WHERE key = ?", session_key
-    )
-    return found
+    return sql.text(db, "SELECT conversation_key FROM session_index WHERE key = ?", session_key)
 
 
 def sessions_of(db: Connection, conversation_key: str) -> list[str]:
-    return sql.column(
-        db, "SELECT key FROM session_index WHERE conversation_key = ?", conversation_key
-    )
+    query = "SELECT key FROM session_index WHERE conversation_key = ?"
+    return sql.column(db, query, conversation_key)
 
 
-def _joined(db: Connection, session_key: str) -> set[str]:
-    """The sessions that shared turns link with this one."""
+def _linked_sessions(db: Connection, session_key: str) -> set[str]:
+    """This session and all that share a turn with it, directly or through other sessions."""
+    query = f"""WITH shared AS MATERIALIZED (
+                  SELECT turn_key FROM observations WHERE session_key {sql.IN_LIST}
+                  UNION SELECT turn_key FROM turn_tombstones WHERE session_key {sql.IN_LIST})
+                SELECT session_key FROM observations WHERE turn_key IN shared
+                UNION SELECT session_key FROM turn_tombstones WHERE turn_key IN shared"""
     sessions, new = {session_key}, {session_key}
     while new:
-        found = sql.column(
-            db,
-            """WITH shared AS MATERIALIZED (
-                 SELECT turn_key FROM observations WHERE session_key IN (SELECT value FROM json_each(?1))
-                 UNION
-                 SELECT turn_key FROM turn_tombstones WHERE session_key IN (SELECT value FROM json_each(?1)))
-               SELECT session_key FROM observations WHERE turn_key IN shared
-               UNION SELECT session_key FROM turn_tombstones WHERE turn_key IN shared""",
-            sql.listed(new),
-        )
-        new = set(found) - sessions
+        new = set(sql.column(db, query, sql.listed(new), sql.listed(new))) - sessions
         sessions |= new
     return sessions
 
 
-def _shown(accounts: list[Header]) -> tuple[int, int, int, int | None]:
+def _best_columns(accounts: list[Header]) -> tuple[int, int, int, int | None]:
     """The columns of `turn_index` that follow from a turn's observations."""
     best = max(accounts, key=Header.rank)
     sent = max((h for h in accounts if h.witness in SAW_THE_CALL), key=Header.rank, default=None)
-    return (
-        best.id,
-        best.time,
-        best.tool_calls,
-        sent.id if sent and best.witness not in SAW_THE_CALL else None,
-    )
+    sent_id = sent.id if sent and best.witness not in SAW_THE_CALL else None
+    return best.id, best.time, best.tool_calls, sent_id
 
 
 def derive_turns(db: Connection, turn_keys: Iterable[str], sessions: Iterable[str] = ()) -> None:
-    """Derives these sessions, and all that know one of these turns."""
-    query = f"""SELECT session_key FROM observations WHERE turn_key {_AMONG}
-                UNION SELECT session_key FROM turn_tombstones WHERE turn_key {_AMONG}"""
+    """Derives the given sessions again, and every session that has one of these turns."""
+    query = f"""SELECT session_key FROM observations WHERE turn_key {sql.IN_LIST}
+                UNION SELECT session_key FROM turn_tombstones WHERE turn_key {sql.IN_LIST}"""
     waiting = {*sessions, *sql.column(db, query, *[sql.listed(turn_keys)] * 2)}
     while waiting:
         waiting -= derive(db, waiting.pop())
 
 
 def derive(db: Connection, session_key: str) -> set[str]:
-    """Works out again the session's conversation, with its forks. Returns all their sessions."""
-    sessions = _joined(db, session_key)
+    """Rebuilds the derived rows of a session's conversation and its forks. Returns their sessions."""
+    sessions = _linked_sessions(db, session_key)
     among = sql.listed(sessions)
-    seen = list(map(Header._make, sql.rows(db, f"{_HEADERS} WHERE session_key {_AMONG}", among)))
+    query = f"{_HEADERS} WHERE session_key {sql.IN_LIST}"
+    seen = [Header(*row) for row in sql.rows(db, query, among)]
     lines = lineage.conversations(_lines(db, sessions, seen))
     accounts = _accounts(db, seen, {turn for line in lines for turn in line.own})
     named = {header.session_key: header for header in seen}
@@ -149,17 +136,17 @@ def derive(db: Connection, session_key: str) -> set[str]:
     places = {key: tree.derive(line.claims) for key, line in trees.items()}
 
     own: set[tuple[Any, ...]] = set()
-    db.execute(f"DELETE FROM shared_turns WHERE conversation_key {_AMONG}", (among,))
+    db.execute(f"DELETE FROM shared_turns WHERE conversation_key {sql.IN_LIST}", (among,))
     for key, line in trees.items():
         rows = [(key, n, *place) for n, place in enumerate(places[key]) if accounts[place.turn]]
-        own |= {(*row, *_shown(accounts[row[2]])) for row in rows if row[2] in line.own}
+        own |= {(*row, *_best_columns(accounts[row[2]])) for row in rows if row[2] in line.own}
         shared = [row for row in rows if row[2] not in line.own]
         if shared and (len(shared) < len(rows) or not _was_removed(db, line.sessions)):
             db.executemany(f"INSERT INTO shared_turns VALUES ({'?, ' * 8}?)", shared)
     _replace_turns(db, among, own, has_forks=len(lines) > 1)
 
-    db.execute(f"DELETE FROM conversation_index WHERE key {_AMONG}", (among,))
-    # Which conversation a new turn belongs to is in doubt once two named sessions share turns.
+    db.execute(f"DELETE FROM conversation_index WHERE key {sql.IN_LIST}", (among,))
+    # Once two named sessions share turns, a new turn may be either's, so `_extend` must not be used.
     is_plain = sum(not identity.is_unnamed(session) for session in sessions) < 2
     for key, line in trees.items():
         ids = [(s, key, named[s].session_id if s in named else None) for s in line.sessions]
@@ -170,14 +157,13 @@ def derive(db: Connection, session_key: str) -> set[str]:
 
 
 def _lines(db: Connection, sessions: set[str], seen: list[Header]) -> list[lineage.Line]:
-    """What each session claims, with its tombstones. An alias has no place of its own."""
+    """Where each session's observations and tombstones put its turns. Aliases are resolved first."""
     query = f"""SELECT session_key, origin_key, turn_key, parent_key, asked_at, cut
-                FROM turn_tombstones WHERE session_key {_AMONG}"""
+                FROM turn_tombstones WHERE session_key {sql.IN_LIST}"""
     claims = [(header.session_key, header.origin_key, header.claim) for header in seen]
-    claims += [
-        (s, o, tree.Claim(*rest)) for s, o, *rest in sql.rows(db, query, sql.listed(sessions))
-    ]
-    query = f"SELECT loose_key, turn_key FROM turn_aliases WHERE loose_key {_AMONG}"
+    removed = sql.rows(db, query, sql.listed(sessions))
+    claims += [(session, origin, tree.Claim(*rest)) for session, origin, *rest in removed]
+    query = f"SELECT loose_key, turn_key FROM turn_aliases WHERE loose_key {sql.IN_LIST}"
     matched = dict(sql.rows(db, query, sql.listed({claim.turn for *_, claim in claims})))
     lines = {session: lineage.Line([session]) for session in sessions}
     for session, origin_key, claim in dict.fromkeys(claims):
@@ -194,20 +180,21 @@ def _accounts(db: Connection, seen: list[Header], turns: set[str]) -> dict[str, 
     for header in seen:
         accounts[header.turn_key].append(header)
     query = f"""SELECT a.turn_key, h.* FROM turn_aliases a JOIN ({_HEADERS}) h ON h.turn_key = a.loose_key
-                WHERE a.turn_key {_AMONG}"""
+                WHERE a.turn_key {sql.IN_LIST}"""
     for turn, *fields in sql.rows(db, query, sql.listed(turns)):
         accounts[turn].append(Header(*fields))
     return accounts
 
 
 def _was_removed(db: Connection, sessions: list[str]) -> bool:
-    """A fork that was deleted no longer shows the turns that live on in its original."""
-    query = f"SELECT 1 FROM scope_tombstones WHERE scope = 'session' AND key {_AMONG}"
+    """Whether the user deleted one of these sessions. A deleted fork shows no shared turns."""
+    query = f"SELECT 1 FROM scope_tombstones WHERE scope = 'session' AND key {sql.IN_LIST}"
     return bool(sql.value(db, query, sql.listed(sessions)))
 
 
 def _replace_turns(db: Connection, among: str, wanted: set[Any], has_forks: bool) -> None:
-    present = set(sql.rows(db, f"SELECT * FROM turn_index WHERE conversation_key {_AMONG}", among))
+    query = f"SELECT * FROM turn_index WHERE conversation_key {sql.IN_LIST}"
+    present = set(sql.rows(db, query, among))
     old, new = present - wanted, sorted(wanted - present, key=lambda row: row[1])
     db.executemany("DELETE FROM turn_index WHERE key = ?", [(row[2],) for row in old])
     db.executemany(f"REPLACE INTO turn_index VALUES ({'?, ' * 12}?)", new)
@@ -225,21 +212,17 @@ def _add_conversation(
     is_plain: bool,
 ) -> None:
     tip = next((place for place in reversed(places) if not place.superseded), None)
-    # A new turn could be a parent that some claim is waiting for.
+    # If a claimed parent is missing, the next turn might be that parent and reshape the tree.
     complete = {claim.parent for claim in claims} <= {None, *(claim.turn for claim in claims)}
     ends_in_tip = tip is not None and tip is places[-1]
-    db.execute(
-        """INSERT INTO conversation_index (key, source, session_id, tip_key, tip_number, places, extensible)
-           VALUES (?, ?, ?, ?, ?, ?, ?)""",
-        (
-            key,
-            *((first.source, first.session_id) if first else (None, None)),
-            *((tip.turn, tip.number) if tip else (None, 0)),
-            len(places),
-            is_plain and ends_in_tip and complete and not any(place.orphan for place in places),
-        ),
-    )
-    _count(db, key)
+    source = (first.source, first.session_id) if first else (None, None)
+    end = (tip.turn, tip.number) if tip else (None, 0)
+    extensible = is_plain and ends_in_tip and complete and not any(p.orphan for p in places)
+    insert = """INSERT INTO conversation_index
+                (key, source, session_id, tip_key, tip_number, places, extensible)
+                VALUES (?, ?, ?, ?, ?, ?, ?)"""
+    db.execute(insert, (key, *source, *end, len(places), extensible))
+    _recount(db, key)
     apply_notes(db, key)
 
 
@@ -251,7 +234,7 @@ def derive_all(db: Connection) -> None:
     derive_turns(db, (), sql.column(db, query))
 
 
-def _count(db: Connection, key: str) -> None:
+def _recount(db: Connection, key: str) -> None:
     db.execute(
         """UPDATE conversation_index SET (turns, superseded_turns, tool_calls, started_at, updated_at) = (
              SELECT count(*) FILTER (WHERE NOT superseded), count(*) FILTER (WHERE superseded),
@@ -265,21 +248,11 @@ def _count(db: Connection, key: str) -> None:
 def notes_of(db: Connection, conversation_key: str) -> dict[str, dict[Note, int]]:
     """The conversation's notes by kind, each with its row id."""
     notes: dict[str, dict[Note, int]] = defaultdict(dict)
-    for note_id, kind, value, at, renames, replaces_key, saved_at in sql.rows(
-        db,
-        """SELECT id, kind, value, at, renames, replaces_key, saved_at FROM notes
-           WHERE session_key IN (SELECT key FROM session_index WHERE conversation_key = ?) ORDER BY id""",
-        conversation_key,
-    ):
-        note = Note(
-            kind=kind,
-            value=value,
-            at=at,
-            renames=renames,
-            replaces_key=replaces_key,
-            saved_at=saved_at,
-        )
-        notes[kind][note] = note_id
+    fields = Note.__struct_fields__
+    query = f"SELECT id, {', '.join(fields)} FROM notes WHERE session_key {sql.IN_CONVERSATION} ORDER BY id"
+    for note_id, *values in sql.rows(db, query, conversation_key):
+        note = Note(**dict(zip(fields, values, strict=True)))
+        notes[note.kind][note] = note_id
     return notes
 
 
@@ -290,24 +263,20 @@ def apply_notes(db: Connection, key: str) -> None:
         for kind in ("title", "name", "workspace", "pin")
     )
     shown = name if name and name.value else title
-    db.execute(
-        "UPDATE conversation_index SET title_note_id = ?, workspace = ?, pinned = ? WHERE key = ?",
-        (
-            notes[shown.kind][shown] if shown else None,
-            (workspace.value or None) if workspace else None,
-            pin is not None and pin.value == "pinned",
-            key,
-        ),
-    )
+    title_id = notes[shown.kind][shown] if shown else None
+    folder = workspace.value if workspace else None
+    query = """UPDATE conversation_index SET title_note_id = ?, workspace = ?, pinned = ?
+               WHERE key = ?"""
+    db.execute(query, (title_id, folder or None, pin is not None and pin.value == "pinned", key))
 
 
 def update(db: Connection, new: Header, earlier: list[Header]) -> bool:
-    """Takes in a new observation by a short cut. False if the conversation must be derived."""
+    """Indexes a new observation in place. False if its conversation must be derived again instead."""
     return _improve(db, new, earlier) if earlier else _extend(db, new)
 
 
 def _extend(db: Connection, new: Header) -> bool:
-    """Adds a turn that nobody saw before to the end of the current branch, if it belongs there."""
+    """Appends a new turn to the current branch. False if it does not belong at that branch's end."""
     if new.parent_key is None and not new.cut and not conversation_of(db, new.session_key):
         db.execute(
             """INSERT INTO session_index VALUES (:key, :key, :id);
@@ -340,39 +309,32 @@ def _extend(db: Connection, new: Header) -> bool:
 
 
 def _improve(db: Connection, new: Header, earlier: list[Header]) -> bool:
-    """Takes in a further observation of a turn, if it leaves the turn where it is."""
+    """Indexes another observation of a stored turn, unless it could move the turn in the tree."""
     best = earlier[0]
     if any(header.witness in SAW_THE_CALL for header in (new, *earlier)):
         return False
     if new.time != best.time or not any(h.standing == new.standing for h in earlier):
         return False
     if new.rank() > best.rank():
-        key, superseded = sql.row(
-            db,
-            """UPDATE turn_index SET observation_id = ?, tool_calls = ? WHERE key = ?
-               RETURNING conversation_key, superseded""",
-            *(new.id, new.tool_calls, new.turn_key),
-        )
+        query = """UPDATE turn_index SET observation_id = ?, tool_calls = ? WHERE key = ?
+                   RETURNING conversation_key, superseded"""
+        key, superseded = sql.row(db, query, new.id, new.tool_calls, new.turn_key)
         if not superseded and (more := new.tool_calls - best.tool_calls):
-            db.execute(
-                "UPDATE conversation_index SET tool_calls = tool_calls + ? WHERE key = ?",
-                (more, key),
-            )
+            query = "UPDATE conversation_index SET tool_calls = tool_calls + ? WHERE key = ?"
+            db.execute(query, (more, key))
     return True
 
 
 def forget(db: Connection, turn_keys: list[str]) -> set[str]:
-    """Drops removed turns, whose tombstones keep the tree's shape. Returns their conversations."""
-    query = f"DELETE FROM turn_index WHERE key {_AMONG} RETURNING conversation_key"
+    """Unindexes removed turns, whose tombstones keep the tree's shape. Returns their conversations."""
+    query = f"DELETE FROM turn_index WHERE key {sql.IN_LIST} RETURNING conversation_key"
     keys = set(sql.column(db, query, sql.listed(turn_keys)))
-    query = f"DELETE FROM shared_turns WHERE key {_AMONG} RETURNING conversation_key"
+    query = f"DELETE FROM shared_turns WHERE key {sql.IN_LIST} RETURNING conversation_key"
     keys.update(sql.column(db, query, sql.listed(turn_keys)))
+    any_turn = "SELECT 1 FROM turn_index WHERE conversation_key = ? LIMIT 1"
     for key in keys:
-        alone = len(sessions_of(db, key)) == 1
-        if alone and sql.value(
-            db, "SELECT 1 FROM turn_index WHERE conversation_key = ? LIMIT 1", key
-        ):
-            _count(db, key)
+        if len(sessions_of(db, key)) == 1 and sql.value(db, any_turn, key):
+            _recount(db, key)
         else:
             derive(db, key)
     return keys
