@@ -68,7 +68,7 @@ export interface Summary {
 
 export interface Totals {
   conversations: number;
-  /** Superseded ones included. */
+  /** All stored turns, including superseded ones. */
   turns: number;
   sizeBytes: number;
   lastStoredAt?: number | null;
@@ -99,9 +99,9 @@ export interface Health {
 }
 
 export interface Limits {
-  /** Of the database with its WAL and indexes. */
+  /** The largest size of the database, with its WAL and indexes. */
   maxSizeMB: number;
-  /** Per conversation, superseded ones included. */
+  /** The most turns per conversation, including superseded ones. */
   maxTurns: number;
   maxAgeDays: number | null;
 }
@@ -123,26 +123,26 @@ export interface MirrorStatus {
   fault: string | null;
 }
 
-/** It has no field for a password. */
+/** The address of a mirror's database. It deliberately has no field for a password. */
 export interface Target {
   host: string;
   port: number;
   user: string;
   database: string;
-  /** The certificate that the server's must be signed by. Left out, the system's. */
+  /** The CA certificate that must have signed the server's. By default, the system's CAs are used. */
   caFile?: string | null;
 }
 
-/** Each needs its own yes. */
+/** What else may be mirrored. The user agrees to each of these separately. */
 export interface Choices {
-  /** Turns that were asked before the consent go too. */
+  /** Also send turns that were asked before the consent was given. */
   earlier?: boolean;
   attachments?: boolean;
-  /** Imports, and what programs store, go too. */
+  /** Also send imported turns and those that programs store, whose workspace trust is unknown. */
   unknownTrust?: boolean;
 }
 
-/** Telemetry. It has no field for free text, and goes to the log and the ledger alone. */
+/** A telemetry event. It has no field for free text, and goes only to the log and the ledger. */
 export interface Event {
   name: "fault" | "limit-warning" | "prune-approved" | "pruned" | "recovered" | "reset" | "vacuumed";
   /** Milliseconds since 1970. */
@@ -341,16 +341,16 @@ export interface Workspace {
   gone: boolean;
 }
 
-/** Each filter can also stand in the query, as `model:gpt` or `after:2026-01-31`. */
+/** A search. Each filter can also be written in the query, as `model:gpt` or `after:2026-01-31`. */
 export interface Search {
-  /** Any text. A turn must hold every word of it, and what is in double quotes as it stands. */
+  /** A turn must contain every word of the query. Text in double quotes must match as a phrase. */
   query?: string;
-  /** Like the next four, it matches any part of the name, in either case. */
+  /** This filter and the next four match any part of the name, ignoring case. */
   workspace?: string | null;
   source?: string | null;
   model?: string | null;
   tool?: string | null;
-  /** One that was attached, read or edited. */
+  /** A file that was attached, read or edited. */
   file?: string | null;
   after?: number | null;
   before?: number | null;
@@ -463,7 +463,7 @@ export interface TurnParams {
   turnId: string;
 }
 
-/** A turn's prompt as a fork would send it, with the earlier turns spelt out. */
+/** The editable prompt that a fork starts from, with the earlier turns written out as sections. */
 export interface Draft {
   sections: Section[];
 }
@@ -475,9 +475,9 @@ export interface ForkParams {
 }
 
 export interface Edit {
-  /** Of a section of the draft. */
+  /** The index of the section to edit, in the draft. */
   position: number;
-  /** Left out, the original text is sent. */
+  /** The new text. If it is omitted, the original text is sent. */
   text?: string | null;
   deleted?: boolean;
 }
@@ -485,15 +485,15 @@ export interface Edit {
 export interface Fork {
   conversationId: string;
   turnId: string;
-  /** What to send. */
+  /** The messages to send to the model. */
   messages: Message[];
 }
 
-/** What a model made of a fork. */
+/** A model's answer to a fork. */
 export interface Answer {
   id: string;
   turnId: string;
-  /** Those that were really sent. */
+  /** The messages that were actually sent. */
   messages: Message[];
   model: string;
   response: string;
@@ -549,7 +549,7 @@ export interface ImportReport {
   newTurns: number;
   updatedTurns: number;
   duplicateTurns: number;
-  /** Passed over, because the user deleted them or a limit pruned them. */
+  /** Turns that were skipped, because the user deleted them or a limit pruned them. */
   deletedTurns: number;
   /** Lines and answer parts of a kind that this version does not know. */
   unknownRecords: number;
@@ -580,16 +580,16 @@ export interface DeleteParams {
 
 /** What a delete, purge or prune removed, or would remove. */
 export interface Removal {
-  /** Those that lose at least one turn. */
+  /** Conversations that lose at least one turn. */
   conversations: number;
   turns: number;
-  /** Only removing turns tells how much space they took. */
+  /** True if the counts are estimates: the space that turns take is known only once they are gone. */
   estimated?: boolean;
-  /** Set-aside and pre-migration copies of the ledger, which go whole. */
+  /** Backup copies of the ledger, from resets and migrations, which are deleted entirely. */
   copies?: number;
-  /** Another program is reading the ledger, so old bytes stay in its log until it stops. */
+  /** True if removed text stays in the WAL until another program stops reading the ledger. */
   pending?: boolean;
-  /** The mirror's server has yet to hear of it. */
+  /** True if the removal has not yet been pushed to the mirror. */
   mirrorPending?: boolean;
   /** Copies that chatledger cannot reach, as sentences for the user. */
   remains?: string[];
@@ -639,7 +639,7 @@ export interface PinParams {
   pinned?: boolean;
 }
 
-/** A limit that is left out stays as it is. */
+/** A change to the limits. A limit that is omitted keeps its value. */
 export interface LimitChange {
   maxSizeMB?: number;
   maxTurns?: number;
@@ -652,9 +652,9 @@ export interface LimitChange {
 export interface LimitResult {
   /** False if a lowered limit would remove turns and was not approved. */
   applied: boolean;
-  /** Those in force now. */
+  /** The limits that are now in force. */
   limits: Limits;
-  /** What the limits that were asked for prune. */
+  /** What the requested limits prune, or would prune. */
   removes: Removal;
 }
 
@@ -685,10 +685,10 @@ export interface Salvage {
   turns: number;
   /** Among the saved turns, those that lost some part, which they show as withheld. */
   partialTurns: number;
-  /** At least this many: a turn can be lost together with every trace of it. */
+  /** A lower bound, since damage can erase every trace of a turn. */
   lostTurns: number;
   tombstones: number;
-  /** The damaged file. It stays until the next delete or purge. */
+  /** The path of the damaged file's copy. It is kept until the next delete or purge. */
   setAside: string;
 }
 

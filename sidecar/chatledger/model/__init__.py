@@ -1,1 +1,1 @@
-"""Records and errors. Imports nothing else of ours."""
+"""Records and errors. This package imports no other part of chatledger."""

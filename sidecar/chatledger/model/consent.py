@@ -15,7 +15,7 @@ class Privacy(Record, kw_only=True, frozen=True):
 
 
 class Origin(Record, kw_only=True, frozen=True):
-    """Where a program's turns come from, and the rules that hold there."""
+    """Where a program's turns come from, and the privacy options and trust that apply to them."""
 
     source: str = "extension"
     privacy: Privacy = Privacy()
@@ -30,11 +30,11 @@ class ReadPosition(Record, kw_only=True, frozen=True):
     modified_ns: int
     resume: str | None
     reader_versions: int
-    """The sum of all readers' versions. When it changes, the file is read from its top."""
+    """The sum of all readers' versions. When it changes, the file is read again from the start."""
     last_period_id: int
-    """The newest consent period that was known then."""
+    """The newest consent period that existed when the file was read."""
     passed_over_at: int | None
-    """When the last turn that no period covered was asked."""
+    """The time of the latest turn that was skipped because no consent period covered it."""
     problems: list[Problem]
 
 
@@ -58,6 +58,6 @@ class Period(Record, kw_only=True, frozen=True):
     """Agents that work in these folders are covered too."""
     excluded: tuple[str, ...] = ()
     lasting: bool = False
-    """It does not end with its window, and covers agents' logs alone."""
+    """True if the period outlasts its window. Such a period covers only agents' logs."""
     opened_at: int
     closed_at: int | None = None

@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 
 
 class ExportedTurn(Turn, kw_only=True, frozen=True):
-    """A turn whose six replay fields are spelt as in SQL, and are null where they do not apply."""
+    """A turn whose six replay fields keep their SQL names, and are null where they do not apply."""
 
     replay_parent_session_id: Name | None = field(name="replay_parent_session_id")
     replay_parent_turn_id: Name | None = field(name="replay_parent_turn_id")

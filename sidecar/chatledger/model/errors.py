@@ -68,7 +68,7 @@ class StoreError(LedgerError):
 
 
 class DelayedError(StoreError):
-    """The cause may pass, so the same call is worth making again."""
+    """A temporary failure. The same call may succeed later."""
 
 
 class BusyError(DelayedError):
@@ -101,7 +101,7 @@ class CorruptError(StoreError):
 
 @contextmanager
 def needing(extra: str) -> Iterator[None]:
-    """Around the imports of an optional part."""
+    """Wraps the imports of an optional extra, and says how to install it if they fail."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -112,7 +112,7 @@ def needing(extra: str) -> Iterator[None]:
 
 
 def bug(error: BaseException) -> LedgerError:
-    """An exception's own message may quote a chat, so only its type and place are passed on."""
+    """Reports an unexpected exception by type and location only, since its message may quote a chat."""
     *_, (frame, line) = traceback.walk_tb(error.__traceback__)
     where = f"{type(error).__name__} in {Path(frame.f_code.co_filename).name}:{line}"
     return LedgerError(f"chatledger has a bug ({where}). Please report it.")

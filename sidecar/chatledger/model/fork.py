@@ -1,4 +1,4 @@
-"""Forks, and chats that go back into the editor."""
+"""Forks of a stored turn, and chats that are restored to the editor."""
 
 from typing import Literal
 
@@ -7,16 +7,16 @@ from chatledger.model.record import Count, Key, Name, Record
 
 
 class Draft(Record, kw_only=True, frozen=True):
-    """A turn's prompt as a fork would send it, with the earlier turns spelt out."""
+    """The editable prompt that a fork starts from, with the earlier turns written out as sections."""
 
     sections: list[Section]
 
 
 class Edit(Record, kw_only=True, frozen=True):
     position: Count
-    """Of a section of the draft."""
+    """The index of the section to edit, in the draft."""
     text: str | None = None
-    """Left out, the original text is sent."""
+    """The new text. If it is omitted, the original text is sent."""
     deleted: bool = False
 
 
@@ -24,16 +24,16 @@ class Fork(Record, kw_only=True, frozen=True):
     conversation_id: Key
     turn_id: Key
     messages: list[Message]
-    """What to send."""
+    """The messages to send to the model."""
 
 
 class Answer(Record, kw_only=True, frozen=True):
-    """What a model made of a fork."""
+    """A model's answer to a fork."""
 
     id: Name
     turn_id: Name
     messages: list[Message]
-    """Those that were really sent."""
+    """The messages that were actually sent."""
     model: Name
     response: str
     state: Literal["done", "cancelled", "failed"] = "done"

@@ -1,4 +1,4 @@
-"""The PostgreSQL mirror: where it is, what may go there, and what is on its way."""
+"""Records for the PostgreSQL mirror: its address, the user's consent, and the batches sent to it."""
 
 from typing import NamedTuple
 
@@ -7,27 +7,27 @@ from chatledger.model.record import Count, Record, Time
 
 
 class Target(Record, kw_only=True, frozen=True):
-    """It has no field for a password."""
+    """The address of a mirror's database. It deliberately has no field for a password."""
 
     host: str
     port: int
     user: str
     database: str
     ca_file: str | None = None
-    """The certificate that the server's must be signed by. Left out, the system's."""
+    """The CA certificate that must have signed the server's. By default, the system's CAs are used."""
 
     def __str__(self) -> str:
         return f"{self.user}@{self.host}:{self.port}/{self.database}"
 
 
 class Choices(Record, kw_only=True, frozen=True):
-    """Each needs its own yes."""
+    """What else may be mirrored. The user agrees to each of these separately."""
 
     earlier: bool = False
-    """Turns that were asked before the consent go too."""
+    """Also send turns that were asked before the consent was given."""
     attachments: bool = False
     unknown_trust: bool = False
-    """Imports, and what programs store, go too."""
+    """Also send imported turns and those that programs store, whose workspace trust is unknown."""
 
 
 class Grant(Record, kw_only=True, frozen=True):
@@ -54,7 +54,7 @@ class MirrorStatus(Record, kw_only=True, frozen=True):
 
 
 class Cursor(NamedTuple):
-    """The last row of each table that the server has been told of."""
+    """For each table, the id of the last row that was pushed to the server."""
 
     observations: int = 0
     logged_payloads: int = 0
@@ -66,17 +66,17 @@ class Cursor(NamedTuple):
 
 class Account(Observation, kw_only=True, frozen=True):
     borrowed: dict[int, str] = {}
-    """A section that repeats a turn has only that text's digest, so deleting the turn leaves no copy."""
+    """Digests, by position, of sections that repeat another turn, so deleting that leaves no copy."""
 
 
 class TurnRecord(Record, kw_only=True, frozen=True):
-    """All that a restore needs of a turn."""
+    """Everything needed to restore a turn from the mirror."""
 
     accounts: list[Account]
-    """The best first."""
+    """The turn's observations, best first."""
     logged: list[LoggedPayload] = []
     stored_at: Time | None = None
-    """Of a turn with no time of its own."""
+    """When the turn was stored. It is set only if the time of asking is unknown."""
 
 
 class TurnRow(NamedTuple):
@@ -90,9 +90,9 @@ class TurnRow(NamedTuple):
     answer: str
     record: bytes
     rank: list[int]
-    """Of two ledgers' rows for one turn, the higher stays."""
+    """When two ledgers push the same turn, the server keeps the row with the higher rank."""
     revived: bool
-    """It was deleted, and then brought back on purpose."""
+    """True if the user deleted the turn and later restored it on purpose."""
     aliases: list[str]
 
 
@@ -110,7 +110,7 @@ class ConversationRow(NamedTuple):
 
 
 class RemovedScope(NamedTuple):
-    """It reaches turns that the server has and the ledger has pruned."""
+    """A removal of a session, a workspace or everything. It also covers turns only the server has."""
 
     scope: str
     key: str
@@ -121,13 +121,13 @@ class MirrorBatch(NamedTuple):
     """One transaction on the server. Sending it twice changes nothing."""
 
     cursor: Cursor
-    """Where it ends."""
+    """The cursor after this batch."""
     turns: list[TurnRow] = []
     conversations: list[ConversationRow] = []
     deleted: list[str] = []
     scopes: list[RemovedScope] = []
     purged_texts: list[tuple[int, int, int, bytes, bytes]] = []
-    """The time of each purge and its fingerprint, which never leaves the machine."""
+    """The time and fingerprint of each purged text. They are used locally, and never sent."""
 
 
 class Mirrored(NamedTuple):

@@ -43,16 +43,15 @@ def parse(data: object, kind: type[T]) -> T:
     try:
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
-        message = re.sub(
-            r"^Invalid (enum )?value .*?( - at `[^`]*`)?$", r"Invalid value\2", str(error)
-        )
+        quoting_a_value = r"^Invalid (enum )?value .*?( - at `[^`]*`)?$"
+        message = re.sub(quoting_a_value, r"Invalid value\2", str(error))
         raise InvalidInputError(message[:300]) from None
     except RecursionError:
         raise InvalidInputError("The JSON is nested too deeply") from None
 
 
 def stored(text: str, kind: type[T]) -> T:
-    """Decodes a record that chatledger wrote, passing over fields that a newer version added."""
+    """Decodes a record that chatledger wrote, ignoring fields that a newer version added."""
     try:
         return msgspec.json.decode(text, type=kind)
     except msgspec.ValidationError:
@@ -74,8 +73,8 @@ def _known(value: Any, kind: inspect.Type) -> Any:
 
 
 def checked(value: object, kind: Any) -> Any:
-    """`parse`, for a program's own objects. A lone surrogate becomes U+FFFD, as it does in a file."""
-    with suppress(Exception):  # The slower way below mends it, or says what is wrong.
+    """Like `parse`, for a caller's Python objects. A lone surrogate becomes U+FFFD, as in a file."""
+    with suppress(Exception):  # On failure, the slower path below repairs or explains it.
         return msgspec.json.decode(msgspec.json.encode(value), type=kind)
     try:
         text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
@@ -85,7 +84,7 @@ def checked(value: object, kind: Any) -> Any:
 
 
 def made(kind: type[T], **fields: Any) -> T:
-    """A checked record, from a program's keyword arguments."""
+    """Builds and validates a record from a caller's keyword arguments."""
     try:
         record: T = checked(kind(**fields), kind)
     except TypeError as error:

@@ -1,4 +1,4 @@
-"""What operations on many turns take and answer."""
+"""The requests and results of appends, imports and removals."""
 
 from typing import Annotated, Literal
 
@@ -35,7 +35,7 @@ class ImportReport(Record, kw_only=True, frozen=True):
     updated_turns: Count
     duplicate_turns: Count
     deleted_turns: Count
-    """Passed over, because the user deleted them or a limit pruned them."""
+    """Turns that were skipped, because the user deleted them or a limit pruned them."""
     unknown_records: Count
     """Lines and answer parts of a kind that this version does not know."""
     problems: list[Problem]
@@ -56,16 +56,16 @@ class Removal(Record, kw_only=True, frozen=True):
     """What a delete, purge or prune removed, or would remove."""
 
     conversations: Count
-    """Those that lose at least one turn."""
+    """Conversations that lose at least one turn."""
     turns: Count
     estimated: bool = False
-    """Only removing turns tells how much space they took."""
+    """True if the counts are estimates: the space that turns take is known only once they are gone."""
     copies: Count = 0
-    """Set-aside and pre-migration copies of the ledger, which go whole."""
+    """Backup copies of the ledger, from resets and migrations, which are deleted entirely."""
     pending: bool = False
-    """Another program is reading the ledger, so old bytes stay in its log until it stops."""
+    """True if removed text stays in the WAL until another program stops reading the ledger."""
     mirror_pending: bool = False
-    """The mirror's server has yet to hear of it."""
+    """True if the removal has not yet been pushed to the mirror."""
     remains: list[str] = []
     """Copies that chatledger cannot reach, as sentences for the user."""
 
@@ -73,7 +73,7 @@ class Removal(Record, kw_only=True, frozen=True):
 class Totals(Record, kw_only=True, frozen=True):
     conversations: Count
     turns: Count
-    """Superseded ones included."""
+    """All stored turns, including superseded ones."""
     size_bytes: Count
     last_stored_at: Time | None = None
 

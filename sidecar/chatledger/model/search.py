@@ -1,4 +1,4 @@
-"""What a search takes and finds."""
+"""A search request and its results."""
 
 from typing import Annotated, Literal
 
@@ -11,17 +11,17 @@ Field = Literal["prompt", "title", "answer", "tool"]
 
 
 class Search(Record, kw_only=True, frozen=True):
-    """Each filter can also stand in the query, as `model:gpt` or `after:2026-01-31`."""
+    """A search. Each filter can also be written in the query, as `model:gpt` or `after:2026-01-31`."""
 
     query: str = ""
-    """Any text. A turn must hold every word of it, and what is in double quotes as it stands."""
+    """A turn must contain every word of the query. Text in double quotes must match as a phrase."""
     workspace: str | None = None
-    """Like the next four, it matches any part of the name, in either case."""
+    """This filter and the next four match any part of the name, ignoring case."""
     source: str | None = None
     model: str | None = None
     tool: str | None = None
     file: str | None = None
-    """One that was attached, read or edited."""
+    """A file that was attached, read or edited."""
     after: Time | None = None
     before: Time | None = None
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 20

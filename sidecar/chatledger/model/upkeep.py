@@ -14,9 +14,9 @@ Positive = Annotated[int, Meta(ge=1, le=10**9)]
 
 class Limits(Record, kw_only=True, frozen=True):
     max_size_mb: Positive = field(name="maxSizeMB")
-    """Of the database with its WAL and indexes."""
+    """The largest size of the database, with its WAL and indexes."""
     max_turns: Positive
-    """Per conversation, superseded ones included."""
+    """The most turns per conversation, including superseded ones."""
     max_age_days: Positive | None
 
 
@@ -24,7 +24,7 @@ DEFAULT_LIMITS = Limits(max_size_mb=2048, max_turns=5000, max_age_days=None)
 
 
 class LimitChange(Record, kw_only=True, frozen=True):
-    """A limit that is left out stays as it is."""
+    """A change to the limits. A limit that is omitted keeps its value."""
 
     max_size_mb: Positive | UnsetType = field(name="maxSizeMB", default=UNSET)
     max_turns: Positive | UnsetType = UNSET
@@ -38,13 +38,13 @@ class LimitResult(Record, kw_only=True, frozen=True):
     applied: bool
     """False if a lowered limit would remove turns and was not approved."""
     limits: Limits
-    """Those in force now."""
+    """The limits that are now in force."""
     removes: Removal
-    """What the limits that were asked for prune."""
+    """What the requested limits prune, or would prune."""
 
 
 class Event(Record, kw_only=True, frozen=True):
-    """Telemetry. It has no field for free text, and goes to the log and the ledger alone."""
+    """A telemetry event. It has no field for free text, and goes only to the log and the ledger."""
 
     name: Literal[
         "fault", "recovered", "limit-warning", "prune-approved", "pruned", "vacuumed", "reset"
@@ -91,7 +91,7 @@ class Salvage(Record, kw_only=True, frozen=True):
     partial_turns: Count
     """Among the saved turns, those that lost some part, which they show as withheld."""
     lost_turns: Count
-    """At least this many: a turn can be lost together with every trace of it."""
+    """A lower bound, since damage can erase every trace of a turn."""
     tombstones: Count
     set_aside: str
-    """The damaged file. It stays until the next delete or purge."""
+    """The path of the damaged file's copy. It is kept until the next delete or purge."""

@@ -1,4 +1,4 @@
-"""When a turn may be stored."""
+"""Decides whether the user's consent covers a turn, and with which privacy options."""
 
 import posixpath
 import re
@@ -15,7 +15,7 @@ from chatledger.model.observation import Chat
 
 HEARTBEAT_MS = 60_000
 GRACE_MS = HEARTBEAT_MS + 10_000
-"""How long a killed sidecar's period outlives its last sign of life."""
+"""How long a consent period lasts after the last heartbeat of a sidecar that was killed."""
 
 
 def gate(
@@ -46,16 +46,14 @@ def any_within(paths: Iterable[str], folders: Sequence[str]) -> bool:
 
 
 def excludes(folders: Sequence[str], chat: Chat) -> bool:
-    return any_within(
-        filter(None, (chat.folder, chat.workspace.value if chat.workspace else None)), folders
-    )
+    workspace = chat.workspace.value if chat.workspace else None
+    return any_within(filter(None, (chat.folder, workspace)), folders)
 
 
 def covers_agent(period: Period, worked_in: Sequence[str]) -> bool:
     """`worked_in` is the folder that an agent's log names and, for a worktree, its repository."""
-    return any_within(worked_in, period.agent_folders) and not any_within(
-        worked_in, period.excluded
-    )
+    is_included = any_within(worked_in, period.agent_folders)
+    return is_included and not any_within(worked_in, period.excluded)
 
 
 @lru_cache(maxsize=1024)
@@ -67,7 +65,7 @@ def editor_of(chat_folder: str) -> str:
 
 
 def while_on(periods: Iterable[Period], switches: Sequence[Switch]) -> Iterator[Period]:
-    """Cuts out of an editor's periods the times when any of its windows had turned it off."""
+    """Splits an editor's consent periods, leaving out the times when persistence was switched off."""
     offs: list[tuple[int, int | None]] = []
     for switch in switches:
         is_off = bool(offs) and offs[-1][1] is None
@@ -92,22 +90,20 @@ def while_on(periods: Iterable[Period], switches: Sequence[Switch]) -> Iterator[
 def covering(
     periods: Iterable[Period], asked_at: int | None, earliest: int | None = None
 ) -> Period | None:
-    """The period whose options apply to a turn. A turn with no time is in none.
+    """The consent period whose options apply to a turn. No period covers a turn without a time.
 
-    If it may have been asked as soon as `earliest`, one period has to cover all that time.
+    If the turn may have been asked as early as `earliest`, one period must cover that whole span.
     """
     if asked_at is None:
         return None
-    around = (
-        p
-        for p in periods
-        if p.opened_at <= (earliest or asked_at) and (p.closed_at is None or asked_at < p.closed_at)
-    )
+    since = earliest or asked_at
+    begun = (period for period in periods if period.opened_at <= since)
+    around = (period for period in begun if period.closed_at is None or asked_at < period.closed_at)
     return max(around, key=lambda period: (period.opened_at, period.id), default=None)
 
 
 def stricter(period: Period, other: Period) -> Period:
-    """The period, with only what the other's options and exclusions allow too."""
+    """The period, with the stricter of both periods' privacy options, and the exclusions of both."""
     one, two = period.privacy, other.privacy
     privacy = Privacy(
         store_attachments=one.store_attachments and two.store_attachments,

@@ -1,4 +1,4 @@
-"""Where a mirror may be, what the user is told of it, and what of a turn may leave."""
+"""Rules for the mirror: valid addresses, the warnings to show, and what may leave the machine."""
 
 import ipaddress
 import os
@@ -21,7 +21,7 @@ _NO_FILES = Privacy(mask_secrets=False)
 
 
 def target(url: str, ca_file: str | None = None) -> Target:
-    """The URL must name all that consent is given for, so that no environment variable can."""
+    """Parses a mirror's URL. It must be complete, so that no environment variable can redirect it."""
     try:
         parts = urlsplit(url.strip())
         host, port = parts.hostname, parts.port
@@ -34,11 +34,8 @@ def target(url: str, ca_file: str | None = None) -> Target:
         )
     user, database = unquote(parts.username or ""), unquote(parts.path[1:])
     named = (host or "", user, database)
-    if (
-        parts.scheme not in ("postgresql", "postgres")
-        or not all(map(str.isprintable, named))
-        or "" in named
-    ):
+    is_complete = all(part and part.isprintable() for part in named)
+    if parts.scheme not in ("postgresql", "postgres") or not is_complete:
         raise InvalidInputError(f"The URL must have the form {_FORM}")
     if parts.query or parts.fragment or not set(named[0]).isdisjoint(", %@"):
         raise InvalidInputError(f"The URL takes one host and no options: {_FORM}")
@@ -73,7 +70,7 @@ def trusts(grant: Grant) -> tuple[Trust, ...]:
 
 
 def may_leave(grant: Grant, source: str, seen_as: Collection[Trust], asked_at: int) -> bool:
-    """Chat memory is verbatim, so file content cannot be taken out of it."""
+    """Whether consent covers a turn. Chat memory is stored verbatim, so it counts as an attachment."""
     return (
         "untrusted" not in seen_as
         and any(trust in seen_as for trust in trusts(grant))
@@ -104,7 +101,7 @@ def _texts(content: Content) -> Iterator[str | None]:
 
 
 def filled(accounts: Iterable[Account]) -> list[Observation]:
-    """Gives each section that repeats a turn its text back, if one of these accounts has it."""
+    """Restores the text of sections that were sent as a digest, from the turns that they repeat."""
     accounts = list(accounts)
     lenders = accounts if any(account.borrowed for account in accounts) else ()
     known = {digest(t): t for account in lenders for t in _texts(account.content) if t is not None}
@@ -117,8 +114,7 @@ def filled(accounts: Iterable[Account]) -> list[Observation]:
                 lost = Withheld(reason="deleted") if text is None else section.withheld
                 sections[position] = replace(section, original_text=text, withheld=lost)
         fields = {name: getattr(account, name) for name in Observation.__struct_fields__}
-        return replace(
-            Observation(**fields), content=replace(account.content, sections=tuple(sections))
-        )
+        content = replace(account.content, sections=tuple(sections))
+        return replace(Observation(**fields), content=content)
 
     return list(map(fill, accounts))

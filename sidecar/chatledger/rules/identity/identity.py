@@ -1,4 +1,4 @@
-"""Keys: what makes two sightings the same session or turn. None ever comes from a path."""
+"""Computes the keys that identify sessions and turns. No key depends on a file's path."""
 
 import hashlib
 import re
@@ -19,7 +19,7 @@ def key(*parts: str | int | None) -> str:
 
 
 UNKNOWN_PARENT = key("unknown parent")
-"""The parent of a turn that is known to follow another, but not which."""
+"""The parent key of a turn that has a predecessor, when the source does not say which."""
 
 
 @lru_cache(maxsize=256)
@@ -29,7 +29,7 @@ def session(source: str, session_id: str) -> Session:
 
 
 def unnamed_session(source: str, turn_id: str | None, prompt: str, asked_at: int | None) -> Session:
-    """The session of a file that names none, such as an export, from its first turn."""
+    """Makes a session, from its first turn, for a file that has no session id, such as an export."""
     found = key("unnamed", source, turn_id, secrets.mask(prompt), asked_at)
     return Session(key="f" + found[1:], source=source, session_id=None)
 
@@ -39,7 +39,7 @@ def is_unnamed(session_key: str) -> bool:
 
 
 def conversation_key(session_keys: Iterable[str]) -> str:
-    """Only the keys of unnamed sessions start with f, so a session that has an id comes first."""
+    """The smallest key. Only unnamed sessions' keys start with f, so a session with an id wins."""
     return min(session_keys)
 
 
@@ -55,7 +55,7 @@ def unnamed_turn_key(session_key: str, parent_key: str | None, prompt: str) -> s
 
 
 def origin_key(response_id: str | None, prompt: str) -> str | None:
-    """A fork gives its copies new ids and times, but they keep the model's response id."""
+    """Identifies a turn across forks: a copy has a new id and time, but the same model response id."""
     if response_id and _UUID.search(response_id):
         return key("origin", response_id, secrets.mask(prompt))
     return None
@@ -67,19 +67,20 @@ def carried_over(turn_key: str) -> str:
 
 
 def marks_a_copy(origin_key: str | None, turn_key: str) -> bool:
-    """An agent's copies keep their original's key. In a declared fork, that is the origin key too."""
+    """Whether the origin key marks an agent's copy of a turn: in a declared fork, or carried over."""
     return origin_key is not None and origin_key in (turn_key, carried_over(turn_key))
 
 
 def harness_echo(prompt: str) -> str:
-    """The editor's export of an agent's chat names no session, so only prompt and time match it."""
+    """The echo for the editor's export of an agent's chat, which has no session id to hash."""
     return echo_key("harness", prompt)
 
 
 def echo_key(session_key: str, prompt: str) -> str:
-    """Witnesses cut a prompt short, and spell its references and commands differently.
+    """An echo: a hash by which sources that have no turn ids can recognise the same prompt.
 
-    An echo outlives its turn, so it holds too little of the prompt's hash to confirm a guess.
+    Sources truncate prompts and spell references differently, so only the first letters and digits
+    count. An echo outlives a deleted turn, so it keeps too little of the hash to confirm a guess.
     """
     words = _REFERENCE.sub("", secrets.mask(prompt[:900]))
     return key("echo", session_key, key("".join(filter(str.isalnum, words))[:60])[:4])

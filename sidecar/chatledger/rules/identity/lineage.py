@@ -1,7 +1,7 @@
 """Sorts sessions that share turns into conversations, the same for any order of arrival.
 
-A fork that its log declares is a conversation of its own. Any other session is one only if it and
-the session that it shares turns with both go on. An export names no session, and always joins.
+A session that its log declares a fork is a conversation of its own. Any other session is separate
+only if both it and the session that it shares turns with continue. An export is never separate.
 """
 
 from collections.abc import Iterable
@@ -12,15 +12,15 @@ from chatledger.rules.identity import identity, tree
 
 @dataclass
 class Line:
-    """What one session, or one conversation, holds."""
+    """The turns of one session or, once sessions are merged, of one conversation."""
 
     sessions: list[str]
     claims: list[tree.Claim] = field(default_factory=list)
     copies: set[str] = field(default_factory=set)
-    """The turns that it is known to have taken from another session."""
+    """The turns that are known to be copied from another session."""
     is_fork: bool = False
     own: set[str] = field(default_factory=set)
-    """Set by `conversations`: the turns that belong to it. It shares the others."""
+    """The turns that it owns, as set by `conversations`. Its other turns are shared from elsewhere."""
 
     def add(self, claim: tree.Claim, origin_key: str | None) -> None:
         self.claims.append(claim)
@@ -38,19 +38,19 @@ class Line:
         return next((place.turn for place in reversed(places) if not place.superseded), None)
 
 
-def _seniority(line: Line) -> tuple[object, ...]:
-    """Where no log says which session is the original, it is the one that went on first."""
+def _originals_first(line: Line) -> tuple[object, ...]:
+    """Sorts originals before copies. If no log says which is which, the first to continue wins."""
     times = {claim.turn: claim.asked_at or 0 for claim in sorted(line.claims, key=str)}
     is_export = identity.is_unnamed(line.sessions[0])
     return is_export, not line.claims, len(line.copies), sorted(times.values()), line.sessions
 
 
 def conversations(sessions: Iterable[Line]) -> list[Line]:
-    """Takes a line for each session, and gives one for each conversation."""
+    """Merges the lines of sessions into one line per conversation."""
     found: list[Line] = []
     sessions = list(sessions)
-    for line in sorted(sessions, key=_seniority) if len(sessions) > 1 else sessions:
-        if home := _home(line, found):
+    for line in sorted(sessions, key=_originals_first) if len(sessions) > 1 else sessions:
+        if home := _line_to_join(line, found):
             home.sessions += line.sessions
             home.claims += line.claims
         else:
@@ -63,7 +63,7 @@ def conversations(sessions: Iterable[Line]) -> list[Line]:
     return found
 
 
-def _home(line: Line, found: list[Line]) -> Line | None:
+def _line_to_join(line: Line, found: list[Line]) -> Line | None:
     """The conversation that a session is a copy or a continuation of."""
     if not found or line.is_fork:
         return None

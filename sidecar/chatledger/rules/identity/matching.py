@@ -1,4 +1,4 @@
-"""Matches the turns of witnesses that know no request id: by session, prompt and nearest time."""
+"""Matches turns from loose witnesses (sources with no request id) by session, prompt and time."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -14,12 +14,12 @@ LONGEST_LAG: dict[Witness, int] = {
     "debug-log": 10 * _MINUTE,
     "session-store": 360 * _MINUTE,  # It dates a turn by its end.
 }
-"""The loose witnesses, each with how long after a turn was asked it may have noted it."""
+"""For each loose witness, how much later than the real time of asking it may date a turn."""
 
 _CLOCK_SLACK = 2_000
 _NEIGHBOURS = 4
 _LONGEST_START = 2 * _MINUTE
-"""The editor dates a prompt when it is typed, and the agent's log once the agent has started."""
+"""How long an agent may take to start. The editor dates a prompt before that, and the log after."""
 
 
 class Echo(NamedTuple):
@@ -28,7 +28,7 @@ class Echo(NamedTuple):
     at: int
     turn: str
     loose: Witness | None
-    """None for a turn that has an id."""
+    """The loose witness that saw it, or None if the turn has an id."""
 
 
 def is_harness_export(seen: Observation) -> bool:
@@ -42,7 +42,7 @@ def is_loose(seen: Observation) -> bool:
 
 
 def match(echoes: Iterable[Echo]) -> dict[str, str]:
-    """For each loose turn that is another's, that turn. A witness sees each turn once at most."""
+    """Maps each loose turn's key to the turn that it matches. A witness matches each turn only once."""
     everyone = set(echoes)
     known = sorted((e.at, e.turn) for e in everyone if e.loose is None)
     aliases = _match_exports(everyone, known)
@@ -64,7 +64,7 @@ def match(echoes: Iterable[Echo]) -> dict[str, str]:
 
 
 def _match_exports(everyone: set[Echo], known: list[tuple[int, str]]) -> dict[str, str]:
-    """Each export of a harness chat may give a turn another id, so several can match one turn."""
+    """Matches exported turns. Each export may give a turn a new id, so several can match one turn."""
     logged, aliases = {turn for _, turn in known}, {}
     for echo in sorted(e for e in everyone if e.loose == "snapshot" and e.turn not in logged):
         if turn := logged_turn(echo.at, known):
@@ -73,7 +73,7 @@ def _match_exports(everyone: set[Echo], known: list[tuple[int, str]]) -> dict[st
 
 
 def logged_turn(typed_at: int, known: Iterable[tuple[int, str]]) -> str | None:
-    """Of the times and keys of logged turns with the same prompt, the one that was typed then."""
+    """Picks the logged turn nearest to `typed_at`, from (time, key) pairs that have the same prompt."""
     near = (
         (abs(at - typed_at), turn)
         for at, turn in known

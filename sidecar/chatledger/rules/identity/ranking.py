@@ -1,4 +1,4 @@
-"""Which of several accounts of the same thing holds, whatever order they arrived in."""
+"""Ranks observations of a turn, and notes of a chat, regardless of the order they arrived in."""
 
 from collections.abc import Sequence
 from typing import get_args
@@ -18,15 +18,15 @@ _WITNESSES = get_args(Witness)
 
 def rank(witness: Witness, state: TurnState, revision: int, size: int) -> tuple[int, ...]:
     """The observation with the highest rank gives a turn its content."""
-    # A lesser witness of the whole answer beats a better one that saw only its start.
+    # A complete answer from a weaker witness beats an unfinished one from a stronger witness.
     progress = min(_PROGRESS[state], 1) if witness in PARTIAL else _PROGRESS[state]
     if witness in ("extension", "agent-log"):
-        progress = 4  # Their revisions say which account is the latest.
+        progress = 4  # For these two, the revision tells which observation is the latest.
     return progress, -_WITNESSES.index(witness), revision, size
 
 
 def log_revision(reader_version: int, events: int) -> int:
-    """A newer reader's account outranks an older one's, and then the one that saw more events."""
+    """The revision of a turn in an agent's log: ordered by reader version, then by events seen."""
     return (reader_version - 1) * _EVENTS + events
 
 
@@ -35,12 +35,12 @@ def reader_version(witness: Witness, revision: int) -> int:
 
 
 def witnesses(ranked: Sequence[Witness]) -> tuple[Witness, ...]:
-    """The one whose content is shown, then the others in their fixed order."""
+    """The witness whose content is shown, followed by the others in their fixed order."""
     return tuple(dict.fromkeys([ranked[0], *sorted(ranked, key=_WITNESSES.index)]))
 
 
 def size(content: Content) -> int:
-    """How much an account holds. Of two saves of one turn, the later holds more."""
+    """How much content an observation has. Of two saves of one turn, the later is larger."""
     texts = [content.prompt, *(response.text for response in content.responses)]
     texts += (section.original_text for section in content.sections)
     texts += (attachment.content for attachment in content.attachments)
@@ -51,7 +51,7 @@ def size(content: Content) -> int:
 
 
 def current_note(notes: Sequence[Note]) -> Note:
-    """The value that holds, among a conversation's notes of one kind.
+    """Picks the current value among a conversation's notes of one kind, such as its titles.
 
     Files do not date a rename, so two copies with the same last turn are told apart by their
     logs. A value at the top of a log is the oldest if another copy saw it renamed. Otherwise it

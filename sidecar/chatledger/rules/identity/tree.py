@@ -1,4 +1,4 @@
-"""Derives a conversation's tree from what witnesses claimed, the same for any order of arrival."""
+"""Derives a conversation's tree of turns. The order in which claims arrived does not matter."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -19,12 +19,12 @@ class TreeNode(NamedTuple):
     turn: str
     parent: str | None
     number: int
-    """Its depth, from 1."""
+    """The turn's depth in the tree, from 1."""
     superseded: bool
     replaces: str | None
     cut: bool
     orphan: bool
-    """Its real parent is unknown, as when that was asked while persistence was off."""
+    """True if the real parent is not stored, as when it was asked while persistence was off."""
 
 
 def derive(claims: Iterable[Claim]) -> list[TreeNode]:
@@ -47,8 +47,7 @@ def derive(claims: Iterable[Claim]) -> list[TreeNode]:
     for turn in turns:
         known = [p for p in claimed[turn] if p is None or (p in order and p != turn)]
         if known:
-            # Copies disagree when a turn was taken out of the middle: the earlier parent is the
-            # one that stayed.
+            # Copies disagree if a turn was removed from the middle. The earlier parent survived.
             parents[turn] = min(known, key=lambda p: -1 if p is None else order[p])
         else:
             orphans.add(turn)

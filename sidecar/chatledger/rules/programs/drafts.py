@@ -1,4 +1,4 @@
-"""A draft as a turn. Its kind and number stand in the turn's id, and each version is a new turn."""
+"""Stores drafts as turns. A turn's id holds the draft's kind and number. Each version is a turn."""
 
 import json
 import math
@@ -58,7 +58,7 @@ def as_turn(
 
 
 def adopted(session_id: object, spelt: Any, data: object, created_at: Any, nonce: str) -> NewTurn:
-    """A row of an earlier server. One that holds no JSON object becomes a draft's `content`."""
+    """Converts a row of an older draft server. Data that is not a JSON object becomes `content`."""
     try:
         found = number(float(spelt))
     except (TypeError, ValueError, InvalidInputError):
@@ -66,9 +66,8 @@ def adopted(session_id: object, spelt: Any, data: object, created_at: Any, nonce
     raw, draft = _text(data), None
     with suppress(ValueError, RecursionError):
         draft = json.loads(raw)
-    text = verbatim.encoded(
-        draft if isinstance(draft, dict) else {"draftNumber": found, "content": raw}, allow_nan=True
-    )
+    draft = draft if isinstance(draft, dict) else {"draftNumber": found, "content": raw}
+    text = verbatim.encoded(draft, allow_nan=True)
     return as_turn(_text(session_id) or "unnamed", "draft", found, text, nonce, _time(created_at))
 
 
@@ -77,7 +76,7 @@ def _text(value: object) -> str:
 
 
 def _time(value: Any) -> int | None:
-    """Servers wrote seconds, milliseconds, or SQLite's and JavaScript's forms of a date."""
+    """Parses a time that an older server wrote: seconds, milliseconds, or an ISO date."""
     with suppress(TypeError, ValueError, OverflowError):
         count = float(value)
         return min(max(0, int(count * 1000 if count < 1e11 else count)), LAST_TIME)
@@ -107,7 +106,7 @@ def change(original: DraftObject, content: str) -> dict[str, Any]:
 def _in_common(before: list[str], after: list[str]) -> int:
     """The length of their longest common subsequence, with one bit for each word of `before`.
 
-    difflib either passes over the frequent words of a long text, or takes cubic time.
+    This is the bit-parallel algorithm. difflib either ignores frequent words or takes cubic time.
     """
     places: dict[str, int] = {}
     for at, word in enumerate(before):

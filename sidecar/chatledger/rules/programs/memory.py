@@ -1,7 +1,7 @@
-"""A program's list of messages as turns. Each message is one section, and a change revises turns.
+"""Stores a program's chat memory as turns, with one section per message.
 
-A message that is taken out stays in its turn, marked as deleted. So no turn says anything about
-another, and deleting one from the ledger changes nothing else.
+A message that the program removes stays in its turn, marked as deleted. No turn depends on another,
+so deleting one from the ledger affects nothing else.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -14,21 +14,21 @@ from chatledger.model.observation import NewTurn
 
 _LABELS = ("Message", "Archived message")
 _MESSAGES_PER_TURN = 32
-"""Each message writes its turn's answer again, so the rows of one turn grow with their square."""
+"""A cap, since each message stores its turn's answer again, so a turn's rows grow quadratically."""
 
 
 class MemoryMessage(NamedTuple):
     data: str
-    """JSON, which comes back exactly."""
+    """The message as JSON, which is read back exactly."""
     archived: bool = False
     role: str = ""
-    """This and the rest are given with a new message, so that people can read the chat."""
+    """This field and the following are set only on a new message, to make the chat readable."""
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     answers_call: str | None = None
 
 
-def _places(turns: Sequence[NewTurn]) -> Iterator[tuple[int, int, Section]]:
+def _live_sections(turns: Sequence[NewTurn]) -> Iterator[tuple[int, int, Section]]:
     for at, turn in enumerate(turns):
         for position, section in enumerate(turn.sections):
             if section.original_text and not section.deleted:
@@ -36,7 +36,10 @@ def _places(turns: Sequence[NewTurn]) -> Iterator[tuple[int, int, Section]]:
 
 
 def messages(turns: Sequence[NewTurn]) -> list[MemoryMessage]:
-    return [MemoryMessage(s.original_text or "", s.label == _LABELS[1]) for *_, s in _places(turns)]
+    return [
+        MemoryMessage(s.original_text or "", s.label == _LABELS[1])
+        for *_, s in _live_sections(turns)
+    ]
 
 
 def changed(
@@ -45,9 +48,9 @@ def changed(
     wanted: Sequence[MemoryMessage],
     new_id: Callable[[], str],
 ) -> list[NewTurn]:
-    """The turns to write so that they give these messages. As many as can stay where they are do."""
+    """The turns to write so that the session holds the `wanted` messages. Unchanged turns are left out."""
     after, kept = list(turns), 0
-    for at, position, section in _places(turns):
+    for at, position, section in _live_sections(turns):
         if kept < len(wanted) and wanted[kept].data == section.original_text:
             label, deleted, kept = _LABELS[wanted[kept].archived], False, kept + 1
         else:
@@ -59,7 +62,7 @@ def changed(
     for message in wanted[kept:]:
         if not after or _is_closed(after[-1], message):
             after.append(NewTurn(session_id=session_id, turn_id=new_id(), prompt=""))
-        after[-1] = _with(after[-1], message)
+        after[-1] = _with_message(after[-1], message)
     return [turn for at, turn in enumerate(after) if at >= len(turns) or turn is not turns[at]]
 
 
@@ -68,13 +71,12 @@ def _is_closed(turn: NewTurn, message: MemoryMessage) -> bool:
     return len(turn.sections) >= _MESSAGES_PER_TURN or bool(begun and message.role == "user")
 
 
-def _with(turn: NewTurn, message: MemoryMessage) -> NewTurn:
+def _with_message(turn: NewTurn, message: MemoryMessage) -> NewTurn:
     section = Section(kind="metadata", label=_LABELS[message.archived], original_text=message.data)
     calls, responses = list(turn.tool_calls), list(turn.responses)
     if message.role in ("tool", "function"):
-        waiting = (
-            n for n, c in enumerate(calls) if not c.result and message.answers_call in (c.id, None)
-        )
+        unanswered = ((n, call) for n, call in enumerate(calls) if not call.result)
+        waiting = (n for n, call in unanswered if message.answers_call in (call.id, None))
         if (at := next(waiting, len(calls))) == len(calls):
             calls.append(ToolCall(name="tool", position=at + len(responses)))
         calls[at] = replace(calls[at], result=ToolResult(text=message.text))

@@ -1,4 +1,4 @@
-"""What programs read back is stored exactly, as JSON in a section of a turn."""
+"""Drafts and chat memory are stored verbatim, as JSON in a section, since programs read them back."""
 
 import json
 import re
@@ -19,12 +19,11 @@ def encoded(value: object, allow_nan: bool = False) -> str:
     try:
         text = json.dumps(value, ensure_ascii=False, allow_nan=allow_nan)
     except (TypeError, ValueError, RecursionError):
-        raise InvalidInputError(
-            "It holds a value that JSON cannot, or is nested too deeply"
-        ) from None
+        message = "It holds a value that JSON cannot represent, or is nested too deeply"
+        raise InvalidInputError(message) from None
     return _SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def readable(text: str) -> str:
-    """For the turn's prompt and answer, which are only shown and searched."""
+    """Replaces lone surrogates, for a prompt or answer that is only shown and searched."""
     return _SURROGATE.sub("\ufffd", text)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 class Fingerprint(NamedTuple):
     length: int
     total: int
-    """The sum of its bytes. Only a stretch with the same sum is worth hashing."""
+    """The sum of the text's bytes. It is a rolling checksum: only spans with this sum are hashed."""
     salt: bytes
     hash: bytes
 
@@ -22,11 +22,8 @@ def of(text: str, salt: bytes) -> Fingerprint:
 
 def occurs_in(wanted: Fingerprint, text: str) -> bool:
     data = text.encode()
-    sums = map(
-        sub,
-        accumulate(data[wanted.length :], initial=sum(data[: wanted.length])),
-        accumulate(data, initial=0),
-    )
+    ends = accumulate(data[wanted.length :], initial=sum(data[: wanted.length]))
+    sums = map(sub, ends, accumulate(data, initial=0))  # The sum of each span of that length.
     return any(
         hashlib.sha256(wanted.salt + data[start : start + wanted.length]).digest() == wanted.hash
         for start in compress(count(), map(wanted.total.__eq__, sums))

@@ -1,4 +1,4 @@
-"""What the limits prune, and when the user must have heard of it."""
+"""Decides what the limits prune, and how long before a prune the user must be warned."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
@@ -13,7 +13,7 @@ NOTICE_MS = 600_000
 WARN_SHARE = 0.8
 IDLE_MS = DAY_MS
 _TURNS_PER_STEP = 8
-# The rest of the limit is room for the WAL. The gap between the two keeps prunes rare.
+# Pruning starts and stops at these shares of the limit. The rest is room for the WAL.
 _START_SHARE, _STOP_SHARE = 0.95, 0.9
 
 
@@ -22,9 +22,9 @@ class Candidate(NamedTuple):
     conversation: str
     time: int
     weight: int
-    """Its share of the file, in any unit."""
+    """The turn's share of the file's size, in any unit."""
     whole: bool = False
-    """A program reads its session back, so that goes whole or not at all, and only when idle."""
+    """True for a session that a program reads back. It is pruned entirely, and only when idle."""
 
 
 def max_bytes(limits: Limits) -> int:
@@ -36,7 +36,7 @@ def is_full(limits: Limits, used: int) -> bool:
 
 
 def excess(limits: Limits, used: int) -> int:
-    """How many bytes a prune that has begun has still to free."""
+    """How many more bytes a prune must free before it stops."""
     return max(0, used - int(max_bytes(limits) * _STOP_SHARE))
 
 
@@ -55,7 +55,7 @@ def is_lowered(old: Limits, new: Limits) -> bool:
 def for_size(
     oldest_first: Iterable[Candidate], weight: float, spare_from: int | None
 ) -> Iterator[Candidate]:
-    """The oldest turns that together weigh this much."""
+    """The oldest turns whose weights add up to `weight`, sparing those asked from `spare_from` on."""
     begun = None
     for candidate in oldest_first:
         enough = weight <= 0 or (spare_from is not None and candidate.time >= spare_from)
@@ -67,7 +67,7 @@ def for_size(
 
 
 def steps(going: Iterable[Candidate]) -> Iterator[list[Candidate]]:
-    """What goes in one transaction."""
+    """Groups the turns to prune into transactions. A program's session is never split."""
     for whole, run in groupby(going, lambda candidate: candidate.whole and candidate.conversation):
         while step := list(islice(run, None if whole else _TURNS_PER_STEP)):
             yield step

@@ -19,7 +19,7 @@ _TRANSCRIPT_NAME = re.compile(r"\bchatledger-([0-9a-f]{16})-([0-9a-f]{16})\.md$"
 
 
 def transcript_name(conversation_id: str, turn_id: str) -> str:
-    """Every harness records the name of an attached file, so the name carries the replay parents."""
+    """The file name for a transcript. Agents log an attachment's name, which links the new chat back."""
     return f"chatledger-{conversation_id}-{turn_id}.md"
 
 
@@ -27,14 +27,13 @@ def linked(content: Content) -> Content:
     """Gives a turn the replay parents that an attached transcript names."""
     for attachment in content.attachments:
         if found := _TRANSCRIPT_NAME.search(attachment.file or attachment.name):
-            return replace(
-                content, replay_parent_session_id=found[1], replay_parent_turn_id=found[2]
-            )
+            session, turn = found.groups()
+            return replace(content, replay_parent_session_id=session, replay_parent_turn_id=turn)
     return content
 
 
 def as_copy(seen: Observation, original_session_id: str) -> Observation:
-    """A fork's account of a turn that it took over. It ranks below the original's own account."""
+    """Marks an observation as a fork's copy of a turn, which ranks below the original."""
     parents = replace(
         seen.content,
         replay_parent_session_id=original_session_id[:1024],
@@ -45,15 +44,13 @@ def as_copy(seen: Observation, original_session_id: str) -> Observation:
 
 
 def draft(line: Sequence[Turn]) -> list[Section]:
-    """For the last of these turns. The editor's model API has only user and assistant messages."""
+    """The sections for forking the last of these turns, as user and assistant messages only."""
     *earlier, turn = line
-    own = [part for s in turn.sections if s.kind != "metadata" for part in _apart(s, turn)]
+    own = [part for s in turn.sections if s.kind != "metadata" for part in _split(s, turn)]
     if not any(section.kind == "user" for section in own):
         own.append(_prompt(turn))
-    # A program that gives its whole prompt has put in the history that it wanted.
-    if not any(
-        section.earlier_turns or section.kind in ("history", *_ANSWERING) for section in own
-    ):
+    # Add the history, unless a program supplied its own as part of the prompt.
+    if not any(s.earlier_turns or s.kind in ("history", *_ANSWERING) for s in own):
         first = next(n for n, section in enumerate(own) if section.kind != "system")
         own.insert(first, Section(kind="history", earlier_turns=True))
     history = [section for each in earlier for section in _history(each)]
@@ -69,8 +66,8 @@ def _prompt(turn: Turn) -> Section:
     return Section(kind="user", label="Prompt", original_text=_asked(turn))
 
 
-def _apart(section: Section, turn: Turn) -> Iterator[Section]:
-    """Copilot wraps the prompt in context and instructions. The user edits each on its own."""
+def _split(section: Section, turn: Turn) -> Iterator[Section]:
+    """Splits the prompt from the context that Copilot wraps it in, so that each can be edited."""
     if section.kind != "user" or section.holds != "rendered":
         yield section
         return
@@ -103,7 +100,7 @@ def _history(turn: Turn) -> Iterator[Section]:
 
 def _sendable(section: Section) -> Section:
     answers = section.role == "assistant" or (not section.role and section.kind in _ANSWERING)
-    # What is left of a rendered section is mostly markers, so it is sent only if the user asks.
+    # A rendered section with withheld parts is mostly markers, so it is left out unless edited.
     lacking = section.original_text is None or (section.withheld and section.holds == "rendered")
     return replace(
         section,
@@ -137,4 +134,4 @@ def prompts(sections: Sequence[Section], turn: Turn) -> tuple[str, str | None]:
     asking = [section for section in sections if section.kind == "user"][-1]
     if asking.original_text in (turn.prompt, turn.edited_prompt):
         return asking.original_text or "", asking.edited_text
-    return _asked(turn), None  # The section is the prompt among other things.
+    return _asked(turn), None  # The section contains more than the prompt.

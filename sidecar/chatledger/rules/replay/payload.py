@@ -12,7 +12,7 @@ from chatledger.model.conversation import Parity
 from chatledger.rules.privacy import policy as privacy_rules
 
 FROM_THE_CALL = ("system", "metadata")
-"""The kinds of section that no chat file has."""
+"""The kinds of section that only a record of the model call has, and no chat file."""
 
 _ROLES: dict[SectionKind, Role] = {
     "system": "system",
@@ -23,7 +23,7 @@ _ROLES: dict[SectionKind, Role] = {
 
 
 def rebuild(sections: Iterable[Section]) -> list[Message] | None:
-    """The messages that the sections stand for, or None if the text of one is not at hand."""
+    """The messages that the sections stand for, or None if the text of one was not stored."""
     messages = []
     for section in sections:
         if section.deleted or section.kind == "metadata":
@@ -31,20 +31,17 @@ def rebuild(sections: Iterable[Section]) -> list[Message] | None:
         text = section.original_text if section.edited_text is None else section.edited_text
         if text is None:
             return None
-        messages.append(
-            Message(role=section.role or _ROLES.get(section.kind, "user"), content=text)
-        )
+        role = section.role or _ROLES.get(section.kind, "user")
+        messages.append(Message(role=role, content=text))
     return messages or None
 
 
 def with_what_was_sent(turn: Content, sent: Content) -> Content:
     """Adds what only a witness of the model call knows."""
+    from_the_call = (section for section in sent.sections if section.kind in FROM_THE_CALL)
     return replace(
         turn,
-        sections=(
-            *(section for section in sent.sections if section.kind in FROM_THE_CALL),
-            *turn.sections,
-        ),
+        sections=(*from_the_call, *turn.sections),
         request_options=dict(sorted((sent.request_options | turn.request_options).items())),
         last_logged_hash=sent.last_logged_hash,
         last_logged_at=sent.last_logged_at,
@@ -80,15 +77,13 @@ def _rounds(turn: Content, rounds: Iterable[Round]) -> list[Message] | None:
                 return None
             requested.append(Requested(id=call_id, name=call.name, arguments=call.arguments or ""))
             results.append(Message(role="tool", content=call.result.text, tool_call_id=call_id))
-        messages += [
-            Message(role="assistant", content=each.text, tool_calls=tuple(requested)),
-            *results,
-        ]
+        asking = Message(role="assistant", content=each.text, tool_calls=tuple(requested))
+        messages += [asking, *results]
     return messages
 
 
 def as_copilot_sends(message: Message) -> Message:
-    """Its witnesses differ in outer white space, and in how they lay out JSON arguments."""
+    """Normalises a message, since Copilot's logs differ in outer white space and in JSON layout."""
 
     def compact(arguments: str) -> str:
         try:
@@ -105,24 +100,18 @@ def digest(messages: list[Message]) -> str:
 
 
 def sent_digest(messages: Sequence[Message], turn: Content, privacy: Privacy) -> str:
-    """The hash of messages that were really sent, after the rules that the sections went through."""
+    """The hash of the messages that were sent, after the same privacy rules as the stored sections."""
     sections = tuple(Section(kind="other", role=m.role, original_text=m.content) for m in messages)
     sent = Content(prompt=turn.prompt, edited_prompt=turn.edited_prompt, sections=sections)
-    kept = privacy_rules.apply(sent, privacy).sections
-    return digest(
-        [
-            replace(
-                message,
-                content=section.original_text or "",
-                tool_calls=privacy_rules.masked(message.tool_calls, privacy),
-            )
-            for message, section in zip(messages, kept, strict=True)
-        ]
-    )
+    private = []
+    for message, section in zip(messages, privacy_rules.apply(sent, privacy).sections, strict=True):
+        calls = privacy_rules.masked(message.tool_calls, privacy)
+        private.append(replace(message, content=section.original_text or "", tool_calls=calls))
+    return digest(private)
 
 
 def parity(replay_hash: str | None, logged_hash: str | None) -> Parity:
-    """`logged_hash` must come from another witness: agreeing with oneself proves nothing."""
+    """Compares a replay with what was sent. `logged_hash` must come from an independent witness."""
     if replay_hash is None or logged_hash is None:
         return "unknown"
     return "match" if replay_hash == logged_hash else "mismatch"

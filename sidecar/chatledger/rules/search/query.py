@@ -1,4 +1,4 @@
-"""What a query asks for, what of a turn it is held against, and the snippet that shows the match."""
+"""Parses a search query, picks the searchable text of a turn, and makes snippets."""
 
 import re
 from bisect import bisect_left
@@ -14,7 +14,7 @@ from chatledger.model.search import Search
 from chatledger.rules.search import words
 
 TEXT_COLUMNS = ("prompt", "answer", "tool")
-"""Best first."""
+"""The columns that plain terms search, in the order in which their matches rank."""
 FILTER_COLUMNS = ("model", "tool_name", "file")
 
 _PIECE = re.compile(
@@ -28,7 +28,7 @@ _MOST_TERMS = 32
 
 class Term(NamedTuple):
     text: str
-    """Folded."""
+    """The text to find, normalised by `words.fold`."""
     column: str | None = None
     """None for any of the text columns."""
 
@@ -46,7 +46,7 @@ def day(text: str) -> int | None:
 
 
 def parse(search: Search) -> tuple[Search, list[Term]]:
-    """Takes the filters out of the query. What only looks like one is searched for."""
+    """Splits the query into filters and terms. A filter with an invalid value is searched as text."""
     texts = []
     for piece in _PIECE.finditer(search.query.encode(errors="replace").decode()):
         name, value = piece["filter"], piece["bare"] or piece["quoted"]
@@ -64,7 +64,7 @@ def parse(search: Search) -> tuple[Search, list[Term]]:
 
 
 def columns(turn: Content) -> dict[str, str]:
-    """What can be found. Sections that only repeat the prompt or the history are left out."""
+    """A turn's searchable text, by column. Sections that repeat the prompt or history are left out."""
     calls, said = turn.tool_calls, turn.responses
     files = [
         *(file for call in calls for file in call.files),

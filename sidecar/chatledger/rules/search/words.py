@@ -17,14 +17,14 @@ from typing import TypeVar
 T = TypeVar("T")
 
 LONGEST = 64
-"""Of a longer word, such as base64, only the start is a token."""
+"""Of a word longer than this, such as base64 data, only the start is indexed."""
 
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff"
     "\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
 )
 _RUN = rf"(?P<word>[^\W_{_UNSPACED}]+)|[!-/:-@\[-`{{-~]+|(?:[{_UNSPACED}]|[^\w\s\0-\x7f])+"
-"""Its ranges take 5 ms to compile, which is left until it is needed."""
+"""Matches a word, a run of ASCII symbols, or a run of other characters. It is slow to compile."""
 _ACCENTS = re.compile("[\u0300-\u036f](?<=[a-z].)[\u0300-\u036f]*")
 
 
@@ -37,7 +37,7 @@ _SYMBOLS = _keeping(string.punctuation.encode())
 
 
 def fold(text: str) -> str:
-    """Without case, the accents of Latin letters, or variant forms such as full-width ones."""
+    """Removes case, the accents of Latin letters, and variant forms such as full-width letters."""
     if text.isascii():
         return text.lower()
     spelt_out = unicodedata.normalize("NFKD", text).casefold()
@@ -49,12 +49,12 @@ def runs(folded: str) -> list[re.Match[str]]:
 
 
 def pairs(run: str) -> list[str]:
-    """The last is a single character, so that every character starts a token."""
+    """Each pair of adjacent characters, then the last one alone, so every character starts a token."""
     return [*map(add, run, run[1:]), run[-1]]
 
 
 def _cached(work: Callable[[bytes], T]) -> Callable[[bytes], T]:
-    """Words come again and again. Long chunks do not, and would fill the memory."""
+    """Caches results for short chunks. Long ones rarely repeat, and would fill the memory."""
     remembered = lru_cache(maxsize=8192)(work)
     return lambda chunk: remembered(chunk) if len(chunk) <= 4 * LONGEST else work(chunk)
 
@@ -72,9 +72,9 @@ def _tokens(chunk: bytes) -> list[bytes]:
 
 
 def tokens(text: str) -> set[bytes]:
-    """Splitting bytes is many times faster than the pattern, which then sees only the odd chunks."""
+    """The tokens of a text. Plain words are split as bytes, which is far faster than the pattern."""
     data = text.encode().lower()
-    if not text.isascii():  # Folding is slow, so it too sees only what needs it.
+    if not text.isascii():  # Folding is slow, so only the non-ASCII chunks are folded.
         chunks = set(data.split())
         foreign = set(filterfalse(bytes.isascii, chunks))
         data = b" ".join([*map(_folded, foreign), *chunks - foreign])
