@@ -1,4 +1,4 @@
-"""`ChatStore`, for `ChatMemoryBuffer`."""
+"""A LlamaIndex chat store that keeps the messages of a `ChatMemoryBuffer` in the ledger."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -31,7 +31,7 @@ class ChatStore(BaseChatStore):
         return "ChatLedgerChatStore"
 
     def _change(self, key: str, edit: Callable[[list[MemoryMessage]], T], create: bool = True) -> T:
-        """`edit` does not see what a `Memory` has archived."""
+        """Applies `edit` to a key's active messages. Those that a `Memory` archived are left alone."""
 
         def around(messages: list[MemoryMessage]) -> T:
             active = [m for m in messages if not m.archived and m.data != EMPTY.data]
@@ -62,10 +62,10 @@ class ChatStore(BaseChatStore):
         return revived(message for message in taken if not message.archived) if taken else None
 
     def delete_message(self, key: str, idx: int) -> ChatMessage | None:
-        taken = self._change(
-            key, lambda old: [old.pop(idx)] if -len(old) <= idx < len(old) else [], False
-        )
-        return next(iter(revived(taken)), None)
+        def take(old: list[MemoryMessage]) -> list[MemoryMessage]:
+            return [old.pop(idx)] if -len(old) <= idx < len(old) else []
+
+        return next(iter(revived(self._change(key, take, create=False))), None)
 
     def delete_last_message(self, key: str) -> ChatMessage | None:
         return self.delete_message(key, -1)

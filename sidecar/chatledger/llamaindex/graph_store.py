@@ -1,4 +1,4 @@
-"""`GraphStore`."""
+"""A LlamaIndex graph store in an app's own SQLite file."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
@@ -13,7 +13,7 @@ Paths = list[list[str]]
 
 
 class _Graph(Mapping[str, Paths]):
-    """Lets LlamaIndex's own walk read the file one subject at a time."""
+    """The graph as a lazy mapping, so that LlamaIndex's traversal reads one subject at a time."""
 
     def __init__(self, file: AppFile) -> None:
         self._file = file

@@ -1,4 +1,4 @@
-"""`KVStore`."""
+"""A LlamaIndex key-value store in an app's own SQLite file."""
 
 import json
 from asyncio import to_thread
@@ -28,7 +28,7 @@ class KVStore(BaseKVStore):
         collection: str = DEFAULT_COLLECTION,
         batch_size: int = 1,
     ) -> None:
-        """One transaction, whatever the batch size."""
+        """Writes all pairs in one transaction, whatever the batch size."""
         items = [(key, verbatim.encoded(value, allow_nan=True)) for key, value in kv_pairs]
         with self._handle as file:
             file.put_items(collection, items)

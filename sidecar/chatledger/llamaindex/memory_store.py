@@ -1,4 +1,4 @@
-"""`MemoryStore`, for `Memory`."""
+"""A LlamaIndex chat store that keeps the messages of a `Memory` in the ledger."""
 
 from asyncio import to_thread
 from collections.abc import Callable

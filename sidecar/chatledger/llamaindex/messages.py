@@ -1,4 +1,4 @@
-"""LlamaIndex's messages on their way into the ledger, and back."""
+"""Converts LlamaIndex's messages to and from the form in which the ledger stores them."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +18,7 @@ from chatledger.rules.programs.memory import MemoryMessage
 T = TypeVar("T")
 TOKEN_LIMIT = 65_536
 EMPTY = MemoryMessage("null")
-"""Stands in a list that has been emptied, but not deleted."""
+"""A placeholder message that keeps a key in existence after its list has been emptied."""
 
 
 def stored(message: ChatMessage, archived: bool = False) -> MemoryMessage:
@@ -44,7 +44,7 @@ def _text(value: object) -> str | None:
 
 
 def _calls(message: ChatMessage, extra: dict[str, Any]) -> Iterator[ToolCall]:
-    """Older model clients put them among the extra fields, in OpenAI's form or in their own."""
+    """A message's tool calls. Older model clients put them in the extra fields, in various forms."""
     blocks = [b.model_dump(mode="json") for b in message.blocks if isinstance(b, ToolCallBlock)]
     listed = extra.get("tool_calls")
     for call in blocks or (listed if isinstance(listed, list) else ()):
@@ -58,10 +58,9 @@ def _calls(message: ChatMessage, extra: dict[str, Any]) -> Iterator[ToolCall]:
 
 
 def revived(messages: Iterable[MemoryMessage]) -> list[ChatMessage]:
-    """pydantic's own parser refuses half of a surrogate pair, which a cut answer can end in."""
-    return [
-        ChatMessage.model_validate(json.loads(m.data)) for m in messages if m.data != EMPTY.data
-    ]
+    """Decodes with `json`, since pydantic refuses the lone surrogate that a cut answer can end in."""
+    real = (message for message in messages if message.data != EMPTY.data)
+    return [ChatMessage.model_validate(json.loads(message.data)) for message in real]
 
 
 class Lists:

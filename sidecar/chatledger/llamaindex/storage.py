@@ -1,4 +1,4 @@
-"""Puts the stores of one file together."""
+"""Builds a storage context, an ingestion cache and a pipeline on one SQLite file."""
 
 from collections.abc import Iterable, Sequence
 

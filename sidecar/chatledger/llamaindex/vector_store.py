@@ -1,4 +1,4 @@
-"""`VectorStore`."""
+"""A LlamaIndex vector store in an app's own SQLite file."""
 
 import json
 from asyncio import to_thread
@@ -27,7 +27,7 @@ def _node(stored: str) -> BaseNode:
 
 
 def _passes(filters: MetadataFilters | None) -> Callable[[str], bool]:
-    """Of a stored node."""
+    """Makes a test of whether a stored node's JSON passes the metadata filters."""
     return utils.build_metadata_filter_fn(json.loads, filters)
 
 
@@ -91,9 +91,8 @@ class VectorStore(BasePydanticVectorStore):
 
     def query(self, query: VectorStoreQuery, **kwargs: Any) -> VectorStoreQueryResult:
         if query.mode != VectorStoreQueryMode.DEFAULT or query.query_embedding is None:
-            raise InvalidInputError(
-                "This store takes only the default query mode, with an embedding"
-            )
+            message = "This store takes only the default query mode, with an embedding"
+            raise InvalidInputError(message)
         # A retriever passes an empty list for "any node".
         passes, node_ids, doc_ids = _passes(query.filters), set(query.node_ids or ()), query.doc_ids
 
@@ -104,14 +103,11 @@ class VectorStore(BasePydanticVectorStore):
                 and (not doc_ids or _node(stored).ref_doc_id in doc_ids)
             )
 
+        count = query.similarity_top_k
         with self._handle as file:
-            found = file.nearest(
-                self.collection, query.query_embedding, query.similarity_top_k, keep
-            )
-        nodes = [_node(stored) for _, stored in found]
-        return VectorStoreQueryResult(
-            nodes, [score for score, _ in found], [n.node_id for n in nodes]
-        )
+            found = file.nearest(self.collection, query.query_embedding, count, keep)
+        scores, nodes = [score for score, _ in found], [_node(stored) for _, stored in found]
+        return VectorStoreQueryResult(nodes, scores, [node.node_id for node in nodes])
 
     async def async_add(self, nodes: Sequence[BaseNode], **kwargs: Any) -> list[str]:
         return await to_thread(self.add, nodes)

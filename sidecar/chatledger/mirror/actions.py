@@ -20,15 +20,11 @@ from chatledger.model.mirror import Choices, Cursor, Grant, MirrorBatch, Target
 from chatledger.model.reports import ImportReport
 
 Password = Callable[[Target], str | None]
-"""With none, libpq looks in its own files."""
+"""Looks up a target's password. If it returns None, libpq looks in its own files."""
 
 
 def schema() -> str:
     return Path(__file__).with_name("schema.sql").read_text("utf-8")
-
-
-def _no_password(_: Target) -> None:
-    return None
 
 
 def connect(
@@ -44,11 +40,11 @@ def connect(
 
 def push(
     ledger: LedgerService,
-    password: Password = _no_password,
+    password: Password = lambda _: None,
     wait: float = 600,
     pushed: Callable[[int], object] = lambda _: None,
 ) -> int:
-    """Sends all that is waiting, and returns the number of turns. `pushed` hears of each batch."""
+    """Sends all that is waiting, and returns the number of turns. `pushed` is called after each batch."""
     with needing("remote"):
         from chatledger.mirror import link, writing
     mirror, sent = ledger.mirror, 0
@@ -64,11 +60,10 @@ def push(
             with link.opened(grant.target, password(grant.target)) as server:
                 link.prepare(server)
                 with link.in_time(server):
-                    # Either side may have been set back to a backup.
+                    # Either side may have been restored from a backup, so start from the lower cursor.
                     theirs = writing.cursor_of(server, grant.ledger_id)
-                for batch in _batches(
-                    ledger, grant, Cursor._make(map(min, theirs, mirror.cursor(grant)))
-                ):
+                start = Cursor._make(map(min, theirs, mirror.cursor(grant)))
+                for batch in _batches(ledger, grant, start):
                     with link.writing(server):
                         raise_if_revoked()
                         writing.apply(server, batch, grant.ledger_id, mirror.absent)
@@ -84,7 +79,7 @@ def push(
 
 
 def _batches(ledger: LedgerService, grant: Grant, start: Cursor) -> Iterator[MirrorBatch]:
-    """The next is made while the server takes the last."""
+    """Yields the batches to send, building the next while the server applies the current one."""
     with ThreadPoolExecutor(1) as ahead:
         batch = ledger.mirror.batch(grant, start)
         while batch:
@@ -101,19 +96,18 @@ def restore(
     restore_deleted: bool = False,
     progress: Callable[[int, int], None] = lambda *_: None,
 ) -> ImportReport:
-    """It only reads, so it needs no consent beyond the command."""
+    """Imports a mirror's chats into the ledger. It sends no chat, so it needs no stored consent."""
     with needing("remote"):
         from chatledger.mirror import link, reading
     with link.opened(target, password) as server:
         if not link.has_tables(server):
             raise NotFoundError(f"The database at {target} holds no mirror")
-        return ledger.mirror.restore(
-            reading.conversations(server, progress), privacy, restore_deleted
-        )
+        conversations = reading.conversations(server, progress)
+        return ledger.mirror.restore(conversations, privacy, restore_deleted)
 
 
 def erase(target: Target, password: str | None = None) -> int:
-    """Removes all that the role has there, from any ledger. Returns the number of turns."""
+    """Deletes all of this role's rows on the server, from any ledger. Returns the number of turns."""
     with needing("remote"):
         from chatledger.mirror import link, writing
     with link.opened(target, password) as server:
@@ -136,7 +130,7 @@ class Pusher:
         return self._passwords.get(str(target))
 
     def remember(self, target: Target, password: str | None) -> None:
-        """In memory alone, and for that target alone."""
+        """Keeps a password in memory only, and uses it only for this target."""
         self._passwords[str(target)] = password
         self._due, self._pause = 0.0, self._FIRST_PAUSE
 
@@ -149,6 +143,6 @@ class Pusher:
             with suppress(BusyError, NotPermittedError):
                 push(ledger, self.password, 0, pushed)
             self._pause = self._FIRST_PAUSE
-        except LedgerError:  # The status says why.
+        except LedgerError:  # `push` has recorded the cause in the mirror's status.
             self._pause = min(2 * self._pause, self._LONGEST_PAUSE)
         self._due = time.monotonic() + self._pause

@@ -1,4 +1,4 @@
-"""A connection to the server: TLS, deadlines, and errors that name their cause and quote nothing."""
+"""Connects to the mirror's server, with TLS and deadlines. Its errors never quote the server."""
 
 import os
 import socket
@@ -37,7 +37,7 @@ _REFUSALS = {
 
 
 def _options(target: Target, password: str | None) -> dict[str, Any]:
-    """Whatever is left out, libpq takes from the environment. So all that picks the peer is given."""
+    """The connection options. All that choose the server are set, or libpq would use the environment."""
     candidates = (ssl.get_default_verify_paths().cafile, *_SYSTEM_AUTHORITIES)
     system = next((path for path in candidates if path and os.path.isfile(path)), "system")  # noqa: PTH113
     verified = {"sslmode": "verify-full", "sslrootcert": target.ca_file or system}
@@ -72,13 +72,9 @@ def opened(target: Target, password: str | None) -> Iterator[Link]:
         raise _fault(target, cause) from None
     except psycopg.Error as error:
         # The server's own message may quote a row.
-        lost = link.closed or not error.sqlstate
-        cause = (
-            "closed the connection"
-            if lost
-            else f"failed ({type(error).__name__}, {error.sqlstate})"
-        )
-        raise _fault(target, cause) from None
+        if link.closed or not error.sqlstate:
+            raise _fault(target, "closed the connection") from None
+        raise _fault(target, f"failed ({type(error).__name__}, {error.sqlstate})") from None
     finally:
         link.close()
 
@@ -90,7 +86,7 @@ def _fault(target: Target, cause: str) -> RemoteError:
 
 @contextmanager
 def in_time(link: Link) -> Iterator[None]:
-    """libpq would wait for ever for a server that has stopped answering."""
+    """Raises TimeoutError if the block takes too long. libpq would wait for ever for a silent server."""
     late = threading.Event()
 
     def give_up() -> None:
@@ -116,7 +112,7 @@ def in_time(link: Link) -> Iterator[None]:
 
 @contextmanager
 def writing(link: Link) -> Iterator[None]:
-    """One transaction, while no other ledger of this role writes."""
+    """A transaction, under a lock that keeps this role's other ledgers from writing."""
     with in_time(link), link.transaction():
         link.execute("SELECT pg_advisory_xact_lock(hashtext('chatledger'), hashtext(current_user))")
         yield
@@ -133,6 +129,6 @@ def has_tables(link: Link) -> bool:
 
 def prepare(link: Link) -> None:
     if not has_tables(link):
-        # Another ledger may be at it too.
+        # Another ledger may be creating the tables at the same time.
         with in_time(link), suppress(errors.DuplicateSchema, errors.UniqueViolation):
             link.execute(Path(__file__).with_name("schema.sql").read_bytes())

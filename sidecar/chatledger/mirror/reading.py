@@ -1,4 +1,4 @@
-"""Reads a role's conversations back."""
+"""Reads a database role's conversations back from the mirror."""
 
 from collections.abc import Callable, Iterator
 
@@ -9,10 +9,14 @@ from chatledger.model.mirror import Mirrored
 from chatledger.model.observation import Gap
 
 _MINE = "WHERE owner = current_user"
+_TURNS = f"""SELECT record::text FROM chatledger.turns {_MINE} AND conversation_id = %s
+             ORDER BY asked_at, number"""
+_DELETED = f"""SELECT turn_id, parent_id, asked_at, cut FROM chatledger.deletions {_MINE}
+               AND conversation_id = %s"""
 
 
 def conversations(link: Link, progress: Callable[[int, int], None]) -> Iterator[Mirrored]:
-    """From one snapshot, so a batch that arrives meanwhile is there whole or not at all."""
+    """Reads from one snapshot, so a batch that is pushed meanwhile is never seen in part."""
     link.isolation_level, link.read_only = IsolationLevel.REPEATABLE_READ, True
     with link.transaction():
         with in_time(link):
@@ -21,18 +25,9 @@ def conversations(link: Link, progress: Callable[[int, int], None]) -> Iterator[
         for done, (key, title, workspace, pinned) in enumerate(listed):
             progress(done, len(listed))
             with in_time(link):
-                turns = link.execute(
-                    f"""SELECT record::text FROM chatledger.turns {_MINE} AND conversation_id = %s
-                        ORDER BY asked_at, number""",
-                    [key],
-                ).fetchall()
-                deleted = link.execute(
-                    f"""SELECT turn_id, parent_id, asked_at, cut FROM chatledger.deletions {_MINE}
-                        AND conversation_id = %s""",
-                    [key],
-                ).fetchall()
+                turns = link.execute(_TURNS, [key]).fetchall()
+                deleted = link.execute(_DELETED, [key]).fetchall()
             gaps = [
-                Gap(id=turn, parent_id=parent, asked_at=at, cut=cut)
-                for turn, parent, at, cut in deleted
+                Gap(id=t, parent_id=parent, asked_at=at, cut=cut) for t, parent, at, cut in deleted
             ]
             yield Mirrored(key, title, workspace, pinned, [record for (record,) in turns], gaps)

@@ -15,7 +15,7 @@ from chatledger.model.mirror import ConversationRow, Cursor, MirrorBatch, Remove
 from chatledger.rules.removal import purged_text
 
 Absent = Callable[[list[str]], list[str]]
-"""Gives those of the turns that the ledger does not hold."""
+"""Filters turn keys down to those that the ledger does not hold."""
 
 _TYPES = "text text int4 bool int8 text text text bytea int8[] bool text[]".split()  # noqa: SIM905
 _ASKED_AT = "(extract(epoch FROM asked_at) * 1000)::int8"
@@ -57,11 +57,11 @@ buried AS (
          extract(epoch FROM asked_at) * 1000, false
   FROM gone ON CONFLICT DO NOTHING)
 SELECT DISTINCT conversation_id FROM gone"""
-_TIDY = (
+_CLEAN_UP = (
     """DELETE FROM chatledger.conversations c WHERE owner = current_user AND id = ANY(%s) AND (
          SELECT 1 FROM chatledger.turns WHERE owner = current_user AND conversation_id = c.id LIMIT 1
        ) IS NULL""",
-    # A title goes with the first prompt, from which editors make it.
+    # Editors make a title from the first prompt, so the title is deleted with that turn.
     """UPDATE chatledger.conversations c SET title = NULL
        WHERE owner = current_user AND id = ANY(%s) AND title IS NOT NULL AND EXISTS (
          SELECT FROM chatledger.deletions
@@ -80,7 +80,7 @@ def apply(link: Link, batch: MirrorBatch, ledger_id: str, absent: Absent) -> Non
     if batch.deleted:
         touched |= _delete(link, batch.deleted)
     for scope in batch.scopes:
-        touched |= _sweep(link, scope, ledger_id)
+        touched |= _delete_scope(link, scope, ledger_id)
     if batch.purged_texts:
         purged = {purged_text.Fingerprint._make(rest): at for at, *rest in batch.purged_texts}
         touched |= _purge_texts(link, purged, absent)
@@ -88,7 +88,7 @@ def apply(link: Link, batch: MirrorBatch, ledger_id: str, absent: Absent) -> Non
         _add_turns(link, batch.turns, ledger_id)
     if batch.conversations:
         touched |= _add_conversations(link, batch.conversations)
-    for statement in _TIDY:
+    for statement in _CLEAN_UP:
         link.execute(statement, [list(touched)])
     link.execute(
         """INSERT INTO chatledger.ledgers (id, cursor) VALUES (%s, %s::int8[])
@@ -98,49 +98,37 @@ def apply(link: Link, batch: MirrorBatch, ledger_id: str, absent: Absent) -> Non
 
 
 def erase(link: Link) -> int:
-    """Returns how many turns there were."""
+    """Deletes all of this role's rows. Returns how many turns there were."""
     tables = ("turns", "conversations", "deletions", "ledgers")
     statement = "DELETE FROM chatledger.{} WHERE owner = current_user"
     return [link.execute(statement.format(table).encode()).rowcount for table in tables][0]  # noqa: RUF015
 
 
-def _plain(value: Any) -> Any:
-    """PostgreSQL's text cannot hold a NUL. A turn's record keeps it, as an escape."""
+def _without_nul(value: Any) -> Any:
+    """PostgreSQL's text cannot hold a NUL. A turn's record keeps it, as a JSON escape."""
     return value.replace("\0", "\ufffd") if isinstance(value, str) else value
 
 
-def _json(rows: list[Any]) -> str:
-    return msgspec.json.encode(
-        [{k: _plain(v) for k, v in row._asdict().items()} for row in rows]
-    ).decode()
-
-
 def _add_turns(link: Link, rows: list[TurnRow], ledger_id: str) -> None:
-    """COPY cannot write to a table with row-level security, so the rows take a detour."""
+    """Inserts through a temporary table, since COPY cannot write under row-level security."""
     link.execute(_INCOMING)
     with link.cursor().copy("COPY incoming FROM STDIN (FORMAT binary)") as copy:
         copy.set_types(_TYPES)
         for row in rows:
-            copy.write_row(
-                (*row[:5], _plain(row.model), _plain(row.prompt), _plain(row.answer), *row[8:])
-            )
+            copy.write_row((*row[:5], *map(_without_nul, row[5:8]), *row[8:]))
+    delete = "DELETE FROM chatledger.{} WHERE owner = current_user AND {} = ANY(%s)"
     if revived := [row.id for row in rows if row.revived]:
-        statement = (
-            "DELETE FROM chatledger.deletions WHERE owner = current_user AND turn_id = ANY(%s)"
-        )
-        link.execute(statement, [revived])
+        link.execute(delete.format("deletions", "turn_id"), [revived])
     if aliases := [alias for row in rows for alias in row.aliases]:
-        link.execute(
-            "DELETE FROM chatledger.turns WHERE owner = current_user AND id = ANY(%s)", [aliases]
-        )
+        link.execute(delete.format("turns", "id"), [aliases])
     link.execute(_ADD_TURNS, [ledger_id])
 
 
 def _add_conversations(link: Link, rows: list[ConversationRow]) -> set[str]:
-    """Returns the conversations that turned out to be part of one of these."""
-    link.execute(
-        _ADD_CONVERSATIONS, [_json([row._replace(superseded=[], gaps=[]) for row in rows])]
-    )
+    """Adds or updates conversations. Returns the keys of others that were merged into them."""
+    fields = (row._replace(superseded=[], gaps=[])._asdict() for row in rows)
+    given = [{name: _without_nul(value) for name, value in each.items()} for each in fields]
+    link.execute(_ADD_CONVERSATIONS, [msgspec.json.encode(given).decode()])
     if gaps := [(row.id, *astuple(gap)) for row in rows for gap in row.gaps]:
         link.execute(_ADD_GAPS, list(map(list, zip(*gaps, strict=True))))
     joined = [(row.id, key) for row in rows for key in row.sessions if key != row.id]
@@ -156,11 +144,12 @@ def _add_conversations(link: Link, rows: list[ConversationRow]) -> set[str]:
 
 
 def _bury(link: Link, condition: str, *values: object) -> set[str]:
+    """Replaces the turns that meet a condition with tombstones. Returns their conversations."""
     return {key for (key,) in link.execute(_BURY.format(condition).encode(), values)}
 
 
 def _delete(link: Link, keys: list[str]) -> set[str]:
-    """One that never came is known by its key alone, which says nothing of its chat."""
+    """Deletes turns. One that was never pushed gets a tombstone with its key and nothing else."""
     touched = _bury(link, "id = ANY(%s)", keys)
     statement = """INSERT INTO chatledger.deletions (turn_id, cut) SELECT unnest(%s::text[]), false
                    ON CONFLICT DO NOTHING"""
@@ -168,17 +157,15 @@ def _delete(link: Link, keys: list[str]) -> set[str]:
     return touched
 
 
-def _sweep(link: Link, scope: RemovedScope, ledger_id: str) -> set[str]:
-    """A purge of everything or of a workspace spares what only the user's other ledgers have."""
+def _delete_scope(link: Link, scope: RemovedScope, ledger_id: str) -> set[str]:
+    """Deletes a scope's turns. A purge of everything or a workspace spares other ledgers' turns."""
     earlier = "asked_at < to_timestamp(%s / 1000.0)"
     if scope.scope == "session":
         return _bury(link, f"{earlier} AND conversation_id = %s", scope.asked_before, scope.key)
     if scope.scope == "all":
         return _bury(link, f"{earlier} AND ledger_id = %s", scope.asked_before, ledger_id)
-    known = link.execute(
-        "SELECT id, workspace FROM chatledger.conversations WHERE owner = current_user"
-    )
-    keys = [key for key, workspace in known if workspace_key(workspace) == scope.key]
+    query = "SELECT id, workspace FROM chatledger.conversations WHERE owner = current_user"
+    keys = [key for key, workspace in link.execute(query) if workspace_key(workspace) == scope.key]
     condition = f"{earlier} AND ledger_id = %s AND conversation_id = ANY(%s)"
     return _bury(link, condition, scope.asked_before, ledger_id, keys)
 
@@ -186,9 +173,10 @@ def _sweep(link: Link, scope: RemovedScope, ledger_id: str) -> set[str]:
 def _purge_texts(
     link: Link, purged: dict[purged_text.Fingerprint, int], absent: Absent
 ) -> set[str]:
-    """Reads back the turns that the ledger could not search. The text itself is no longer known.
+    """Deletes purged text from the server's titles, and from turns that only the server still has.
 
-    As in the ledger, a purge spares what was asked after it.
+    Only the text's fingerprint is known, so the rows are read back and checked here. As in the ledger,
+    a purge spares what was asked after it.
     """
 
     def holds(text: str | None, asked_at: int) -> bool:
@@ -206,21 +194,16 @@ def _purge_texts(
                    WHERE owner = current_user AND id = %s""",
                 [*(None if holds(text, began) else text for text in (title, workspace)), key],
             )
-    keys = absent(
-        [
-            key
-            for (key,) in link.execute("SELECT id FROM chatledger.turns WHERE owner = current_user")
-        ]
-    )
+    on_server = link.execute("SELECT id FROM chatledger.turns WHERE owner = current_user")
+    keys = absent([key for (key,) in on_server])
     query = f"""SELECT id, record::text, {_ASKED_AT} FROM chatledger.turns
                 WHERE owner = current_user AND id = ANY(%s)"""
     rows = link.cursor().stream(query.encode(), [keys])
-    return _bury(
-        link, "id = ANY(%s)", [key for key, record, at in rows if holds(_texts(record), at)]
-    )
+    found = [key for key, record, asked_at in rows if holds(_texts(record), asked_at)]
+    return _bury(link, "id = ANY(%s)", found)
 
 
 def _texts(record: str) -> str:
-    """Field names and fixed values of ours do not count."""
+    """The user's text in a turn's record, without our own field names and fixed values."""
     accounts = msgspec.json.decode(record).get("accounts", ())
     return "\0".join(text for each in accounts for text in purged_text.strings(each.get("content")))
