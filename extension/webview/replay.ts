@@ -1,13 +1,13 @@
 import type { Page, Turn } from "../src/protocol.generated";
 import type { Shown, ToWebview } from "../src/views/replayMessages";
 import { storedCalls, storedTurns, title } from "../src/wording";
-import { badge, button, el, fold } from "./dom";
+import { badge, button, el, fold } from "./elements/dom";
 import { type Block, draw } from "./draw";
-import { closeFork, forkAnswered, openFork } from "./fork";
+import { closeFork, forkAnswered, openFork } from "./turn/fork";
 import { send } from "./host";
-import { conversationFacts } from "./metadata";
+import { conversationFacts } from "./turn/metadata";
 import { arrive, step } from "./moving";
-import { renderTurn } from "./turn";
+import { renderTurn } from "./turn/turn";
 
 let shown: Shown | undefined;
 

@@ -1,10 +1,10 @@
 // The sections of a turn's prompt: a bar by size, and each one's text.
-import type { Section, Turn } from "../src/protocol.generated";
-import { count } from "../src/wording";
-import { code } from "./code";
+import type { Section, Turn } from "../../src/protocol.generated";
+import { count } from "../../src/wording";
+import { code } from "../elements/code";
 import { withheld } from "./content";
-import { badge, button, type Child, el, fields, fold } from "./dom";
-import { send } from "./host";
+import { badge, button, type Child, el, fields, fold } from "../elements/dom";
+import { send } from "../host";
 
 export function sections({ id, sections: all = [] }: Turn): Child {
   if (!all.length) return null;

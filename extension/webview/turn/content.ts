@@ -1,9 +1,9 @@
 // The parts of a turn: answers, tool calls and attachments.
-import type { Attachment, Response, ToolCall, Turn, Withheld } from "../src/protocol.generated";
-import { count } from "../src/wording";
-import { code } from "./code";
-import { badge, type Child, el, fields, fold, preview } from "./dom";
-import { markdown } from "./markdown";
+import type { Attachment, Response, ToolCall, Turn, Withheld } from "../../src/protocol.generated";
+import { count } from "../../src/wording";
+import { code } from "../elements/code";
+import { badge, type Child, el, fields, fold, preview } from "../elements/dom";
+import { markdown } from "../elements/markdown";
 
 const WHY_WITHHELD: Record<Withheld["reason"], string> = {
   "file-content": "file content is not stored",

@@ -1,10 +1,10 @@
-import type { Turn } from "../src/protocol.generated";
-import type { Comparison } from "../src/views/replayMessages";
-import { time } from "../src/wording";
+import type { Turn } from "../../src/protocol.generated";
+import type { Comparison } from "../../src/views/replayMessages";
+import { time } from "../../src/wording";
 import { attachment, steps } from "./content";
-import { badge, button, type Child, el, fields } from "./dom";
-import { send } from "./host";
-import { prose } from "./markdown";
+import { badge, button, type Child, el, fields } from "../elements/dom";
+import { send } from "../host";
+import { prose } from "../elements/markdown";
 import { parentLink, turnFacts } from "./metadata";
 import { sections } from "./sections";
 

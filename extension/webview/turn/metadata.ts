@@ -1,9 +1,9 @@
 // The facts of a conversation and of a turn. Each is one entry, left out when it has no value.
-import type { Summary, Turn } from "../src/protocol.generated";
-import { time } from "../src/wording";
-import { code } from "./code";
-import { badge, button, type Child, el, fields, fold } from "./dom";
-import { send } from "./host";
+import type { Summary, Turn } from "../../src/protocol.generated";
+import { time } from "../../src/wording";
+import { code } from "../elements/code";
+import { badge, button, type Child, el, fields, fold } from "../elements/dom";
+import { send } from "../host";
 
 const PARITY_TONES = { match: "good", mismatch: "bad", unknown: "" } as const;
 const WITNESSES: Record<Turn["witnesses"][number], string> = {

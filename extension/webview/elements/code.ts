@@ -1,7 +1,7 @@
 // A block of stored text, with a copy button and, where its language is known, colours.
 import hljs from "highlight.js/lib/common";
 import { button, type Child, el } from "./dom";
-import { send } from "./host";
+import { send } from "../host";
 
 /** Some grammars take far more than linear time. */
 const LONGEST_HIGHLIGHTED = 20_000;
