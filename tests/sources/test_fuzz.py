@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from chatledger.ledger import LedgerService, recovery
-from chatledger.model.observation import NewTurn, Privacy
+from chatledger.model.consent import Privacy
+from chatledger.model.observation import NewTurn
 from chatledger.model.record import parse
 from tests import mutation
 from tests.chats import exported, lines, push, request, session, snapshot, tool_request, turn, write
