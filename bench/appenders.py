@@ -17,7 +17,8 @@ from statistics import mean, median
 
 import apsw
 
-from bench import corpus, figures, programs
+from bench import figures
+from bench.fixtures import corpus, programs
 from chatledger import Ledger
 
 Append = Callable[[str, str, str], Awaitable[object] | object]

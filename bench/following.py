@@ -15,7 +15,7 @@ from statistics import quantiles
 import psutil
 
 from bench import figures
-from bench.sidecar import Sidecar
+from bench.fixtures.sidecar import Sidecar
 from chatledger.ledger import LedgerService
 from chatledger.model.consent import Period, Privacy
 from chatledger.model.record import now

@@ -11,8 +11,9 @@ from statistics import median
 
 import psutil
 
-from bench import corpus, figures
-from bench.sidecar import COMMAND, Sidecar
+from bench import figures
+from bench.fixtures import corpus
+from bench.fixtures.sidecar import COMMAND, Sidecar
 from chatledger.capture.watch_command import Follower
 from chatledger.ledger import LedgerService
 from chatledger.model.consent import Privacy

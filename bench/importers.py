@@ -11,8 +11,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 
-from bench import chat_files, figures, programs
-from bench.programs import Cost
+from bench import figures
+from bench.fixtures import chat_files, programs
+from bench.fixtures.programs import Cost
 
 OURS, AGENTSVIEW, TOOLS = "chatledger", "agentsview", "copilot-session-tools"
 _DATA = {OURS: "ours", AGENTSVIEW: ".agentsview", TOOLS: ".copilot"}

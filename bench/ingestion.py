@@ -9,7 +9,8 @@ from pathlib import Path
 from llama_index.core import Document
 from llama_index.core.node_parser import SentenceSplitter
 
-from bench import corpus, embedding, figures
+from bench import figures
+from bench.fixtures import corpus, embedding
 from chatledger.llamaindex import ingest
 
 

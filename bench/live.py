@@ -49,7 +49,7 @@ class _Figures:
 
 def run(rounds: int) -> bool:
     sys.path.append(str(Path(__file__).parents[1] / "scripts"))
-    launch = import_module("tests.editor.launch")
+    launch = import_module("tests.editor.driver.launch")
     figures = {name: _Figures() for name in _SIZES}
     # Copilot writes on a timer, so the answers' ends are spread evenly between two of its ticks.
     waits = [1_000 + _COPILOT_TICK_MS * n // (_TURNS * rounds) for n in range(_TURNS * rounds)]

@@ -3,8 +3,9 @@
 import tempfile
 import time
 
-from bench import corpus, figures
-from bench.postgres import PASSWORD, Postgres
+from bench import figures
+from bench.fixtures import corpus
+from bench.fixtures.postgres import PASSWORD, Postgres
 from chatledger.ledger import LedgerService
 from chatledger.mirror import actions
 from chatledger.model.mirror import Choices

@@ -9,9 +9,10 @@ from statistics import median, quantiles
 
 import apsw
 
-from bench import corpus, figures
-from bench.corpus import CHINESE, WORDS
-from bench.sidecar import Sidecar
+from bench import figures
+from bench.fixtures import corpus
+from bench.fixtures.corpus import CHINESE, WORDS
+from bench.fixtures.sidecar import Sidecar
 from chatledger.ledger import LedgerService
 from chatledger.model.observation import NewTurn
 

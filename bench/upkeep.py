@@ -12,7 +12,8 @@ from threading import Barrier
 
 import apsw
 
-from bench import corpus, figures
+from bench import figures
+from bench.fixtures import corpus
 from chatledger.ledger import LedgerService
 from chatledger.model.observation import NewTurn
 from chatledger.model.upkeep import LimitChange

@@ -130,7 +130,7 @@ need_oldest_editor() { from_conda oldest-editor code-server=4.114.0 "code-server
 
 need_strace() { have strace || apt_install strace; }
 
-# Debian keeps the server's programs off PATH. bench/postgres.py looks there too.
+# Debian keeps the server's programs off PATH. bench/fixtures/postgres.py looks there too.
 need_postgres() {
   have initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || apt_install postgresql
 }
@@ -174,7 +174,7 @@ install_copilot() {
   npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 }
 
-# The editor tests run this copy on a scripted model. tests/editor/copilot.py looks here too.
+# The editor tests run this copy on a scripted model. tests/editor/driver/copilot.py looks here too.
 need_copilot() {
   need_node
   locked "$CACHE/copilot.lock" unless_current "$CACHE/copilot/.stamp" \

@@ -3,8 +3,8 @@ from contextlib import ExitStack, suppress
 import pytest
 from playwright.sync_api import Error as PlaywrightError
 
-from tests.editor.launch import chromium, new_editor
-from tests.editor.rig import Editor
+from tests.editor.driver.launch import chromium, new_editor
+from tests.editor.driver.rig import Editor
 
 EDITORS = pytest.StashKey[list[Editor]]()
 

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from playwright.sync_api import expect
 
-from tests.editor.extension import Extension
+from tests.editor.driver.extension import Extension
 from tests.editor.waiting import until
 
 MARKER = "PLANTED_MARKER"

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
-from bench.postgres import PASSWORD, Postgres
-from tests.editor.extension import Extension
+from bench.fixtures.postgres import PASSWORD, Postgres
+from tests.editor.driver.extension import Extension
 from tests.editor.waiting import until
 
 

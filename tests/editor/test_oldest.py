@@ -3,8 +3,8 @@ import json
 from playwright.sync_api import expect
 
 from editor.server import OLDEST
-from tests.editor.extension import Extension
-from tests.editor.rig import ROOT
+from tests.editor.driver.extension import Extension
+from tests.editor.driver.rig import ROOT
 
 
 def test_the_oldest_editor_that_we_claim_stores_and_replays_a_turn(start_editor):

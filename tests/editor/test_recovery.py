@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.editor.extension import Extension
+from tests.editor.driver.extension import Extension
 from tests.editor.waiting import until
 
 

@@ -2,8 +2,8 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.editor.extension import ID, Extension
-from tests.editor.launch import VSIX
+from tests.editor.driver.extension import ID, Extension
+from tests.editor.driver.launch import VSIX
 
 NOTICE = "Chat Ledger was upgraded"
 # All that an earlier release leaves in the editor's state once its user has opted in.

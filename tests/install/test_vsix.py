@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from bench.postgres import PASSWORD, Postgres
+from bench.fixtures.postgres import PASSWORD, Postgres
 from tests.wire import Wire
 
 ROOT = Path(__file__).parents[2]

@@ -14,7 +14,7 @@ from llama_index.core.base.llms.types import ChatMessage, ToolCallBlock
 from llama_index.core.llms import MockLLM
 from llama_index.core.node_parser import SentenceSplitter
 
-from bench.embedding import MiniLM
+from bench.fixtures.embedding import MiniLM
 from chatledger.llamaindex import ingest, memory, storage_context
 
 FACTS = {

@@ -1,6 +1,6 @@
 import pytest
 
-from bench.postgres import PASSWORD, Postgres
+from bench.fixtures.postgres import PASSWORD, Postgres
 from chatledger.ledger import LedgerService
 from chatledger.mirror import actions
 from chatledger.model.mirror import Choices

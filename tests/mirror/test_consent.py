@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import trustme
 
-from bench.postgres import PASSWORD
+from bench.fixtures.postgres import PASSWORD
 from chatledger.mirror import actions, link
 from chatledger.model.errors import InvalidInputError, NotPermittedError, RemoteError
 from chatledger.model.mirror import Choices

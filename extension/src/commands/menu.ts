@@ -4,7 +4,7 @@ import type { Summary } from "../protocol.generated";
 import type { Ledger } from "../sidecar/ledger";
 import { headline } from "../views/statusBar";
 import { count, plain, storedTurns, title } from "../wording";
-import { showProblems, unreadable } from "./problems";
+import { showProblems, unreadable } from "./upkeep/problems";
 
 /** The settings editor hides an advanced setting unless the query names it. */
 const SETTINGS = "@id:chatledger.enabled @id:chatledger.*";

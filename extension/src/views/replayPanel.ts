@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { ensureOn } from "../commands/current";
+import { ensureOn } from "../commands/chat/current";
 import type { Edit } from "../protocol.generated";
 import { LedgerError, messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";

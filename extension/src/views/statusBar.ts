@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 import type { ChatOnScreen, Counted } from "../chatOnScreen";
-import { place, unreadable } from "../commands/problems";
+import { place, unreadable } from "../commands/upkeep/problems";
 import type { MirrorStatus } from "../protocol.generated";
 import type { Location } from "../remote/location";
 import type { Ledger, LedgerStatus } from "../sidecar/ledger";

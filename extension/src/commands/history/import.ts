@@ -1,0 +1,148 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import * as vscode from "vscode";
+import { editorChatFolders, windowChatFolder } from "../../chatFolders";
+import type { ImportReport } from "../../protocol.generated";
+import type { Ledger } from "../../sidecar/ledger";
+import { count, plain } from "../../wording";
+import { ensureOn } from "../chat/current";
+import { localPath, STAY_OPEN } from "../pick";
+import { place, showProblems } from "../upkeep/problems";
+
+const NAMED_PROBLEMS = 3;
+
+export async function importChats(context: vscode.ExtensionContext, ledger: Ledger): Promise<void> {
+  if (!(await ensureOn(ledger))) return;
+  const paths = await choosePaths(context, ledger);
+  if (!paths) return;
+  if (!paths.length) {
+    void vscode.window.showInformationMessage("No chats are saved there yet.");
+    return;
+  }
+  try {
+    void tellOfImport(await runImport(ledger, paths));
+  } catch (error) {
+    if (!(error instanceof vscode.CancellationError)) throw error;
+    void vscode.window.showInformationMessage(
+      "The import was cancelled. What it had read is stored.",
+    );
+  }
+}
+
+async function choosePaths(
+  context: vscode.ExtensionContext,
+  ledger: Ledger,
+): Promise<string[] | undefined> {
+  const source = await vscode.window.showQuickPick(
+    [
+      {
+        label: "$(folder) This workspace",
+        description: "Chats of the Local harness",
+        folders: [windowChatFolder(context)],
+      },
+      {
+        label: "$(folder-library) All workspaces",
+        description: "Chats of the Local harness, of untrusted ones and empty windows too",
+        folders: editorChatFolders(context),
+      },
+      {
+        label: "$(search) Every editor and agent...",
+        description: "Copilot, Claude Code, Codex and other editors. Lists the folders first",
+        discover: true,
+      },
+      {
+        label: "$(file) Files...",
+        description: "Chat files, or exports of VS Code or Chat Ledger",
+      },
+    ],
+    {
+      ...STAY_OPEN,
+      title: "Import existing chats",
+      placeHolder: "This includes chats held while Chat Ledger was off",
+    },
+  );
+  if (!source) return undefined;
+  if (source.discover) return choosePlaces(ledger);
+  if (source.folders) return source.folders.filter((folder) => existsSync(folder));
+  const files = await vscode.window.showOpenDialog({
+    title: "Import chats from",
+    openLabel: "Import",
+    defaultUri: vscode.Uri.file(homedir()),
+    canSelectMany: true,
+    filters: { Chats: ["json", "jsonl"] },
+  });
+  return files?.map(localPath);
+}
+
+async function choosePlaces(ledger: Ledger): Promise<string[] | undefined> {
+  const { places } = await ledger.request("discover", {});
+  if (!places.length) return [];
+  const chosen = await vscode.window.showQuickPick(
+    places.map(({ program, path }) => ({
+      label: plain(program),
+      description: plain(path),
+      picked: true,
+      path,
+    })),
+    {
+      ...STAY_OPEN,
+      canPickMany: true,
+      title: "Import from these folders",
+      placeHolder: "No chat in them has been read yet",
+    },
+  );
+  return chosen?.length ? chosen.map(({ path }) => path) : undefined;
+}
+
+function runImport(ledger: Ledger, paths: string[]): Thenable<ImportReport> {
+  const options = {
+    location: vscode.ProgressLocation.Notification,
+    title: "Importing chats",
+    cancellable: true,
+  };
+  return vscode.window.withProgress(options, (progress, cancel) => {
+    let shown = 0;
+    return ledger.request(
+      "import",
+      { paths },
+      {
+        cancel,
+        onProgress: ({ message = "", percentage = shown }) => {
+          progress.report({ message: plain(message), increment: percentage - shown });
+          shown = percentage;
+        },
+      },
+    );
+  });
+}
+
+export async function tellOfImport(report: ImportReport, unit = "file"): Promise<void> {
+  const { problems } = report;
+  const message = [
+    `Imported ${count(report.newTurns, "new turn")} from ${count(report.files, unit)}.`,
+    report.updatedTurns && `Updated ${count(report.updatedTurns, "turn")}.`,
+    report.duplicateTurns && `Already had ${count(report.duplicateTurns, "turn")}.`,
+    report.deletedTurns && `Passed over ${count(report.deletedTurns, "deleted turn")}.`,
+    report.unknownRecords &&
+      `Left out ${count(report.unknownRecords, "record")} of an unknown kind.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+  if (!problems.length) {
+    if (await vscode.window.showInformationMessage(message, "Show History")) {
+      await vscode.commands.executeCommand("chatledger.history.focus");
+    }
+    return;
+  }
+  const named = problems.slice(0, NAMED_PROBLEMS).map(place).join(", ");
+  const more =
+    problems.length > NAMED_PROBLEMS ? ` and ${problems.length - NAMED_PROBLEMS} more` : "";
+  if (
+    await vscode.window.showWarningMessage(
+      `${message} Could not read ${named}${more}.`,
+      "Show Problems",
+    )
+  ) {
+    await showProblems(problems);
+  }
+}

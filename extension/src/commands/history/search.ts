@@ -1,0 +1,112 @@
+import * as vscode from "vscode";
+import type { Hit } from "../../protocol.generated";
+import { messageOf } from "../../sidecar/error";
+import type { Ledger } from "../../sidecar/ledger";
+import type { ReplayPanel } from "../../views/replayPanel";
+import { day, folderName, plain, title } from "../../wording";
+import type { Target } from "../pick";
+
+const LIMIT = 50;
+
+const FIELDS: Record<Hit["field"], string> = {
+  prompt: "$(account) Prompt",
+  title: "$(tag) Title",
+  answer: "$(comment) Answer",
+  tool: "$(tools) Tool output",
+};
+const FILTERS = {
+  "workspace:": "Part of a workspace's path",
+  "after:": "A day, such as 2026-01-31",
+  "before:": "A day, such as 2026-03-01",
+  "model:": "Part of a model's name",
+  "tool:": "A tool that was called",
+  "file:": "A file that was attached, read or edited",
+  "source:": "vscode, an agent, fork or a program",
+};
+const ADD_FILTER = { iconPath: new vscode.ThemeIcon("filter"), tooltip: "Add a Filter" };
+
+interface Row extends vscode.QuickPickItem {
+  hit?: Hit;
+  filter?: string;
+}
+
+const FILTER_ROWS = Object.entries(FILTERS).map(([filter, description]): Row => ({
+  label: `$(filter) ${filter}`,
+  description,
+  filter,
+  alwaysShow: true,
+}));
+
+/** Searches as the user types. A string as the command's argument is the first query. */
+export function search(ledger: Ledger, replay: ReplayPanel, target: Target): void {
+  const pick = vscode.window.createQuickPick<Row>();
+  pick.title = "Search chats";
+  pick.placeholder = 'Words, "a phrase" or part of a name, in every workspace';
+  pick.buttons = [ADD_FILTER];
+  pick.matchOnDescription = pick.matchOnDetail = pick.ignoreFocusOut = true;
+  pick.value = typeof target === "string" ? target : "";
+
+  let searching: Promise<void> | undefined;
+  let open = true;
+  /** One request at a time: what is typed meanwhile becomes the next. */
+  async function catchUp(): Promise<void> {
+    pick.busy = true;
+    for (let query; open && query !== pick.value;) {
+      query = pick.value;
+      pick.items = await rowsFor(ledger, query);
+    }
+    pick.busy = false;
+  }
+  const update = () => void (searching ??= catchUp().finally(() => (searching = undefined)));
+
+  pick.onDidChangeValue(update);
+  pick.onDidTriggerButton(() => (pick.items = FILTER_ROWS));
+  pick.onDidAccept(async () => {
+    // Enter can come before the rows for what was typed.
+    const early = searching;
+    await early;
+    const row = early ? pick.items[0] : pick.selectedItems[0];
+    if (row?.hit) {
+      pick.hide();
+      replay.show(row.hit.conversationId, row.hit.turnId, row.hit.snippet);
+    } else if (row?.filter) {
+      pick.value = `${pick.value} ${row.filter}`.trimStart();
+    }
+  });
+  pick.onDidHide(() => {
+    open = false;
+    pick.dispose();
+  });
+  pick.show();
+  update();
+}
+
+async function rowsFor(ledger: Ledger, query: string): Promise<Row[]> {
+  if (!query.trim()) return FILTER_ROWS;
+  const note = (label: string): Row => ({ label, alwaysShow: true });
+  try {
+    const { hits } = await ledger.request("search", { query, limit: LIMIT });
+    if (!hits.length) return [note("$(info) No stored turn matches")];
+    const more = hits.length === LIMIT ? [note("$(ellipsis) Add a word or a filter for more")] : [];
+    return [...hits.map(rowOf), ...more];
+  } catch (error) {
+    return [note(`$(error) ${plain(messageOf(error))}`)];
+  }
+}
+
+/** The editor moves rows whose label matches to the top, so a label holds no text of the chat. */
+function rowOf(hit: Hit): Row {
+  const facts = [
+    title(hit),
+    `turn ${hit.number}`,
+    hit.workspace && folderName(hit.workspace),
+    day(hit.askedAt),
+  ];
+  return {
+    hit,
+    label: FIELDS[hit.field] + (hit.superseded ? " (superseded)" : ""),
+    description: facts.filter(Boolean).join(" · "),
+    detail: plain(hit.snippet),
+    alwaysShow: true,
+  };
+}
