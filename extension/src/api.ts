@@ -52,7 +52,7 @@ export function createApi(ledger: Ledger): ChatLedgerApi {
       return { persisted: false, reason: state === "starting" ? "unavailable" : state };
     };
 
-  // A copy, so that a listener cannot alter the status that the gate reads.
+  // Callers get a copy, so that they cannot change the status that decides what is permitted.
   const screened = (status: LedgerStatus) =>
     status.state === "on" ? structuredClone(status) : bareStatus(status.state);
 

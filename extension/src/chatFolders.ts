@@ -1,4 +1,5 @@
-// No API names the folders in which the editor saves chats, but they lie beside our own storage.
+// No API names the folders in which the editor saves chats, so they are derived from the
+// paths of this extension's own storage.
 import { readdir, stat } from "node:fs/promises";
 import * as path from "node:path";
 import type * as vscode from "vscode";

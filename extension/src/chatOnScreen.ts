@@ -1,5 +1,6 @@
 // No stable API says which chat is on screen. But each chat's input box is a text document, whose
-// whole text the editor sets whenever the box is given another chat. An export then tells which.
+// whole text the editor replaces when the user switches chats. After such a change, this module
+// exports the chat, and the sidecar says which conversation it is.
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import { largestChatSince } from "./chatFolders";
@@ -10,18 +11,18 @@ import type { Ledger, LedgerStatus } from "./sidecar/ledger";
 const INPUT_SCHEME = "chatSessionInput";
 /** One switch sets the input box several times. */
 const DEBOUNCE_MS = 200;
-/** The last chat's count may stand for this long while the next chat is being identified. */
+/** How long the status bar keeps the previous chat's count while the next is being identified. */
 const GRACE_MS = 1_000;
 /** In characters. An export blocks the window, so a larger chat is exported only when it opens. */
 const LARGE = 1_500_000;
-/** In bytes. While a chat this large is in use, any switch may be to it, so none is followed. */
+/** In bytes. If a recent chat is this large, a switch causes no export: it might be of that chat. */
 const HUGE = 4_000_000;
 const IN_USE_MS = 7 * 24 * 3_600_000;
 
 /** The chat whose turns the status bar counts. */
 export interface Counted {
   conversation: Summary | null;
-  /** False if this may be another chat than the one on screen, so that it has to be named. */
+  /** False if this may not be the chat on screen. The status bar then shows its title. */
   onScreen: boolean;
 }
 
@@ -63,11 +64,11 @@ export class ChatOnScreen implements vscode.Disposable {
   get counted(): Counted {
     const { seen } = this;
     const guess = this.ledger.status.conversation ?? null;
-    // Nothing signals a move of the focus from one chat's box to another's.
+    // With several chats open, no event says which of their input boxes has the focus.
     if (!seen || severalInputs()) {
       return { conversation: seen?.conversation ?? guess, onScreen: false };
     }
-    // Beside an empty Chat view, an agent may be at work in a terminal or in the background.
+    // The Chat view is empty, so count a newer chat from a terminal or a background agent.
     if (seen.empty && guess && guess.updatedAt > seen.at) {
       return { conversation: guess, onScreen: false };
     }
@@ -91,7 +92,8 @@ export class ChatOnScreen implements vscode.Disposable {
 
   private onEdit({ document, contentChanges: [change] }: vscode.TextDocumentChangeEvent): void {
     if (!isInput(document) || change?.text.length !== document.getText().length) return;
-    // Only a switch replaces nothing with nothing. With a draft in the box, it looks like typing.
+    // An empty edit of an empty box is always a switch of chats. Any other replacement of the whole
+    // text may also be the first keystroke or a send.
     if (change.text === "" && change.rangeLength === 0) this.lookSoon();
     else this.doubt();
   }
@@ -106,7 +108,7 @@ export class ChatOnScreen implements vscode.Disposable {
     const { seen } = this;
     const current = seen?.conversation && seen.conversation.id === status.conversation?.id;
     if (current) seen.conversation = status.conversation ?? null;
-    // A conversation that came or went may be the one on screen, such as a fork of the last one.
+    // A conversation that was just added or deleted may be the one on screen, such as a new fork.
     const cameOrWent = before.totals?.conversations !== status.totals?.conversations;
     const news =
       before.totals?.turns !== status.totals?.turns || before.fault?.code !== status.fault?.code;
@@ -115,6 +117,7 @@ export class ChatOnScreen implements vscode.Disposable {
     this.changed.fire();
   }
 
+  /** Another chat may be on screen now. Checks by an export, unless the last chat was large. */
   private doubt(): void {
     if (this.large) this.forget();
     else this.lookSoon();

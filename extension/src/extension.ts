@@ -45,7 +45,7 @@ export function activate(context: vscode.ExtensionContext): ChatLedgerApi {
   return createApi(ledger);
 }
 
-/** The editor waits for this but not for subscriptions, and the sidecar has a period to close. */
+/** The editor awaits this but not subscriptions. The sidecar must end its consent period. */
 export async function deactivate(): Promise<void> {
   await ledger?.close();
 }

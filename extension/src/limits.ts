@@ -5,7 +5,7 @@ import { LedgerError, messageOf } from "./sidecar/error";
 import type { Ledger } from "./sidecar/ledger";
 import { count, plain, turnsIn } from "./wording";
 
-/** The settings editor saves while the user types, and 5 is on the way to 5000. */
+/** The settings editor saves while the user types, so typing 5000 briefly sets a limit of 5. */
 const DEBOUNCE_MS = 2_000;
 
 interface Limit {
@@ -99,7 +99,7 @@ export class LimitSettings implements vscode.Disposable {
     const memory = `sent.${limit.setting}`;
     const sent = this.state.get(memory, settings.inspect(limit.setting)?.defaultValue);
     if (isDeepStrictEqual(value, sent)) return;
-    // Before the question, or a window that gets the focus meanwhile would ask it too.
+    // Record the value before asking, or a window that gets the focus meanwhile would ask too.
     await this.state.update(memory, value);
     try {
       // The sidecar checks the value.

@@ -1,4 +1,4 @@
-// No stable API reads a chat. The editor's export command does, into any file system it is given.
+// No stable API reads a chat, so this runs the editor's export command on a file system in memory.
 import * as vscode from "vscode";
 import { editorIsAtLeast } from "./editorVersion";
 import type { SnapshotResult, Summary } from "./protocol.generated";
@@ -10,7 +10,7 @@ const OLDEST_MINOR = 114;
 /** An export that takes this long may be waiting for the user in a dialog. */
 const STUCK_MS = 20_000;
 
-/** What one export told of the chat in focus. */
+/** What one export showed about the chat in focus. */
 export interface Sighting {
   /** When the export was asked for. */
   at: number;
@@ -25,15 +25,15 @@ export function isEmptyChat(exported: string): boolean {
   return /"requests":\s*\[\]/.test(exported.slice(0, 500));
 }
 
-/** Takes what is written to it, in memory, and gives nothing back to the editor. */
+/** A write-only file system in memory, which receives the editor's exports. */
 class Inbox implements vscode.FileSystemProvider {
   readonly onDidChangeFile = new vscode.EventEmitter<vscode.FileChangeEvent[]>().event;
   private readonly awaited = new Map<string, Uint8Array>();
   private serial = 0;
-  /** The editor has written here, so its export is known to open no dialog. */
+  /** True once the editor has written here, which proves that its export opens no save dialog. */
   reached = false;
 
-  /** Empty if `write` wrote nothing. */
+  /** Returns the bytes that `write` wrote to its target, which may be none. */
   async receive(write: (target: vscode.Uri) => Promise<void>): Promise<Uint8Array | undefined> {
     const path = `/${++this.serial}.json`;
     this.awaited.set(path, new Uint8Array());
@@ -68,7 +68,7 @@ function refuse(uri: vscode.Uri): never {
   throw vscode.FileSystemError.NoPermissions(uri);
 }
 
-/** Hands the chat in focus to the sidecar, unread, and tells which conversation it is. */
+/** Exports the chat in focus and sends it to the sidecar, which says which conversation it is. */
 export class LiveChat implements vscode.Disposable {
   private readonly sighted = new vscode.EventEmitter<Sighting>();
   readonly onDidSight = this.sighted.event;
@@ -81,12 +81,12 @@ export class LiveChat implements vscode.Disposable {
     this.registrations = vscode.Disposable.from(
       this.sighted,
       vscode.workspace.registerFileSystemProvider(SCHEME, this.inbox, { isCaseSensitive: true }),
-      // The status tells of a failure.
+      // A failure shows in the status, so it needs no handling here.
       ledger.onDidWantSnapshot(() => void this.save(false).catch(() => undefined)),
     );
   }
 
-  /** Undefined if the editor cannot export. */
+  /** Stores a snapshot of the chat in focus. Returns undefined if the editor cannot export. */
   async save(manual: boolean): Promise<SnapshotResult | undefined> {
     const at = Date.now();
     const text = await this.read();

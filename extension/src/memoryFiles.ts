@@ -21,7 +21,10 @@ export class MemoryFiles implements vscode.FileSystemProvider, vscode.Disposable
     );
   }
 
-  /** Until it is released or its diff editor closes. The editor saves `name`, so keep chats out. */
+  /**
+   * Serves `text` as a file until it is released or its diff editor closes.
+   * The editor writes `name` to disk, so it must hold no text of a chat.
+   */
   hold(name: string, text: string): vscode.Uri {
     const path = `/${randomUUID()}/${name}`;
     this.files.set(path, new TextEncoder().encode(text));

@@ -1,5 +1,5 @@
 // Shared with the webview, so it imports nothing from the editor.
-import type { Removal, Summary } from "./protocol.generated";
+import { type Removal, SOURCE_NAMES, type Summary } from "./protocol.generated";
 
 export function count(amount: number, noun: string): string {
   return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
@@ -26,7 +26,7 @@ export function folderName(path: string): string {
   return plain(path.split(/[/\\]/).findLast(Boolean) ?? path);
 }
 
-/** One line in which labels and notifications find no `$(icon)` and no `[link](command:…)`. */
+/** Puts text on one line, and stops the editor from rendering `$(icon)` or `[link](command:…)`. */
 export function plain(text: string): string {
   return text
     .replace(/[\s\p{Cc}\p{Bidi_Control}]+/gu, " ")
@@ -46,6 +46,11 @@ export function clipped(text: string, length: number): string {
 
 export function title(conversation: Pick<Summary, "title">): string {
   return plain(conversation.title) || "Untitled chat";
+}
+
+/** The name of the program that a conversation came from, or else the source's id. */
+export function sourceName(source: string): string {
+  return Object.entries(SOURCE_NAMES).find(([id]) => id === source)?.[1] ?? plain(source);
 }
 
 /** A fork's count leaves out the calls of the turns that it shares. */

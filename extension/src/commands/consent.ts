@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import { LedgerError } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
+import { headline } from "../views/statusBar";
 import { plain } from "../wording";
 
 const IMPORT_OFFERED = "importOffered";
@@ -26,6 +27,14 @@ export async function allowWorkspace(ledger: Ledger): Promise<void> {
     "Store Chats",
   );
   if (agreed) await ledger.facts.setAllowUntrusted(true);
+}
+
+/** Returns whether chats are being stored. If not, it first asks for consent or says why not. */
+export async function ensureOn(ledger: Ledger): Promise<boolean> {
+  if ((await ledger.settle()).state !== "on") await allowWorkspace(ledger);
+  const status = await ledger.settle();
+  if (status.state === "excluded") void vscode.window.showInformationMessage(headline(status));
+  return status.state === "on";
 }
 
 export function offerToTurnOn(ledger: Ledger): void {
@@ -79,7 +88,7 @@ function whatIsStored(ledger: Ledger): string {
       ? "So is the content of attached files."
       : "The content of attached files is not.",
     maskSecrets ? "Well-known secrets are masked." : "Secrets are not masked.",
-    // Where a side cannot be seen, a notice of its own has the caveats and the mend.
+    // If one side of a remote window cannot be read, a separate notice gives the caveats.
     ...(unseen ? [] : caveats),
   ].join(" ");
 }

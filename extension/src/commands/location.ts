@@ -16,7 +16,7 @@ export async function showLocation(
   const { path } = ledger.status;
   const where = `The ledger is on ${machine}${path ? `, in ${path}` : ""}.`;
   const message = plain([where, ...caveats].join(" "));
-  // A browser cannot run the sidecar.
+  // A browser cannot run the sidecar, so moving to the client is no option there.
   const canMove = unseen === "client" && vscode.env.uiKind === vscode.UIKind.Desktop;
   const choice = await (unseen === "remote"
     ? vscode.window.showWarningMessage(message, TO_REMOTE, LEARN_MORE)

@@ -17,7 +17,7 @@ export interface Choice extends vscode.QuickPickItem {
   id: string;
 }
 
-/** After one Quick Pick, a webview takes the focus back so late that it would close the next. */
+/** A webview regains the focus late after a Quick Pick. Without this, that closes the next one. */
 export const STAY_OPEN = { ignoreFocusOut: true };
 
 export function idOf(target: Target): string | undefined {

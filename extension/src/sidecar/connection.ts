@@ -43,7 +43,7 @@ const NO_TRACE = {
 } as Partial<vscode.LogOutputChannel> as vscode.LogOutputChannel;
 
 class QuietClient extends LanguageClient {
-  /** No pop-up, as `Ledger` reports failures itself, and no details, as they can quote a message. */
+  /** Logs only the first line, as the rest can quote a chat. `Ledger` tells the user of failures. */
   override error(message: string): void {
     this.outputChannel.error(message.replace(/\n.*/s, ""));
   }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { Facts } from "../facts";
-import type { ConfigureParams, Fault, Status } from "../protocol.generated";
+import { type ConfigureParams, type Fault, type Status, WRITES } from "../protocol.generated";
 import {
   Connection,
   type Method,
@@ -12,26 +12,12 @@ import {
 import { LedgerError, messageOf } from "./error";
 import type { OnMark } from "./onMark";
 
-/** The wait before each start. One more failure than this has entries makes it unavailable. */
+/** The wait before each attempt to start. When all have failed, the ledger is unavailable. */
 const BACKOFF_MS = [0, 250, 1_000, 2_000, 4_000];
 /** A sidecar that ran this long before it died starts the backoff afresh. */
 const STABLE_MS = 60_000;
 /** While the setting is off, a sidecar started on demand waits this long for another request. */
 const LINGER_MS = 10_000;
-
-const WRITES = new Set<Method>([
-  "appendTurn",
-  "logPayload",
-  "import",
-  "delete",
-  "purge",
-  "pin",
-  "rename",
-  "fork",
-  "answerFork",
-  "prune",
-  "reset",
-]);
 
 /** The sidecar's status, or what stands in for it while there is no sidecar to ask. */
 export interface LedgerStatus extends Omit<Status, "state" | "path"> {
@@ -54,18 +40,18 @@ export class Ledger {
   readonly onDidChangeContent = this.contentChanged.event;
 
   status = bareStatus("disabled");
-  /** A log channel is a file, so there is none before the first sidecar. */
+  /** Created with the first sidecar, because a log channel writes a file to disk. */
   log?: vscode.LogOutputChannel;
 
   private running?: { connection: Connection; facts?: ConfigureParams; configuredAt?: number };
-  /** Starts, configures and stops take turns, so those that arrive together collapse into one. */
+  /** Runs starts, configures and stops one at a time, each on the latest settings. */
   private queue = Promise.resolve();
   private failures = 0;
   private gaveUp?: Fault;
   private requests = 0;
   private linger?: NodeJS.Timeout;
   private closed = false;
-  /** The setting is off, but the ledger may not know: consent lasts until a sidecar records that. */
+  /** The setting is off, but no sidecar has recorded that yet. Until one does, consent lasts. */
   private mustTellOff = false;
   private readonly listeners: vscode.Disposable;
 
@@ -90,7 +76,7 @@ export class Ledger {
     follow();
   }
 
-  /** False also where this window's setting is on, but another window has switched off since. */
+  /** True if this window's setting is on, and no other window has switched it off since. */
   get switchedOn(): boolean {
     return this.facts.current.enabled && this.status.state !== "disabled";
   }
@@ -118,7 +104,7 @@ export class Ledger {
     } finally {
       this.requests--;
       if (!this.facts.current.enabled) this.stopWhenIdle();
-      // While it is on, the sidecar announces changes itself.
+      // While the state is `on`, the sidecar announces changes itself.
       if (WRITES.has(method) && this.status.state !== "on") this.contentChanged.fire();
     }
   }
@@ -214,7 +200,7 @@ export class Ledger {
     if (!told.enabled && told === this.facts.current) this.mustTellOff = false;
     try {
       if (told.enabled && state !== "disabled") await this.onMark.set();
-      // After a fault, the off may not have reached the ledger, so the next window tells it again.
+      // After a fault the ledger may not have recorded the switch, so the mark stays for a retry.
       else if (!told.enabled && !fault) await this.onMark.clear();
     } catch (error) {
       this.log?.error(messageOf(error));

@@ -1,11 +1,20 @@
 // What the rows of the history tree are, and how they look.
 import * as vscode from "vscode";
 import type { Summary, Workspace } from "../protocol.generated";
-import { count, folderName, plain, storedCalls, storedTurns, time, title } from "../wording";
+import {
+  count,
+  folderName,
+  plain,
+  sourceName,
+  storedCalls,
+  storedTurns,
+  time,
+  title,
+} from "../wording";
 
 export const LOAD_MORE = "chatledger.loadMore";
 
-/** Commands get a row as their argument. Only a conversation's has an `id`. */
+/** Commands get a row as their argument. Only a conversation's row has an `id`. */
 export interface Row {
   item: vscode.TreeItem;
   id?: string;
@@ -73,7 +82,7 @@ function conversationRow(conversation: Summary): Row {
   const item = new vscode.TreeItem(title(conversation));
   item.id = id;
   item.description = [
-    source !== "vscode" && plain(source),
+    source !== "vscode" && sourceName(source),
     count(turns, "turn"),
     pinned && "pinned",
   ]
@@ -83,7 +92,7 @@ function conversationRow(conversation: Summary): Row {
     title(conversation),
     `${storedTurns(conversation)}, ${storedCalls(conversation)}`,
     time(updatedAt),
-    `Source: ${plain(source)}`,
+    `Source: ${sourceName(source)}`,
     sourceGone && "The file that it was read from is gone",
     pinned && "Pinned: the limits spare it",
   );

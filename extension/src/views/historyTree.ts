@@ -57,7 +57,7 @@ export class HistoryTree implements vscode.TreeDataProvider<Row>, vscode.Disposa
     this.changed.fire();
   }
 
-  /** During a refresh, VS Code runs a menu's command without its row. So none is made in vain. */
+  /** Refreshes only if a row changed: during a refresh, VS Code runs menu commands without a row. */
   private async refreshIfStale(): Promise<void> {
     for (const [parent, rows] of [...this.shown]) {
       if (JSON.stringify(await rows) !== JSON.stringify(await this.read(parent))) {
@@ -79,7 +79,7 @@ export class HistoryTree implements vscode.TreeDataProvider<Row>, vscode.Disposa
     }
   }
 
-  /** This window's comes first, and the first is expanded. */
+  /** This window's workspace comes first. The first row is expanded. */
   private async workspaces(): Promise<Row[]> {
     const { workspaces } = await this.ledger.request("workspaces", {});
     this.empty = workspaces.length === 0;
@@ -91,7 +91,7 @@ export class HistoryTree implements vscode.TreeDataProvider<Row>, vscode.Disposa
   }
 
   private async dates(workspace: Workspace): Promise<Row[]> {
-    // By id, because a write between two pages can put a conversation on both.
+    // Keyed by id, because a write between two pages can put a conversation on both.
     const found = new Map<string, Summary>();
     const end = (this.pages.get(workspace.path) ?? 1) * PAGE;
     let left = 1;
@@ -105,7 +105,7 @@ export class HistoryTree implements vscode.TreeDataProvider<Row>, vscode.Disposa
     return left > 0 ? [...rows, loadMoreRow(workspace, left)] : rows;
   }
 
-  /** A message hides the welcome content, which says the same for an empty tree. */
+  /** An empty tree gets no message, which would hide the welcome content that gives the state. */
   private showState(): void {
     const { status } = this.ledger;
     const quiet = this.empty || status.state === "on" || status.state === "starting";

@@ -1,4 +1,4 @@
-// What the user is told or asked once. The editor's key-value state remembers that it was.
+// Notices and questions that are shown only once. `globalState` records which have been shown.
 import * as vscode from "vscode";
 import { openDoc } from "../commands/openDoc";
 import type { Ledger } from "../sidecar/ledger";

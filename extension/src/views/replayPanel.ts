@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
-import { ensureOn } from "../commands/chat/current";
-import type { Edit } from "../protocol.generated";
+import { ensureOn } from "../commands/consent";
+import type { Edit, Summary } from "../protocol.generated";
 import { LedgerError, messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
 import { clipped, plain, title } from "../wording";
+import { changedElsewhere } from "./changedElsewhere";
 import { html } from "./replayHtml";
 import {
   COMMANDS,
@@ -31,8 +33,14 @@ export class ReplayPanel implements vscode.Disposable {
     private readonly extensionUri: vscode.Uri,
     private readonly ledger: Ledger,
   ) {
+    let before = ledger.status;
     this.listeners = vscode.Disposable.from(
-      ledger.onDidChangeContent(() => void this.refresh()),
+      ledger.onDidChangeContent(() => {
+        const summary = this.loading ? undefined : this.shown?.page.summary;
+        const elsewhere = summary && changedElsewhere(before, ledger.status, summary);
+        before = ledger.status;
+        void (elsewhere ? this.refreshIfChanged(summary) : this.refresh());
+      }),
       ledger.onDidChangeStatus(() => {
         const now = this.standing();
         if (
@@ -88,7 +96,7 @@ export class ReplayPanel implements vscode.Disposable {
   }
 
   private async receive(message: FromWebview): Promise<void> {
-    // What the reader acted on, though another conversation may be on its way.
+    // The message is about the conversation on screen, even if another one is loading.
     const id = this.shown?.page.summary.id ?? this.id;
     switch (message.kind) {
       case "ready":
@@ -159,7 +167,15 @@ export class ReplayPanel implements vscode.Disposable {
     if (send) await vscode.commands.executeCommand("chatledger.sendFork", target);
   }
 
-  /** Changes that arrive during a read collapse into one more read. */
+  /** One status can cover several writes, so this checks the summary, which is small. */
+  private async refreshIfChanged(summary: Summary): Promise<void> {
+    const status = await this.ledger
+      .request("status", { sessionId: summary.id })
+      .catch(() => undefined);
+    if (!isDeepStrictEqual(status?.conversation, summary)) await this.refresh();
+  }
+
+  /** Reads the page again. Any number of changes during a read cause one more read. */
   private async refresh(): Promise<void> {
     this.stale = true;
     if (this.loading) return;
@@ -182,7 +198,7 @@ export class ReplayPanel implements vscode.Disposable {
     } catch (error) {
       if (!isGone(error)) return { kind: "notice", text: messageOf(error) };
       if (!turnId) return { kind: "notice", text: "This conversation is not in the ledger." };
-      // The turn may have gone alone.
+      // Perhaps only the turn was deleted, so try the conversation without it.
       const page = this.shown?.visit === visit ? this.shown.page.page : undefined;
       if (visit === this.visit) this.place = { everyBranch, page };
       return this.read(id, { everyBranch, page }, visit);

@@ -20,7 +20,7 @@ export function warnOncePerCause(ledger: Ledger): vscode.Disposable {
     if (choice === "Show Log") ledger.log?.show();
     if (choice === "Reset...") await vscode.commands.executeCommand("chatledger.reset");
     if (choice === "Retry") {
-      // Silence after a retry would read as success.
+      // Warn again if the retry fails, or the user would think that it worked.
       faults.delete(code);
       await ledger.restart();
     }
@@ -34,7 +34,7 @@ export function warnOncePerCause(ledger: Ledger): vscode.Disposable {
   }
 
   return ledger.onDidChangeStatus(({ state, fault, health }) => {
-    // A fault that returns after the ledger has worked again is news.
+    // Once the ledger has worked again, a fault that returns gets a new warning.
     if (state === "on") faults.clear();
     if (state === "unavailable" && fault && !faults.has(fault.code)) void warnOfFault(fault);
     for (const notice of health?.notices ?? []) {

@@ -2,9 +2,8 @@ import * as vscode from "vscode";
 import type { LiveChat } from "../../liveChat";
 import type { Ledger } from "../../sidecar/ledger";
 import type { ReplayPanel } from "../../views/replayPanel";
-import { headline } from "../../views/statusBar";
 import { storedTurns, title } from "../../wording";
-import { allowWorkspace } from "../consent";
+import { ensureOn } from "../consent";
 
 const NOTHING_STORED =
   "The current chat has no stored turn. Turns from before Chat Ledger was on need an import.";
@@ -33,12 +32,4 @@ export async function replayCurrent(
   if (!result) await vscode.commands.executeCommand("chatledger.replay");
   else if (result.conversation) replay.show(result.conversation.id);
   else void vscode.window.showInformationMessage(NOTHING_STORED);
-}
-
-/** Offers what it takes to store chats, or says why they cannot be stored. */
-export async function ensureOn(ledger: Ledger): Promise<boolean> {
-  if ((await ledger.settle()).state !== "on") await allowWorkspace(ledger);
-  const status = await ledger.settle();
-  if (status.state === "excluded") void vscode.window.showInformationMessage(headline(status));
-  return status.state === "on";
 }

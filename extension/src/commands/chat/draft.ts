@@ -1,4 +1,4 @@
-// Continue in Chat outside the Local harness, which alone can import a chat: the user gets a draft
+// Only the Local harness can import a chat. In any other, Continue in Chat gives the user a draft
 // in a new chat, with the earlier turns attached as a transcript.
 import * as vscode from "vscode";
 import { editorIsAtLeast } from "../../editorVersion";
@@ -8,7 +8,7 @@ import type { Ledger } from "../../sidecar/ledger";
 import { count } from "../../wording";
 
 const NEW_COPILOT_CHAT = "workbench.action.chat.openNewChatSessionInPlace.agent-host-copilotcli";
-/** It keeps the harness of the chat on screen, if that is still enabled. */
+/** Opens a new chat in the harness of the chat on screen, if that harness is still enabled. */
 const NEW_CHAT = "workbench.action.chat.newChat";
 const COPILOT_IS_DEFAULT_SINCE = 143;
 const DRAFT = "The attached transcript is our conversation so far. Read it, then carry on: ";

@@ -65,8 +65,8 @@ async function forkImported(live: LiveChat): Promise<boolean> {
   const imported = await live.read();
   // Only a restored chat names replay parents. Without them, another chat has the focus.
   if (imported !== null && !imported.includes('"replayParent"')) return false;
-  // The command returns before the fork opens, and can wait a minute for a chat agent. A query that
-  // went through the input box would be copied into the fork's.
+  // The command returns before the fork opens, and can wait a minute for a chat agent.
+  // `preserveInput` bypasses the input box, whose text the editor would copy into the fork.
   const sent = vscode.commands.executeCommand("workbench.action.chat.open", {
     query: "/fork",
     preserveInput: true,
@@ -82,7 +82,7 @@ async function forkImported(live: LiveChat): Promise<boolean> {
   return false;
 }
 
-/** A fork gives every request a new id. */
+/** A fork gives every request a new id, so a change of this id shows that the fork has opened. */
 function firstRequestId(exported: string | null): string | undefined {
   return /"requestId":\s*"([^"]+)"/.exec(exported ?? "")?.[1];
 }

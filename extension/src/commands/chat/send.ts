@@ -4,7 +4,7 @@ import type { Answer, Message } from "../../protocol.generated";
 import { messageOf } from "../../sidecar/error";
 import type { Ledger } from "../../sidecar/ledger";
 import { count, plain } from "../../wording";
-import { ensureOn } from "./current";
+import { ensureOn } from "../consent";
 import { STAY_OPEN, type TurnTarget } from "../pick";
 
 const JUSTIFICATION = "Chat Ledger sends a fork of a stored chat when you click Send.";

@@ -54,7 +54,7 @@ export async function exportScope(ledger: Ledger, scope: Scope): Promise<void> {
   const name = single
     ? await fileName(ledger, single)
     : `chats-${new Date().toISOString().slice(0, 10)}`;
-  // Not the workspace, where a chat is one `git add` away from being published.
+  // The default folder is not the workspace, where an export could be committed by accident.
   const home = vscode.Uri.file(homedir());
   const target = form.each
     ? await chooseFolder(home)
@@ -65,7 +65,7 @@ export async function exportScope(ledger: Ledger, scope: Scope): Promise<void> {
       });
   if (!target) return;
 
-  // The save dialog has asked about its one file.
+  // For a single file, the save dialog has already asked about overwriting.
   const params = { ...scope, format: form.format, path: localPath(target), overwrite: !form.each };
   const written = await write(ledger, params);
   if (written === undefined) return;

@@ -2,10 +2,10 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import * as vscode from "vscode";
 import { editorChatFolders, windowChatFolder } from "../../chatFolders";
-import type { ImportReport } from "../../protocol.generated";
+import { AGENT_NAMES, type ImportReport } from "../../protocol.generated";
 import type { Ledger } from "../../sidecar/ledger";
 import { count, plain } from "../../wording";
-import { ensureOn } from "../chat/current";
+import { ensureOn } from "../consent";
 import { localPath, STAY_OPEN } from "../pick";
 import { place, showProblems } from "../upkeep/problems";
 
@@ -47,7 +47,7 @@ async function choosePaths(
       },
       {
         label: "$(search) Every editor and agent...",
-        description: "Copilot, Claude Code, Codex and other editors. Lists the folders first",
+        description: `${AGENT_NAMES.join(", ")} and other editors. Lists the folders first`,
         discover: true,
       },
       {

@@ -48,7 +48,7 @@ export function search(ledger: Ledger, replay: ReplayPanel, target: Target): voi
 
   let searching: Promise<void> | undefined;
   let open = true;
-  /** One request at a time: what is typed meanwhile becomes the next. */
+  /** Runs one search at a time. Text that is typed meanwhile is searched for next. */
   async function catchUp(): Promise<void> {
     pick.busy = true;
     for (let query; open && query !== pick.value;) {
@@ -62,7 +62,7 @@ export function search(ledger: Ledger, replay: ReplayPanel, target: Target): voi
   pick.onDidChangeValue(update);
   pick.onDidTriggerButton(() => (pick.items = FILTER_ROWS));
   pick.onDidAccept(async () => {
-    // Enter can come before the rows for what was typed.
+    // The user can press Enter before the results for the typed text have arrived.
     const early = searching;
     await early;
     const row = early ? pick.items[0] : pick.selectedItems[0];

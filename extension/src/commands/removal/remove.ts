@@ -52,7 +52,7 @@ function together(earlier: Removal, later: Removal): Removal {
   return {
     conversations: earlier.conversations + later.conversations,
     turns: earlier.turns + later.turns,
-    // Each dry run counts the same copies.
+    // Every dry run counts the same backup copies, so they are not added up.
     copies: Math.max(earlier.copies ?? 0, later.copies ?? 0),
     pending: later.pending,
     mirrorPending: later.mirrorPending,
@@ -60,7 +60,7 @@ function together(earlier: Removal, later: Removal): Removal {
   };
 }
 
-/** It asks even when no turn is stored, as a purge also keeps out those that are yet to be saved. */
+/** Asks even if no stored turn matches, because a purge also blocks turns that are not saved yet. */
 export async function removeIfAgreed(
   kind: keyof typeof WORDS,
   question: string,

@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import type { Ledger } from "../../sidecar/ledger";
 
-/** Meant for a public bug report, so it names its fields: messages, titles and paths stay out. */
+/** Copies only listed fields, for a public bug report. Messages, titles and paths are left out. */
 export async function copyDiagnostics(
   context: vscode.ExtensionContext,
   ledger: Ledger,
