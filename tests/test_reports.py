@@ -25,6 +25,8 @@ from tests.chats import (
 from tests.editor.waiting import until
 from tests.witnesses import agent_logs, claude, event, exchange, transcript
 
+pytestmark = pytest.mark.slow
+
 ONE, TWO, THREE = (request(name, 10 * at) for at, name in enumerate(["one", "two", "three"], 1))
 CLI = [event("session.start", 0, sessionId="s"), *exchange(1, "one", "A"), *exchange(2, "two", "B")]
 

@@ -48,6 +48,7 @@ def earlier_file(path, rows, *statements):
         client.executemany("INSERT INTO drafts VALUES (?, ?, ?, ?)", rows)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.dictionaries(st.text() | st.just("content"), values, max_size=4), st.integers(0, 3))
 def test_any_json_object_comes_back_unchanged(store, fields, number):
@@ -131,6 +132,7 @@ def test_an_earlier_servers_file_is_adopted_after_a_backup(db, setup):
     assert recovery.verify(db).findings == []
 
 
+@pytest.mark.slow
 def test_servers_that_start_together_adopt_once(db, cli):
     earlier_file(db, [("a", n, json.dumps(draft(n)), 1) for n in range(200)])
     code = (

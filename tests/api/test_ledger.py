@@ -17,6 +17,8 @@ from chatledger.store.db.database import Database
 from tests.chats import all_bytes
 from tests.editor.waiting import until
 
+pytestmark = pytest.mark.slow
+
 KEY = "ghp_" + "a" * 36
 
 

@@ -11,6 +11,8 @@ from tests.chats import all_bytes, guid, write
 from tests.editor.waiting import until
 from tests.harness import answer, export, forked, host_titles, log, prompt, said, start
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def home(tmp_path):

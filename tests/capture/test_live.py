@@ -12,6 +12,8 @@ from tests.chats import all_bytes, guid, lines, session, snapshot, write
 from tests.editor.waiting import until
 from tests.witnesses import agent_logs, copilot_request, session_store, transcript
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def storage(tmp_path):

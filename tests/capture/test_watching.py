@@ -10,6 +10,8 @@ from chatledger.rules import consent
 from tests.chats import all_bytes, lines, push, request, snapshot, tool_request, write
 from tests.editor.waiting import until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def log(tmp_path):

@@ -51,6 +51,7 @@ def test_import_list_and_show(cli, chat, db):
     assert b"FILE TEXT" not in all_bytes(db)
 
 
+@pytest.mark.slow
 def test_importing_again_with_attachments_adds_the_content(cli, chat):
     cli("import", chat)
     assert "1 updated" in cli("import", chat, "--attachments").stdout
@@ -73,6 +74,7 @@ def test_in_a_folder_other_files_are_passed_over(cli, tmp_path):
     assert "1 chat file: 1 new turn" in cli("import", tmp_path / "in").stdout
 
 
+@pytest.mark.slow
 def test_an_export_imports_into_another_ledger(cli, chat, tmp_path):
     cli("import", chat)
     target, other = tmp_path / "out.json", str(tmp_path / "other.db")
@@ -82,6 +84,7 @@ def test_an_export_imports_into_another_ledger(cli, chat, tmp_path):
     assert cli("export", "--all", CHATLEDGER_DB=other).stdout == target.read_text()
 
 
+@pytest.mark.slow
 def test_an_export_overwrites_nothing_unasked_and_never_the_ledger(cli, chat, db):
     cli("import", chat)
     assert "exists" in cli("export", "--all", "-o", chat, status=1).stderr
@@ -90,6 +93,7 @@ def test_an_export_overwrites_nothing_unasked_and_never_the_ledger(cli, chat, db
     assert json.loads(chat.read_text())["format"] == "chatledger"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [("delete", guid("chat")), ("purge", "--all")])
 def test_removal_needs_a_yes_and_is_for_good(cli, chat, db, command):
     cli("import", chat)
@@ -104,6 +108,7 @@ def test_removal_needs_a_yes_and_is_for_good(cli, chat, db, command):
     assert b"Answer to" not in all_bytes(db)
 
 
+@pytest.mark.slow
 def test_reading_creates_no_ledger(cli, db):
     assert listed(cli) == []
     assert "not created yet" in cli("status").stdout
@@ -111,6 +116,7 @@ def test_reading_creates_no_ledger(cli, db):
     assert not db.parent.exists()
 
 
+@pytest.mark.slow
 def test_the_demo_runs_and_leaves_the_user_s_ledger_alone(db):
     done = subprocess.run(
         [sys.executable, ROOT / "scripts/demo.py"], capture_output=True, text=True, check=True
@@ -119,6 +125,7 @@ def test_the_demo_runs_and_leaves_the_user_s_ledger_alone(db):
     assert not db.parent.exists()
 
 
+@pytest.mark.slow
 def test_search_takes_any_text_and_prints_no_control_code(cli, ledger):
     ledger.append(turn("t", "Use \x1b[2J--force", title="\x1b]0;x\x07", response="C++ is fine"))
     (hit,) = json.loads(cli("search", "c++", "--json").stdout)

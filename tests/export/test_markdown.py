@@ -24,6 +24,7 @@ PIECES = [
 texts = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)
 
 
+@pytest.mark.slow
 @given(texts, texts)
 @example("- item", "    <script>")
 @example("- item", "\n \n    <script>")

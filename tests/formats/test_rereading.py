@@ -83,6 +83,7 @@ def test_what_a_log_gained_since_its_import_stays_out_and_the_user_is_told_once(
         assert shown(ledger) == RIGHT
 
 
+@pytest.mark.slow
 def test_a_sidecar_reads_them_again_in_the_background(sidecar):
     until(lambda: sidecar.call("status", sessionId=guid("original"))["turns"] == 3, "the reread")
 

@@ -24,6 +24,8 @@ from chatledger.model.upkeep import LimitChange
 from chatledger.rules.removal.retention import DAY_MS
 from tests.chats import START, guid, lines, push, request, snapshot, turn, write
 
+pytestmark = pytest.mark.slow
+
 LOGS, PROGRAMS = ("log a", "log b"), ("api a", "api b")
 WORDS = ("apple", "birch", "cedar")
 

@@ -12,6 +12,8 @@ from tests.editor.waiting import until
 from tests.whole_turn import WHOLE_TURN
 from tests.wire import Wire, frame
 
+pytestmark = pytest.mark.slow
+
 SCHEMAS = Path(__file__).parents[2] / "schemas"
 STORED = {key: value for key, value in WHOLE_TURN.items() if key not in ("sessionId", "title")}
 

@@ -9,6 +9,8 @@ from mcp import Client, StdioServerParameters
 
 from tests.chats import write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def server(db):

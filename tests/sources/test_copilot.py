@@ -244,6 +244,7 @@ EVENTS = [
 ]
 
 
+@pytest.mark.slow
 @given(st.lists(st.lists(st.sampled_from(EVENTS), min_size=1, max_size=3), max_size=14))
 def test_a_log_prepared_as_it_grows_gives_what_reading_it_whole_does(tmp_path_factory, batches):
     home, growing, resume, seen = tmp_path_factory.mktemp("log"), GrowingTurn(), None, {}

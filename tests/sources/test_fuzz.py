@@ -14,6 +14,8 @@ from tests import mutation
 from tests.chats import exported, lines, push, request, session, snapshot, tool_request, turn, write
 from tests.whole_turn import WHOLE_TURN
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples" / "chats"
 REQUESTS = [
     request("one", 1),

@@ -207,6 +207,7 @@ def test_copies_of_a_chat_give_one_conversation_in_either_order(tmp_path, copies
     assert len(results) == 1
 
 
+@pytest.mark.slow
 def test_the_side_channels_of_one_chat_agree_in_any_order(tmp_path):
     names = ["session.jsonl", "transcripts/SESSION.jsonl", "debug-logs/SESSION/main.jsonl"]
     results = set()

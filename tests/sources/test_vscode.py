@@ -146,6 +146,7 @@ def test_a_removed_last_turn_is_kept_and_marked(ledger, tmp_path):
     assert prompts(ledger) == ["one", "two", "(three)"]
 
 
+@pytest.mark.slow
 def test_stale_emptied_compacted_and_exported_copies_agree_in_any_order(tmp_path):
     rename = {"kind": 1, "k": ["customTitle"], "v": "Zebra"}
     copies = [

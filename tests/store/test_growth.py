@@ -4,9 +4,13 @@ import random
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from chatledger.ledger import LedgerService
 from chatledger.model.content import Response, Section, ToolCall
 from tests.chats import all_bytes, turn, turns
+
+pytestmark = pytest.mark.slow
 
 
 def words(seed, size):

@@ -16,6 +16,8 @@ from chatledger.store.db.connection import PAGE_SIZE as PAGE
 from tests.chats import lines, prompts, request, session, snapshot, turn, write
 from tests.editor.waiting import until
 
+pytestmark = pytest.mark.slow
+
 TABLE_LEAF = 13
 
 

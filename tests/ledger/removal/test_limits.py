@@ -9,6 +9,8 @@ from chatledger.model.upkeep import LimitChange
 from chatledger.rules.removal.retention import DAY_MS, NOTICE_MS
 from tests.chats import lines, prompts, request, session, snapshot, turn, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def sound_afterwards(ledger, db):

@@ -167,6 +167,7 @@ def test_our_own_copies_go_whole(cli, db, tmp_path):
     assert clean(db)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("finisher", ["sidecar", "command"])
 def test_a_purge_that_a_reader_holds_up_is_pending_and_then_finished(
     db, cli, start_sidecar, finisher

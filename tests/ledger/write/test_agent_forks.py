@@ -147,6 +147,7 @@ def test_a_copy_is_one_conversation_until_both_go_on_and_then_both_keep_the_pin(
     ] * 2
 
 
+@pytest.mark.slow
 def test_forks_of_forks_and_edits_in_them_agree_in_any_order(tmp_path):
     second = [*ONE, forked(5, "a", "b"), *said(6, "fork")]
     paths = [

@@ -48,6 +48,7 @@ def from_snapshot(ledger, *requests):
     ledger.consent.store(chat, ALWAYS)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     st.lists(st.tuples(st.sampled_from(["yes", "no"]), st.integers(0, 3)), min_size=1, max_size=5),
