@@ -11,9 +11,11 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These install, measure or need a server, and the tests in install/ and remote/ stand for them.
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# These install, measure or need a server, and the tests in install/ and mirror/ stand for them.
 NOT_OFFLINE = re.compile(
     r"^(scripts/|pip install |\S*python -m bench|.*\| psql ).*\n", re.MULTILINE
 )

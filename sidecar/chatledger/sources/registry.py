@@ -1,4 +1,4 @@
-"""Every source that chatledger reads. docs/adding-a-source.md says how to add one."""
+"""Every source that chatledger reads. docs/develop/adding-a-source.md says how to add one."""
 
 from pathlib import Path
 

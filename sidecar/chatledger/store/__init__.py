@@ -1,1 +1,1 @@
-"""The only package that knows SQLite. docs/schema.md explains the tables."""
+"""All the SQL of the ledger's file. docs/schema.md explains the tables."""
