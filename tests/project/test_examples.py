@@ -6,7 +6,7 @@ import pytest
 
 pytestmark = pytest.mark.slow
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 RUNS = {
     "python_api.py": ["It is noon.", "4 turns are stored"],
     "drafts.py": ["'A start.'", "'A start. And more.'"],
