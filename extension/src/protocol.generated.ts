@@ -6,6 +6,8 @@ export interface ConfigureParams {
   storeAttachments?: boolean;
   storeToolOutput?: boolean;
   maskSecrets?: boolean;
+  /** Keep a short hash of each line that an edit adds. */
+  storeFingerprints?: boolean;
   enabled: boolean;
   workspaceTrusted?: boolean;
   /** The user opted in for this untrusted workspace. */
@@ -170,6 +172,9 @@ export interface NewTurn {
   model?: string | null;
   promptTokens?: number | null;
   completionTokens?: number | null;
+  usage?: Usage[];
+  durationMs?: number | null;
+  git?: Git | null;
   requestOptions?: Record<string, unknown>;
   sections?: Section[];
   attachments?: Attachment[];
@@ -191,6 +196,33 @@ export interface NewTurn {
   /** The turn that this one edits or retries. It stays, marked as superseded. */
   replacesTurnId?: string | null;
   title?: string | null;
+  /** The folder that the chat belongs to. Left out, that of the window, if there is one. */
+  workspace?: string | null;
+  /** Short for `sections`. They also give an empty `prompt` its text, and the answer if they end in one. */
+  messages?: ChatMessage[];
+}
+
+/** What one model used for a turn, sub-agents included. Null means that the source does not say. */
+export interface Usage {
+  model?: string | null;
+  /** Without those read from or written to the cache. */
+  inputTokens?: number | null;
+  cacheReadTokens?: number | null;
+  cacheWriteTokens?: number | null;
+  outputTokens?: number | null;
+  /** They are among the output tokens. */
+  reasoningTokens?: number | null;
+  credits?: number | null;
+  premiumRequests?: number | null;
+  /** The figures cover only a part of the turn, such as its last model call. */
+  partial?: boolean;
+}
+
+/** Where in a repository's history a turn was asked, as far as its source logged it. */
+export interface Git {
+  branch?: string | null;
+  commit?: string | null;
+  repository?: string | null;
 }
 
 /** One message of the assembled prompt. Its position is its place in the list. */
@@ -204,9 +236,9 @@ export interface Section {
   /** The user dropped this section before sending. */
   deleted?: boolean;
   tokenCount?: number | null;
-  /** Picks the privacy rule: plain text, a file, or Copilot's user or system message with files in it. */
+  /** Picks the privacy rule: plain text, file content, or a prompt that Copilot put files into. */
   holds?: "file" | "instructions" | "rendered" | "text";
-  /** Stands for the turns before this one, which it never copies. */
+  /** The section stands for the turns before this one, whose text it does not repeat. */
   earlierTurns?: boolean;
   withheld?: Withheld | null;
 }
@@ -235,11 +267,20 @@ export interface ToolCall {
   id?: string | null;
   /** Its place among the turn's responses and tool calls. By default, calls come first. */
   position?: number | null;
+  /** What an agent's built-in tool does, which picks its privacy rule. Null for any other tool. */
+  action?: "delegate" | "edit" | "other" | "plan" | "read" | "run" | "search" | "web" | null;
+  /** What it acted on, beside its files: a command, pattern, task, query or URL. */
+  subject?: string | null;
   /** What the chat view said of the call. */
   label?: string | null;
   /** JSON text, as the model wrote it. */
   arguments?: string | null;
   files?: string[];
+  /** The first line that it read, from 1. */
+  startLine?: number | null;
+  endLine?: number | null;
+  changes?: FileChange[];
+  exitCode?: number | null;
   /** The model made the call but the chat view does not show it, so counts leave it out. */
   hidden?: boolean;
   /** The user ran it, as with a `!` command, so counts leave it out. */
@@ -252,19 +293,34 @@ export interface ToolCall {
   parentCallId?: string | null;
 }
 
+/** What an edit did to one file. */
+export interface FileChange {
+  file: string;
+  kind?: "changed" | "created" | "deleted";
+  /** Lines. Null if the source does not tell. */
+  added?: number | null;
+  removed?: number | null;
+  /** The changed lines in the unified format. It is file content. */
+  diff?: string | null;
+  /** A short hash of each added line, with spaces between them. */
+  fingerprints?: string | null;
+}
+
 export interface ToolResult {
   text?: string | null;
   isError?: boolean;
   withheld?: Withheld | null;
 }
 
-/** One run of the answer. */
+/** A stretch of the answer between two tool calls: text, thinking, or an edit to a file. */
 export interface Response {
   kind?: "edit" | "text" | "thinking";
   position?: number | null;
   text?: string | null;
   /** The file that an edit changed. */
   file?: string | null;
+  /** Those of an edit's lines, as in a file change. */
+  fingerprints?: string | null;
   withheld?: Withheld | null;
   /** The model that wrote it, where the source says so for each answer. */
   model?: string | null;
@@ -276,6 +332,13 @@ export interface Response {
 export interface Round {
   text: string;
   toolCallIds?: string[];
+}
+
+/** A message in the form that most model APIs use. Any other key is passed over. */
+export interface ChatMessage {
+  role: "assistant" | "developer" | "system" | "tool" | "user";
+  /** Text, or parts of which those with a `text` count. */
+  content?: string | Record<string, unknown>[] | null;
 }
 
 export interface AppendResult {
@@ -407,6 +470,9 @@ export interface Turn {
   model?: string | null;
   promptTokens?: number | null;
   completionTokens?: number | null;
+  usage?: Usage[];
+  durationMs?: number | null;
+  git?: Git | null;
   requestOptions?: Record<string, unknown>;
   sections?: Section[];
   attachments?: Attachment[];
@@ -564,6 +630,8 @@ export interface ExportParams {
   /** The file to write, or a folder for one file each. Left out, the text is returned. */
   path?: string | null;
   overwrite?: boolean;
+  /** Markdown also gets witnesses, request options, prompt sections and what tools were given and gave. */
+  details?: boolean;
 }
 
 export interface ExportResult {

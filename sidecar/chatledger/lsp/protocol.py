@@ -168,6 +168,8 @@ class ExportParams(Record, kw_only=True, frozen=True):
     path: FilePath | None = None
     """The file to write, or a folder for one file each. Left out, the text is returned."""
     overwrite: bool = False
+    details: bool = False
+    """Markdown also gets witnesses, request options, prompt sections and what tools were given and gave."""
 
 
 class ExportResult(Record, kw_only=True, frozen=True):

@@ -12,6 +12,8 @@ class Privacy(Record, kw_only=True, frozen=True):
     store_attachments: bool = False
     store_tool_output: bool = True
     mask_secrets: bool = True
+    store_fingerprints: bool = True
+    """Keep a short hash of each line that an edit adds."""
 
 
 class Origin(Record, kw_only=True, frozen=True):

@@ -1,7 +1,8 @@
 """What one turn holds: the prompt, its sections, and all that answered it."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from msgspec import Meta
 from msgspec.structs import asdict
 
 from chatledger.model.record import Count, Name, Record, Time
@@ -9,8 +10,10 @@ from chatledger.model.record import Count, Name, Record, Time
 SectionKind = Literal[
     "system", "user", "assistant", "context", "history", "tool", "prediction", "metadata", "other"
 ]
+Amount = Annotated[float, Meta(ge=0)]
 Role = Literal["system", "user", "assistant", "tool"]
 TurnState = Literal["running", "done", "cancelled", "failed"]
+Action = Literal["read", "search", "edit", "run", "delegate", "plan", "web", "other"]
 
 
 class Withheld(Record, kw_only=True, frozen=True):
@@ -34,9 +37,9 @@ class Section(Record, kw_only=True, frozen=True):
     """The user dropped this section before sending."""
     token_count: Count | None = None
     holds: Literal["text", "file", "rendered", "instructions"] = "text"
-    """Picks the privacy rule: plain text, a file, or Copilot's user or system message with files in it."""
+    """Picks the privacy rule: plain text, file content, or a prompt that Copilot put files into."""
     earlier_turns: bool = False
-    """Stands for the turns before this one, which it never copies."""
+    """The section stands for the turns before this one, whose text it does not repeat."""
     withheld: Withheld | None = None
 
 
@@ -46,16 +49,39 @@ class ToolResult(Record, kw_only=True, frozen=True):
     withheld: Withheld | None = None
 
 
+class FileChange(Record, kw_only=True, frozen=True):
+    """What an edit did to one file."""
+
+    file: str
+    kind: Literal["created", "changed", "deleted"] = "changed"
+    added: Count | None = None
+    """Lines. Null if the source does not tell."""
+    removed: Count | None = None
+    diff: str | None = None
+    """The changed lines in the unified format. It is file content."""
+    fingerprints: str | None = None
+    """A short hash of each added line, with spaces between them."""
+
+
 class ToolCall(Record, kw_only=True, frozen=True):
     name: str
     id: str | None = None
     position: Count | None = None
     """Its place among the turn's responses and tool calls. By default, calls come first."""
+    action: Action | None = None
+    """What an agent's built-in tool does, which picks its privacy rule. Null for any other tool."""
+    subject: str | None = None
+    """What it acted on, beside its files: a command, pattern, task, query or URL."""
     label: str | None = None
     """What the chat view said of the call."""
     arguments: str | None = None
     """JSON text, as the model wrote it."""
     files: tuple[str, ...] = ()
+    start_line: Count | None = None
+    """The first line that it read, from 1."""
+    end_line: Count | None = None
+    changes: tuple[FileChange, ...] = ()
+    exit_code: int | None = None
     hidden: bool = False
     """The model made the call but the chat view does not show it, so counts leave it out."""
     by_user: bool = False
@@ -69,13 +95,15 @@ class ToolCall(Record, kw_only=True, frozen=True):
 
 
 class Response(Record, kw_only=True, frozen=True):
-    """One run of the answer."""
+    """A stretch of the answer between two tool calls: text, thinking, or an edit to a file."""
 
     kind: Literal["text", "thinking", "edit"] = "text"
     position: Count | None = None
     text: str | None = None
     file: str | None = None
     """The file that an edit changed."""
+    fingerprints: str | None = None
+    """Those of an edit's lines, as in a file change."""
     withheld: Withheld | None = None
     model: str | None = None
     """The model that wrote it, where the source says so for each answer."""
@@ -102,6 +130,31 @@ class Round(Record, kw_only=True, frozen=True):
     tool_call_ids: tuple[str, ...] = ()
 
 
+class Usage(Record, kw_only=True, frozen=True):
+    """What one model used for a turn, sub-agents included. Null means that the source does not say."""
+
+    model: str | None = None
+    input_tokens: Count | None = None
+    """Without those read from or written to the cache."""
+    cache_read_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+    output_tokens: Count | None = None
+    reasoning_tokens: Count | None = None
+    """They are among the output tokens."""
+    credits: Amount | None = None
+    premium_requests: Amount | None = None
+    partial: bool = False
+    """The figures cover only a part of the turn, such as its last model call."""
+
+
+class Git(Record, kw_only=True, frozen=True):
+    """Where in a repository's history a turn was asked, as far as its source logged it."""
+
+    branch: str | None = None
+    commit: str | None = None
+    repository: str | None = None
+
+
 class Content(Record, kw_only=True, frozen=True):
     """The fields that a turn has wherever it goes: in a request, the store or an export."""
 
@@ -115,6 +168,9 @@ class Content(Record, kw_only=True, frozen=True):
     model: str | None = None
     prompt_tokens: Count | None = None
     completion_tokens: Count | None = None
+    usage: tuple[Usage, ...] = ()
+    duration_ms: Count | None = None
+    git: Git | None = None
     request_options: dict[str, Any] = {}
     sections: tuple[Section, ...] = ()
     attachments: tuple[Attachment, ...] = ()
@@ -155,6 +211,10 @@ def steps(content: Content) -> list[Response | ToolCall]:
 def main_steps(content: Content) -> list[Response | ToolCall]:
     """The steps of the agent that the user spoke to, without those of its sub-agents."""
     return [step for step in steps(content) if step.parent_call_id is None]
+
+
+def failed(call: ToolCall) -> bool:
+    return bool(call.exit_code or (call.result and call.result.is_error))
 
 
 def fields_of(content: Content) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What a witness saw, on its way into the store."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import UNSET, UnsetType
 
@@ -26,6 +26,14 @@ PARTIAL: tuple[Witness, ...] = ("chat-replay", "debug-log", "transcript", "sessi
 SAW_THE_CALL: tuple[Witness, ...] = ("chat-replay", "debug-log")
 
 
+class ChatMessage(Record, kw_only=True, frozen=True, forbid_unknown_fields=False):
+    """A message in the form that most model APIs use. Any other key is passed over."""
+
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[dict[str, Any]] | None = None
+    """Text, or parts of which those with a `text` count."""
+
+
 class NewTurn(Content, kw_only=True, frozen=True):
     """A turn from a program that owns its prompts. Sending it again updates or repeats it."""
 
@@ -38,6 +46,10 @@ class NewTurn(Content, kw_only=True, frozen=True):
     replaces_turn_id: Name | None = None
     """The turn that this one edits or retries. It stays, marked as superseded."""
     title: str | None = None
+    workspace: Name | None = None
+    """The folder that the chat belongs to. Left out, that of the window, if there is one."""
+    messages: tuple[ChatMessage, ...] = ()
+    """Short for `sections`. They also give an empty `prompt` its text, and the answer if they end in one."""
 
 
 class Session(Record, kw_only=True, frozen=True):
