@@ -370,7 +370,7 @@ SELECT
   (SELECT text FROM whole_texts WHERE id = p.second_text_id) AS second_text,
   p.borrowed_text_id IS NOT NULL AS borrowed
 FROM turn_index t
-JOIN json_each((
+CROSS JOIN json_each((
   WITH RECURSIVE chain (own, id) AS (
     SELECT id = t.observation_id, last_part_id FROM observations WHERE id IN (t.observation_id, t.sent_id)
     UNION ALL
@@ -382,7 +382,7 @@ JOIN json_each((
     ORDER BY own, id
   )
 )) listed
-JOIN parts p ON p.id = listed.value;
+CROSS JOIN parts p ON p.id = listed.value;
 
 -- Every turn that a conversation shows: its own and, in a fork, those that it shares.
 CREATE VIEW turn_places AS
@@ -485,7 +485,11 @@ SELECT
     AS last_logged_hash,
   coalesce(logged.logged_at, json_extract(coalesce(sent.details, o.details), '$.lastLoggedAt'))
     AS last_logged_at,
-  o.witness, o.trust
+  o.witness, o.trust,
+  json_extract(o.details, '$.durationMs') AS duration_ms,
+  json_extract(o.details, '$.git.branch') AS git_branch,
+  json_extract(o.details, '$.git.commit') AS git_commit,
+  json_extract(o.details, '$.git.repository') AS git_repository
 FROM turn_index t
 JOIN observations o ON o.id = t.observation_id
 JOIN conversation_index c ON c.key = t.conversation_key
@@ -517,8 +521,43 @@ SELECT
   coalesce(json_extract(details, '$.hidden'), 0) AS hidden,
   coalesce(json_extract(details, '$.denied'), 0) AS denied,
   json_extract(details, '$.withheld.reason') AS withheld,
-  json_extract(details, '$.parentCallId') AS parent_call_id
+  json_extract(details, '$.parentCallId') AS parent_call_id,
+  json_extract(details, '$.action') AS action,
+  json_extract(details, '$.subject') AS subject,
+  json_extract(details, '$.startLine') AS start_line,
+  json_extract(details, '$.endLine') AS end_line,
+  json_extract(details, '$.exitCode') AS exit_code,
+  coalesce(json_extract(details, '$.exitCode'), 0) != 0
+    OR coalesce(json_extract(details, '$.result.isError'), 0) AS failed
 FROM turn_parts WHERE kind = 'tool call';
+
+CREATE VIEW file_changes AS
+SELECT
+  conversation_id, turn_id, place AS position,
+  json_extract(change.value, '$.file') AS file,
+  coalesce(json_extract(change.value, '$.kind'), 'changed') AS kind,
+  json_extract(change.value, '$.added') AS added,
+  json_extract(change.value, '$.removed') AS removed,
+  json_extract(change.value, '$.diff') AS diff,
+  json_extract(change.value, '$.fingerprints') AS fingerprints
+FROM turn_parts CROSS JOIN json_each(details, '$.changes') change
+WHERE turn_parts.kind = 'tool call';
+
+CREATE VIEW usage AS
+SELECT
+  t.conversation_key AS conversation_id, t.key AS turn_id,
+  json_extract(used.value, '$.model') AS model,
+  json_extract(used.value, '$.inputTokens') AS input_tokens,
+  json_extract(used.value, '$.cacheReadTokens') AS cache_read_tokens,
+  json_extract(used.value, '$.cacheWriteTokens') AS cache_write_tokens,
+  json_extract(used.value, '$.outputTokens') AS output_tokens,
+  json_extract(used.value, '$.reasoningTokens') AS reasoning_tokens,
+  json_extract(used.value, '$.credits') AS credits,
+  json_extract(used.value, '$.premiumRequests') AS premium_requests,
+  coalesce(json_extract(used.value, '$.partial'), 0) AS partial
+FROM turn_index t
+CROSS JOIN observations o ON o.id = t.observation_id
+CROSS JOIN json_each(o.details, '$.usage') used;
 
 CREATE VIEW tool_results AS
 SELECT

@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from chatledger.api.drafts import DraftStore
     from chatledger.api.ledger import Ledger
-    from chatledger.model.content import Attachment, Response, Section, ToolCall, ToolResult
+    from chatledger.model.content import (
+        Attachment,
+        FileChange,
+        Git,
+        Response,
+        Section,
+        ToolCall,
+        ToolResult,
+        Usage,
+    )
     from chatledger.model.conversation import Conversation, Summary, Turn
     from chatledger.model.errors import LedgerError
     from chatledger.model.search import Hit
@@ -19,6 +28,8 @@ __all__ = [
     "Attachment",
     "Conversation",
     "DraftStore",
+    "FileChange",
+    "Git",
     "Hit",
     "Ledger",
     "LedgerError",
@@ -28,6 +39,7 @@ __all__ = [
     "ToolCall",
     "ToolResult",
     "Turn",
+    "Usage",
 ]
 _HOMES = (
     "model.errors",

@@ -16,6 +16,7 @@ from chatledger.model.observation import NewTurn
 from chatledger.model.record import Count, Name, checked, made
 from chatledger.model.reports import Appended, ExportFormat, Removal
 from chatledger.model.search import Hit, Search
+from chatledger.sources.json.fields import as_workspace
 
 
 class Ledger:
@@ -32,12 +33,14 @@ class Ledger:
         store_attachments: bool = False,
         store_tool_output: bool = True,
         mask_secrets: bool = True,
+        store_fingerprints: bool = True,
     ) -> None:
         self._handle = shared(LedgerWithUpkeep, path or default_path())
         self._privacy = Privacy(
             store_attachments=store_attachments,
             store_tool_output=store_tool_output,
             mask_secrets=mask_secrets,
+            store_fingerprints=store_fingerprints,
         )
 
     @property
@@ -56,9 +59,11 @@ class Ledger:
         """Stores a turn after the session's latest, and returns once it is durable.
 
         With a `turn_id`, sending it again updates it or is a duplicate. `fields` are the others of
-        `chatledger/appendTurn` in snake case, such as `model`, `tool_calls` and `replaces_turn_id`.
+        `chatledger/appendTurn` in snake case, such as `model`, `usage`, `workspace` and `messages`.
         """
         turn_id = os.urandom(12).hex() if turn_id is None else turn_id
+        if isinstance(folder := fields.get("workspace"), str | os.PathLike):
+            fields["workspace"] = as_workspace(Path(folder).expanduser().absolute().as_posix())
         turn = made(
             NewTurn,
             session_id=session_id,
@@ -90,13 +95,19 @@ class Ledger:
         with self._handle as ledger:
             return ledger.search(wanted)
 
-    def export(self, ids: str | Sequence[str] | None = None, format: ExportFormat = "json") -> str:
+    def export(
+        self,
+        ids: str | Sequence[str] | None = None,
+        format: ExportFormat = "json",
+        *,
+        details: bool = False,
+    ) -> str:
         """One, many or all conversations, as Markdown or as JSON that `chatledger import` reads."""
         if format not in ("json", "markdown"):
             raise InvalidInputError('The format is "json" or "markdown"')
         names = checked([ids] if isinstance(ids, str) else ids, list[Name] | None)
         with self._handle as ledger:
-            return "".join(ledger.export(ledger.select(names), format))
+            return "".join(ledger.export(ledger.select(names), format, details))
 
     def delete(self, id: str, turn_id: str | None = None) -> Removal:
         """Removes a conversation, or one turn of it, for good."""

@@ -20,6 +20,12 @@ from chatledger.export import escape
 from chatledger.ledger import LedgerService
 from chatledger.model.reports import ExportFormat
 
+_DETAILS = click.option(
+    "--details",
+    is_flag=True,
+    help="In Markdown, add witnesses, request options and prompt sections.",
+)
+
 
 @click.command("list", epilog=examples("list --limit 10"))
 @click.option("--limit", type=click.IntRange(1, 2**53), help="Show only this many.")
@@ -42,8 +48,9 @@ def list_conversations(limit: int | None, as_data: bool) -> None:
 
 @click.command(epilog=examples("show 1e27"))
 @click.argument("id")
+@_DETAILS
 @json_option
-def show(id: str, as_data: bool) -> None:
+def show(id: str, details: bool, as_data: bool) -> None:
     """Print a conversation, with its superseded turns.
 
     ID is an id from `list`, its first four or more characters, or a session id.
@@ -52,7 +59,7 @@ def show(id: str, as_data: bool) -> None:
         if as_data:
             print_json(ledger.conversation(id))
         else:
-            sys.stdout.writelines(ledger.export(ledger.select([id]), "markdown"))
+            sys.stdout.writelines(ledger.export(ledger.select([id]), "markdown", details))
 
 
 @click.command(
@@ -70,8 +77,14 @@ def show(id: str, as_data: bool) -> None:
     help="Write to this file, or one file each into this folder.",
 )
 @click.option("--force", is_flag=True, help="Overwrite files that exist.")
+@_DETAILS
 def export(
-    ids: tuple[str, ...], everything: bool, format: ExportFormat, output: Path | None, force: bool
+    ids: tuple[str, ...],
+    everything: bool,
+    format: ExportFormat,
+    output: Path | None,
+    force: bool,
+    details: bool,
 ) -> None:
     """Write conversations as Markdown, or as JSON that `import` reads back."""
     if everything == bool(ids):
@@ -79,9 +92,9 @@ def export(
     with LedgerService(create=False) as ledger:
         chosen = ledger.select(None if everything else ids)
         if output is None:
-            sys.stdout.writelines(ledger.export(chosen, format))
+            sys.stdout.writelines(ledger.export(chosen, format, details))
         else:
-            ledger.export_to(output, chosen, format, force)
+            ledger.export_to(output, chosen, format, force, details)
             click.echo(f"Exported {count(len(chosen), 'conversation')} to {output}", err=True)
 
 

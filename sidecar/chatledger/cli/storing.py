@@ -37,14 +37,16 @@ def with_privacy(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--attachments", is_flag=True, help="Store file content too.")
     @click.option("--no-tool-output", is_flag=True, help="Store no tool's arguments or results.")
     @click.option("--keep-secrets", is_flag=True, help="Do not mask keys and tokens.")
+    @click.option("--no-fingerprints", is_flag=True, help="Store no hashes of added lines.")
     @wraps(command)
-    def run(attachments: bool, no_tool_output: bool, keep_secrets: bool, **rest: object) -> None:
+    def run(**options: object) -> None:
         privacy = Privacy(
-            store_attachments=attachments,
-            store_tool_output=not no_tool_output,
-            mask_secrets=not keep_secrets,
+            store_attachments=bool(options.pop("attachments")),
+            store_tool_output=not options.pop("no_tool_output"),
+            mask_secrets=not options.pop("keep_secrets"),
+            store_fingerprints=not options.pop("no_fingerprints"),
         )
-        command(privacy=privacy, **rest)
+        command(privacy=privacy, **options)
 
     return run
 

@@ -230,7 +230,9 @@ class LedgerService:
             return self.conversations()
         return list(dict.fromkeys(self._database.read(queries.summary, name) for name in names))
 
-    def export(self, conversations: Sequence[Summary], format: ExportFormat) -> Iterator[str]:
+    def export(
+        self, conversations: Sequence[Summary], format: ExportFormat, details: bool = False
+    ) -> Iterator[str]:
         exported = (
             Exported(
                 replace(summary, source_gone=False),
@@ -240,20 +242,27 @@ class LedgerService:
             )
             for summary in conversations
         )
-        return (as_json.write if format == "json" else as_markdown.write)(exported)
+        return as_json.write(exported) if format == "json" else as_markdown.write(exported, details)
 
     def export_to(
-        self, target: Path, conversations: Sequence[Summary], format: ExportFormat, overwrite: bool
+        self,
+        target: Path,
+        conversations: Sequence[Summary],
+        format: ExportFormat,
+        overwrite: bool,
+        details: bool = False,
     ) -> None:
         """Writes one file, or into a folder one per conversation. Checks all names before writing."""
         if not os.path.isdir(target):  # noqa: PTH112 - Path raises for a name that is too long.
-            file.write(self._output_path(target), self.export(conversations, format), overwrite)
+            file.write(
+                self._output_path(target), self.export(conversations, format, details), overwrite
+            )
             return
         paths = {target / file.name_for(about, format): about for about in conversations}
         for path in paths:
             file.check(path, overwrite)
         for path, about in paths.items():
-            file.write(path, self.export([about], format), overwrite)
+            file.write(path, self.export([about], format, details), overwrite)
 
     def _output_path(self, target: Path) -> Path:
         """Refuses a path for output that is one of the ledger's own files."""

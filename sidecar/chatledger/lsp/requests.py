@@ -204,9 +204,9 @@ def export(call: Call, params: p.ExportParams) -> p.ExportResult:
     ledger = call.window.ledger()
     chosen = ledger.select(None if params.all else params.ids)
     if params.path is None:
-        text = "".join(ledger.export(chosen, params.format))
+        text = "".join(ledger.export(chosen, params.format, params.details))
         return p.ExportResult(conversations=len(chosen), text=text)
-    ledger.export_to(Path(params.path), chosen, params.format, params.overwrite)
+    ledger.export_to(Path(params.path), chosen, params.format, params.overwrite, params.details)
     return p.ExportResult(conversations=len(chosen))
 
 

@@ -108,6 +108,7 @@ def stricter(period: Period, other: Period) -> Period:
     privacy = Privacy(
         store_attachments=one.store_attachments and two.store_attachments,
         store_tool_output=one.store_tool_output and two.store_tool_output,
+        store_fingerprints=one.store_fingerprints and two.store_fingerprints,
         mask_secrets=one.mask_secrets or two.mask_secrets,
     )
     return replace(period, privacy=privacy, excluded=(*period.excluded, *other.excluded))

@@ -17,7 +17,7 @@ from chatledger.rules.privacy import policy
 from chatledger.rules.programs import verbatim
 
 _FORM = "postgresql://USER@HOST:PORT/DATABASE"
-_NO_FILES = Privacy(mask_secrets=False)
+_NO_FILES = Privacy(mask_secrets=False, store_fingerprints=False)
 
 
 def target(url: str, ca_file: str | None = None) -> Target:

@@ -45,4 +45,6 @@ def _read(file: OpenFile, reading: Reading) -> None:
         session.read_document(document, reading)
 
 
-SOURCE = Source(id=session.SOURCE, name="VS Code", signature=_signature, read=_read)
+SOURCE = Source(
+    id=session.SOURCE, name="VS Code", signature=_signature, read=_read, version=session.VERSION
+)

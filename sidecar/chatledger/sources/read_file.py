@@ -1,19 +1,17 @@
 """Finds chat files, works out their encoding and format, and hands each to its reader."""
 
 import codecs
-import io
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import Chat, Note
-from chatledger.sources import documents, registry, worktrees
+from chatledger.sources import documents, registry, streams, worktrees
 from chatledger.sources.agents import copilot_titles
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import as_workspace, path_of, text
@@ -69,7 +67,7 @@ def read(found: Found, resume: object = None, growing: bool = False) -> Reading 
             raise OSError(0, "it is not a regular file")
         with path.open("rb") as raw, reading.contained():
             saved_at = os.fstat(raw.fileno()).st_mtime_ns // 1_000_000
-            stream = _as_utf8(raw)
+            stream = streams.as_utf8(raw)
             head = stream.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
             stream.seek(0)
             source = registry.detect(head, path)
@@ -115,21 +113,6 @@ def working_folder(path: str, key: str) -> str | None:
             if found := pattern.search(head):
                 return as_workspace(decoding.decode(found[1]))
     return None
-
-
-def _as_utf8(raw: BinaryIO) -> BinaryIO:
-    """Windows tools save text as UTF-16, with a byte order mark or without."""
-    start = raw.read(4)
-    raw.seek(0)
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif found := re.fullmatch(rb"(?:[^\x00]\x00){2}|(\x00[^\x00]){2}", start):
-        encoding = "utf-16-be" if found[1] else "utf-16-le"
-    else:
-        return raw
-    if os.fstat(raw.fileno()).st_size > decoding.MAX_RECORD_BYTES:
-        raise InvalidInputError(f"this UTF-16 file {decoding.TOO_LARGE}")
-    return io.BytesIO(raw.read().decode(encoding, "replace").encode())
 
 
 def _workspace_of(file: Path) -> str | None:

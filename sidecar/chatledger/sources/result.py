@@ -24,6 +24,8 @@ class Reading:
     """How many records of a kind that we do not know were passed over."""
     is_chat: bool = False
     """The file held a chat, and not merely a title."""
+    not_a_chat: str | None = None
+    """The key of the file's session, if that is a program's own helper and no chat."""
     resumed: bool = False
     """Only the end of the file was read."""
     resume: Any = None

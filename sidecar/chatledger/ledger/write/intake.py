@@ -17,7 +17,7 @@ from chatledger.rules.identity import identity
 from chatledger.rules.privacy import policy as privacy_rules
 from chatledger.rules.privacy import request_options
 from chatledger.rules.programs import verbatim
-from chatledger.rules.replay import payload
+from chatledger.rules.replay import messages, payload
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.read import queries, turns
 from chatledger.store.removal import tombstones
@@ -83,7 +83,8 @@ def _pieces(chat: PackedChat) -> Iterator[PackedChat]:
 
 def prepare_append(new: NewTurn, origin: Origin) -> Callable[[Connection], Appended]:
     """Validates and masks the turn now. Returns a function to run inside the write transaction."""
-    privacy, workspace = verbatim.privacy_for(origin.source, origin.privacy), origin.workspace
+    new, workspace = messages.spelt_out(new), new.workspace or origin.workspace
+    privacy = verbatim.privacy_for(origin.source, origin.privacy)
     if new.replaces_turn_id and new.parent_turn_id is not UNSET:
         raise InvalidInputError("Give `parentTurnId` or `replacesTurnId`, not both")
     if new.turn_id in (new.parent_turn_id, new.replaces_turn_id):
@@ -144,12 +145,12 @@ def _content(new: NewTurn) -> Content:
 
 
 def _with_hash(content: Content) -> Content:
-    messages = None if content.replay_payload_hash else payload.rebuild(content.sections)
-    if messages is None:
+    sent = None if content.replay_payload_hash else payload.rebuild(content.sections)
+    if sent is None:
         return content
     version = content.replay_payload_version or 1
     return replace(
-        content, replay_payload_hash=payload.digest(messages), replay_payload_version=version
+        content, replay_payload_hash=payload.digest(sent), replay_payload_version=version
     )
 
 

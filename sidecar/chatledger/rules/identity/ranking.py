@@ -31,7 +31,7 @@ def log_revision(reader_version: int, events: int) -> int:
 
 
 def reader_version(witness: Witness, revision: int) -> int:
-    return 1 + revision // _EVENTS if witness == "agent-log" else 1
+    return 1 + revision // _EVENTS if witness != "extension" else 1
 
 
 def witnesses(ranked: Sequence[Witness]) -> tuple[Witness, ...]:

@@ -1,4 +1,4 @@
-"""What of a turn may be written. Applying these rules a second time changes nothing."""
+"""Decides which parts of a turn may be stored. Applying these rules a second time changes nothing."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -7,14 +7,29 @@ import msgspec
 from msgspec.structs import replace
 
 from chatledger.model.consent import Privacy
-from chatledger.model.content import Attachment, Content, Response, Section, ToolCall, Withheld
+from chatledger.model.content import (
+    Attachment,
+    Content,
+    FileChange,
+    Response,
+    Section,
+    ToolCall,
+    Withheld,
+    failed,
+)
 from chatledger.model.record import Record
-from chatledger.rules.privacy import rendered_prompt, request_options, secrets, tool_calls
+from chatledger.rules.privacy import (
+    fingerprints,
+    rendered_prompt,
+    request_options,
+    secrets,
+    tool_calls,
+)
 
 T = TypeVar("T")
 
 _MASKING = Privacy()
-_TELLING = 12
+_SHORTEST_REPEAT = 12
 """A shorter text, such as "ok", can stand in a section by chance."""
 
 
@@ -30,13 +45,13 @@ def apply(given: Content, privacy: Privacy) -> Content:
         given,
         request_options=request_options.allowed(given.request_options)[0],
         tool_calls=tuple(_tool_call(call, privacy) for call in given.tool_calls),
+        responses=tuple(_response(response, privacy) for response in given.responses),
     )
     if not privacy.store_attachments:
         content = replace(
             content,
             sections=tuple(_section(section, content) for section in content.sections),
             attachments=tuple(map(_attachment, content.attachments)),
-            responses=tuple(map(_response, content.responses)),
         )
     if any(section.holds == "text" for section in content.sections):
         gone = [
@@ -45,7 +60,8 @@ def apply(given: Content, privacy: Privacy) -> Content:
             if old and not new
         ]
         content = replace(
-            content, sections=tuple(_echo(s, gone, content, privacy) for s in content.sections)
+            content,
+            sections=tuple(_withhold_repeats(s, gone, content, privacy) for s in content.sections),
         )
     return masked(content, privacy)
 
@@ -59,6 +75,8 @@ def inferred(stored: Sequence[Content]) -> Privacy:
         return not was_withheld and any(apply(content, off) != content for content in stored)
 
     anything = Privacy(store_attachments=True, mask_secrets=False)
+    # Rules that add to a turn, such as the one for fingerprints, must not count as a difference.
+    stored = [apply(content, anything) for content in stored]
     return Privacy(
         store_attachments=was_on(b"file-content", replace(anything, store_attachments=False)),
         store_tool_output=was_on(b"tool-output", replace(anything, store_tool_output=False)),
@@ -71,7 +89,9 @@ def _payloads(content: Content) -> list[str | None]:
     return [*results, *(attachment.content for attachment in content.attachments)]
 
 
-def _echo(section: Section, gone: list[str], content: Content, privacy: Privacy) -> Section:
+def _withhold_repeats(
+    section: Section, gone: list[str], content: Content, privacy: Privacy
+) -> Section:
     """Withholds a section that repeats a tool result or an attachment that was withheld."""
     texts = [text for text in (section.original_text, section.edited_text) if text]
     assembled = [text for text in texts if text not in (content.prompt, content.edited_prompt)]
@@ -80,7 +100,9 @@ def _echo(section: Section, gone: list[str], content: Content, privacy: Privacy)
     if not privacy.store_tool_output and "tool" in (section.kind, section.role):
         why = Withheld(reason="tool-output", size=len(texts[0]))
     elif any(
-        g == text or (len(g) >= _TELLING and g.strip() in text) for g in gone for text in assembled
+        g == text or (len(g) >= _SHORTEST_REPEAT and g.strip() in text)
+        for g in gone
+        for text in assembled
     ):
         why = _file(texts[0])
     else:
@@ -113,10 +135,19 @@ def _file(text: str) -> Withheld:
 
 
 def _tool_call(call: ToolCall, privacy: Privacy) -> ToolCall:
-    call = replace(call, files=tool_calls.files_named(call))
-    if not privacy.store_attachments and tool_calls.touches_files(call):
-        call = tool_calls.as_reference(call)
+    wanted = privacy.store_fingerprints and not (call.denied or failed(call))
+    changes = tuple(_with_fingerprints(change, wanted) for change in call.changes)
+    call = replace(call, files=tool_calls.files_named(call), changes=changes)
+    if not privacy.store_attachments:
+        call = tool_calls.without_file_content(call)
     return call if privacy.store_tool_output else tool_calls.without_payloads(call)
+
+
+def _with_fingerprints(change: FileChange, wanted: bool) -> FileChange:
+    if wanted and change.diff and not change.fingerprints:
+        added = (line[1:] for line in change.diff.split("\n") if line.startswith("+"))
+        return replace(change, fingerprints=fingerprints.of_lines(change.file, added))
+    return change if wanted else replace(change, fingerprints=None)
 
 
 def _section(section: Section, content: Content) -> Section:
@@ -143,7 +174,14 @@ def _attachment(attachment: Attachment) -> Attachment:
     return replace(attachment, content=None, withheld=_file(attachment.content))
 
 
-def _response(response: Response) -> Response:
-    if response.kind != "edit" or response.text is None:
+def _response(response: Response, privacy: Privacy) -> Response:
+    if not privacy.store_fingerprints:
+        response = replace(response, fingerprints=None)
+    if response.kind != "edit" or (edit := response.text) is None:
         return response
-    return replace(response, text=None, withheld=_file(response.text))
+    if privacy.store_fingerprints and response.file and not response.fingerprints:
+        added = fingerprints.of_lines(response.file, [edit])
+        response = replace(response, fingerprints=added)
+    if privacy.store_attachments:
+        return response
+    return replace(response, text=None, withheld=_file(edit))

@@ -1,36 +1,36 @@
-"""A shell command that writes a file may hold the content in its own text."""
+"""Tells whether a shell command may write a file, and so may hold file content in its own text."""
 
 import re
 
-_HARMLESS_REDIRECT = re.compile(
+HARMLESS_REDIRECT = re.compile(
     r"\d?>&\d|[\d&]?>>? ?(?:/dev/null|\$null|nul)(?![^\s;&|)])", re.IGNORECASE
 )
 _SENDS_TEXT_ON = re.compile(r""">|<<|<\(|\n|@['"]|^['"]|/dev/stdin|writeall""")
-_WRITERS = frozenset(
+WRITERS = frozenset(
     """
     ac add-content apply apply_patch applypatch base64 crontab dd ed ex new-item ni out-file patch sc
     sd set-content sponge tee tee-object vi vim xxd
     """.split()  # noqa: SIM905
 )
-_PRINTERS = frozenset({"echo", "printf", "write-output", "write-host"})
-_EDITORS = frozenset({"sed", "gsed", "perl", "awk", "gawk", "ruby", "yq"})
-_IN_PLACE = re.compile(r"-[a-z0-9]{0,4}i|--in-?place")
-_INTERPRETER = re.compile(
+PRINTERS = frozenset({"echo", "printf", "write-output", "write-host"})
+EDITORS = frozenset({"sed", "gsed", "perl", "awk", "gawk", "ruby", "yq"})
+IN_PLACE = re.compile(r"-[a-z0-9]{0,4}i|--in-?place")
+INTERPRETER = re.compile(
     r"(?:python[\d.]*|py|node|deno|bun|perl|ruby|php|lua|pwsh|powershell)(?:\.exe)?"
 )
-_INLINE_CODE = re.compile(r"-[a-z]{0,2}[cepr](?![a-z])|-{0,2}eval$|-\w{0,7}command")
+INLINE_CODE = re.compile(r"-[a-z]{0,2}[cepr](?![a-z])|-{0,2}eval$|-\w{0,7}command")
 
 
 def _may_write(command: str) -> bool:
-    command = _HARMLESS_REDIRECT.sub("", command).lower()
+    command = HARMLESS_REDIRECT.sub("", command).lower()
     words = re.findall(r"""[^\s;&|()'"]+""", command)
     names = {word.rpartition("/")[2] for word in words}
     return bool(
         _SENDS_TEXT_ON.search(command)
-        or names & _WRITERS
-        or (names & _PRINTERS and "|" in command.replace("||", ""))
-        or (names & _EDITORS and any(map(_IN_PLACE.match, words)))
-        or (any(map(_INTERPRETER.fullmatch, names)) and any(map(_INLINE_CODE.match, words)))
+        or names & WRITERS
+        or (names & PRINTERS and "|" in command.replace("||", ""))
+        or (names & EDITORS and any(map(IN_PLACE.match, words)))
+        or (any(map(INTERPRETER.fullmatch, names)) and any(map(INLINE_CODE.match, words)))
     )
 
 

@@ -1,4 +1,7 @@
-"""Tells the tool calls that carry file content from the rest, and cuts them to a reference."""
+"""Takes file content out of a tool call.
+
+A built-in tool's action says what is kept. Any other tool is judged by its name and arguments.
+"""
 
 import json
 import re
@@ -10,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from chatledger.model.content import ToolCall, ToolResult, Withheld
-from chatledger.rules.privacy import shell_commands
+from chatledger.rules.privacy import command_bodies, shell_commands
 
 _FILE_WORDS = frozenset(
     """
@@ -27,6 +30,7 @@ _PATH_WORDS = frozenset(
 _FILE_INSIDE_A_WORD = re.compile(r"(?<!pro)file|pathname", re.IGNORECASE)
 _COMMAND_KEYS = ("command", "cmd", "commandLine")
 _RANGE_KEYS = frozenset({"startLine", "endLine", "start_line", "end_line", "offset", "limit"})
+_PATTERN_KEYS = frozenset({"pattern", "query", "glob", "include", "includePattern"})
 _PATH = re.compile(
     r"""(?!https?:|mailto:)(?:
       (?:[a-z][\w+.-]*://|file:|untitled:|[A-Za-z]:[\\/]|\\\\|~/|\.{0,2}/[\w.@-]).*
@@ -80,7 +84,9 @@ def files_named(call: ToolCall) -> tuple[str, ...]:
         and "\n" not in value
         and _names_a_path(key)
     )
-    return tuple(dict.fromkeys([*call.files, *named]))
+    if call.action in ("plan", "delegate", "other"):
+        return call.files
+    return tuple(dict.fromkeys([*call.files, *named, *(change.file for change in call.changes)]))
 
 
 def touches_files(call: ToolCall) -> bool:
@@ -98,12 +104,30 @@ def touches_files(call: ToolCall) -> bool:
     )
 
 
-def as_reference(call: ToolCall) -> ToolCall:
-    """The call with its file names, line ranges and harmless command, and nothing else."""
+def without_file_content(call: ToolCall) -> ToolCall:
+    call = replace(call, changes=tuple(replace(change, diff=None) for change in call.changes))
+    if call.action in ("plan", "delegate") or (
+        call.action in (None, "web") and not touches_files(call)
+    ):
+        return call
+    subject = call.subject if call.action in ("search", "other") else None
+    if call.action == "run" and call.subject:
+        subject = command_bodies.without_bodies(call.subject)
+    return _as_reference(replace(call, subject=subject))
+
+
+def _as_reference(call: ToolCall) -> ToolCall:
+    """Keeps of the arguments only file names, line ranges, a pattern and a command."""
     arguments = _decode(call.arguments)
-    kept = {}
-    for key, value in arguments.items() if isinstance(arguments, dict) else ():
-        if key in _COMMAND_KEYS and isinstance(value, str | list):
+    kept: dict[str, Any] = {}
+    for key, value in (
+        arguments.items() if isinstance(arguments, dict) and call.action != "other" else ()
+    ):
+        if key in _COMMAND_KEYS and call.action == "run":
+            kept[key] = call.subject
+        elif key in _PATTERN_KEYS and call.action == "search" and isinstance(value, str):
+            kept[key] = value
+        elif key in _COMMAND_KEYS and call.action is None and isinstance(value, str | list):
             words = [value] if isinstance(value, str) else map(str, value)
             kept[key] = shell_commands.without_content(" ".join(words))
         elif (key in _RANGE_KEYS and isinstance(value, int)) or (
@@ -125,7 +149,9 @@ def without_payloads(call: ToolCall) -> ToolCall:
     why = Withheld(reason="tool-output")
     if call.arguments is not None:
         call = replace(call, arguments=None, withheld=replace(why, size=len(call.arguments)))
-    return replace(call, label=None, result=_without_text(call.result, why))
+    changes = tuple(replace(change, diff=None, fingerprints=None) for change in call.changes)
+    result = _without_text(call.result, why)
+    return replace(call, subject=None, label=None, changes=changes, result=result)
 
 
 def _without_text(result: ToolResult | None, why: Withheld) -> ToolResult | None:

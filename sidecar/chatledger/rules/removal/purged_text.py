@@ -36,7 +36,7 @@ def strings(content: object) -> Iterator[str]:
     while waiting:
         value = waiting.pop()
         if isinstance(value, dict):
-            fixed = ("kind", "role", "holds", "state", "withheld")
+            fixed = ("kind", "role", "holds", "state", "withheld", "action", "fingerprints")
             waiting += (item for name, item in value.items() if name not in fixed)
         elif isinstance(value, list):
             waiting += value

@@ -75,7 +75,11 @@ def columns(turn: Content) -> dict[str, str]:
         "prompt": [turn.prompt, turn.edited_prompt, *(s.edited_text for s in turn.sections)],
         "answer": [*(r.text for r in said if r.kind != "edit"), turn.error],
         "tool": [
-            *(t for c in calls for t in (c.result.text if c.result else "", c.arguments, c.label)),
+            *(
+                t
+                for c in calls
+                for t in (c.result.text if c.result else "", c.arguments, c.subject, c.label)
+            ),
             *(r.text for r in said if r.kind == "edit"),
             *(a.content for a in turn.attachments if a.kind != "image"),
             *files,

@@ -5,15 +5,41 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from chatledger.model.content import Attachment, Response, Section
+from chatledger.model.content import Attachment, Git, Response, Section, Usage
 from chatledger.model.observation import Note
-from chatledger.sources.event_log import Log, Reader, TurnBuilder
+from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json.fields import Object, at, iso_time, number, objects, text
 from chatledger.sources.source import Home, Source, holding
+from chatledger.sources.steps import changes, tools
+from chatledger.sources.steps.tools import Tool
+from chatledger.sources.turn_builder import TurnBuilder
 
 HOME = Home("COPILOT_HOME", ".copilot", {"session-state": "*/events.jsonl"})
 _TITLE_FILE = "workspace.yaml"
 
+
+def _edit(arguments: Any) -> Any:
+    path = text(arguments, "path")
+    if text(arguments, "file_text") is not None:
+        return changes.written(path, text(arguments, "file_text"))
+    return changes.replaced(path, [(text(arguments, "old_str"), text(arguments, "new_str"))])
+
+
+_TOOLS = tools.listed(
+    read="view show_file",
+    search="glob:pattern grep:pattern rg:pattern lsp:operation",
+    run="bash:command local_shell:command powershell:command",
+    delegate="list_agents read_agent:agent_id task:description,prompt write_agent:message",
+    plan="ask_user:question exit_plan_mode:summary report_intent:intent task_complete:summary"
+    " update_todo:todos",
+    web="web_fetch:url web_search:query",
+    other="""read_bash:shellId read_powershell:shellId skill:skill sql:description stop_bash:shellId
+             stop_powershell:shellId write_bash:shellId write_powershell:shellId""",
+) | {
+    "apply_patch": Tool("edit", changes=changes.of_patch),
+    **dict.fromkeys(("create", "edit", "insert", "str_replace"), Tool("edit", changes=_edit)),
+}
+_EXIT_CODE = re.compile(r"exit code (-?\d{1,9})>\s*\Z")
 # An event's kind starts with its family. These are the families that Copilot's SDK declares.
 _KNOWN_FAMILIES = frozenset(
     """
@@ -31,6 +57,9 @@ def feed(log: Log, event: Object) -> bool:
     kind, data = text(event, "type") or "", event.get("data")
     if kind == "tool.execution_complete":
         _result(log, data)
+    elif kind == "external_tool.requested":  # Only now does the log say that an extension owns it.
+        call_id = text(data, "toolCallId")
+        log.turn_of(call_id).amend(call_id, action=None, subject=None, changes=())
     elif text(event, "agentId") or text(data, "parentToolCallId"):
         _subagent(log, kind, event)
     elif kind.startswith("session."):
@@ -42,7 +71,7 @@ def feed(log: Log, event: Object) -> bool:
     elif kind == "tool.user_requested":
         _shell_command(log, event)
     elif kind == "skill.invoked" and text(data, "content"):
-        _add_context(log, f"skill-{text(data, 'name')}", text(data, "content"))
+        _current(log).add_context(f"skill-{text(data, 'name')}", text(data, "content"))
     elif kind == "system.message":
         _system_prompt(log, data)
     elif kind == "assistant.message":
@@ -51,6 +80,10 @@ def feed(log: Log, event: Object) -> bool:
         _call(log, log.turn, data)
     elif kind == "abort":
         log.turn.state = "cancelled"
+    if kind in ("assistant.message", "tool.execution_complete", "abort") and not event.get(
+        "agentId"
+    ):
+        log.turn.active_at = iso_time(event.get("timestamp"))
     return kind in ("user.message", "abort") or kind.partition(".")[0] in _KNOWN_FAMILIES
 
 
@@ -61,6 +94,17 @@ def _session(log: Log, kind: str, data: Any) -> None:
             log.session_id = log.session_id or text(data, "sessionId")
             log.folder = log.folder or text(data, "context", "cwd")
             log.options["model"] = text(data, "selectedModel") or log.options.get("model")
+            log.git = _git(at(data, "context"))
+        case "session.context_changed":
+            log.git = _git(data)
+        case "session.usage_record":
+            _count_usage(log, turn, at(data, "usage"))
+        case "session.compaction_start":
+            log.notes["usage records before"] = log.notes.get("usage records")
+        case "session.compaction_complete":
+            turn.add_context("Summary of earlier turns", text(data, "summaryContent"))
+            if log.notes.get("usage records before") == log.notes.get("usage records"):
+                _use(turn, at(data, "compactionTokensUsed"))
         case "session.model_change":
             log.options["model"] = text(data, "newModel")
             log.options["reasoningEffort"] = text(data, "reasoningEffort")
@@ -78,19 +122,53 @@ def _session(log: Log, kind: str, data: Any) -> None:
             turn.state, turn.error = "failed", text(data, "message")
 
 
+def _git(context: Any) -> Git:
+    branch, commit, repository = (
+        text(context, key) for key in ("branch", "headCommit", "repository")
+    )
+    return Git(branch=branch, commit=commit, repository=repository)
+
+
+def _count_usage(log: Log, turn: TurnBuilder, used: Any) -> None:
+    log.notes["usage records"] = log.notes.get("usage records", 0) + 1
+    _use(turn, used)
+
+
+def _use(turn: TurnBuilder, used: Any) -> None:
+    read, written = number(used, "cacheReadTokens"), number(used, "cacheWriteTokens")
+    given, cost = number(used, "inputTokens"), at(used, "cost")
+    nano_credits = at(used, "copilotUsage", "totalNanoAiu")
+    # The cost is the model's multiplier, which is billed only for a call that the user began.
+    is_billed = text(used, "initiator") == "user" and type(cost) in (int, float) and cost >= 0
+    usage = Usage(
+        model=text(used, "model"),
+        input_tokens=given and max(0, given - (read or 0) - (written or 0)),
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        output_tokens=number(used, "outputTokens"),
+        reasoning_tokens=number(used, "reasoningTokens"),
+        credits=abs(nano_credits) / 1e9 if type(nano_credits) in (int, float) else None,
+        premium_requests=float(cost) if is_billed else None,
+    )
+    if isinstance(used, dict):
+        turn.use(object(), usage)
+
+
 def _was_typed(data: Any) -> bool:
     return text(data, "source") in (None, "", "user") and not at(data, "isAutopilotContinuation")
 
 
 def _begin(log: Log, event: Object, prompt: str) -> TurnBuilder:
-    before = log.turn
-    if before.state == "running":
-        steered = text(event, "data", "delivery") == "steering"
-        before.change().state = "done" if before.steps or steered else "cancelled"
-    turn = log.begin(text(event, "id"), prompt, iso_time(event.get("timestamp")))
-    turn.sections += log.notes.pop("early sections", [])
-    turn.former_ids += log.notes.pop("early ids", [])
+    steering = text(event, "data", "delivery") == "steering"
+    turn = log.begin(text(event, "id"), prompt, iso_time(event.get("timestamp")), steering)
+    if early := log.notes.pop("before the first prompt", None):
+        turn.sections, turn.former_ids = early.sections, early.former_ids
     return turn
+
+
+def _current(log: Log) -> TurnBuilder:
+    """What is injected before the first prompt is kept for that prompt's turn."""
+    return log.turn if log.turns else log.notes.setdefault("before the first prompt", log.turn)
 
 
 def _prompt(log: Log, event: Object) -> None:
@@ -137,22 +215,15 @@ def _injected(log: Log, event: Object) -> None:
     """Copilot itself spoke in the user's role: a skill's text, or a request to carry on."""
     data = event.get("data")
     _not_a_turn(log, event)
-    _add_context(log, text(data, "source") or "autopilot", text(data, "content"))
+    _current(log).add_context(text(data, "source") or "autopilot", text(data, "content"))
     if not log.turns:
         log.notes["opener"] = event
 
 
 def _not_a_turn(log: Log, event: Object) -> None:
     """Version 1 of this reader took every `user.message` for a prompt."""
-    ids = log.turn.former_ids if log.turns else log.notes.setdefault("early ids", [])
-    ids.extend(filter(None, [text(event, "id")]))
-
-
-def _add_context(log: Log, label: str, content: str | None) -> None:
-    sections = log.turn.sections if log.turns else log.notes.setdefault("early sections", [])
-    section = Section(kind="context", label=label, original_text=content, holds="file")
-    if content and section not in sections:
-        sections.append(section)
+    if event_id := text(event, "id"):
+        _current(log).former_ids.append((None, event_id))
 
 
 def _shell_command(log: Log, event: Object) -> None:
@@ -181,32 +252,42 @@ def _answer(log: Log, data: Any) -> None:
     turn = log.turn
     if model := text(data, "model"):
         turn.fields["model"] = model
-    _say(turn, data)
+    _say(log, turn, data)
     turn.state, turn.error = "running" if objects(data, "toolRequests") else "done", None
 
 
-def _say(turn: TurnBuilder, data: Any, parent_call_id: str | None = None) -> None:
-    about = {"model": text(data, "model"), "parent_call_id": parent_call_id}
-    turn.say(text(data, "reasoningText"), True, **about)
-    turn.say(text(data, "content"), False, **about)
+def _say(log: Log, turn: TurnBuilder, data: Any, parent_call_id: str | None = None) -> None:
+    model = text(data, "model")
+    turn.say(text(data, "reasoningText"), True, model=model, parent_call_id=parent_call_id)
+    turn.say(text(data, "content"), False, model=model, parent_call_id=parent_call_id)
+    # An older log has no usage records, and gives only the output tokens of each call.
+    if not log.notes.get("usage records") and (output := number(data, "outputTokens")) is not None:
+        model = model or (None if parent_call_id else turn.options.get("model"))
+        usage = Usage(model=model, output_tokens=output, partial=True)
+        turn.use(text(data, "apiCallId") or object(), usage)
 
 
 def _call(log: Log, turn: TurnBuilder, data: Any, **more: Any) -> None:
-    call_id = text(data, "toolCallId")
-    turn.call(call_id, text(data, "toolName"), at(data, "arguments"), **more)
-    log.notes[f"call {call_id}"] = turn
-
-
-def _turn_of(log: Log, call_id: str | None) -> TurnBuilder:
-    """A call can end, and a sub-agent can work, after the user's next prompt."""
-    turn: TurnBuilder = log.notes.get(f"call {call_id}", log.turn)
-    return turn if turn is log.turn else turn.change()
+    call_id, name = text(data, "toolCallId"), text(data, "toolName")
+    # Older logs do not name a tool's MCP server, but put it before the tool's name.
+    is_foreign = bool(at(data, "mcpServerName")) or "-" in (name or "")
+    turn.call(call_id, name, at(data, "arguments"), tools.builtin(_TOOLS, name, is_foreign), **more)
+    log.calls[call_id] = turn
 
 
 def _result(log: Log, data: Any) -> None:
-    turn = _turn_of(log, text(data, "toolCallId"))
-    said = text(data, "result", "content") or text(data, "error", "message")
-    turn.result(text(data, "toolCallId"), said, at(data, "success") is False)
+    call_id = text(data, "toolCallId")
+    turn, said = (
+        log.turn_of(call_id),
+        text(data, "result", "content") or text(data, "error", "message"),
+    )
+    turn.result(call_id, said, at(data, "success") is False)
+    if (call := turn.call_with(call_id)) and call.action == "run":
+        code, stated = at(data, "shellExecution", "exitCode"), _EXIT_CODE.search((said or "")[-80:])
+        is_code = type(code) is int and abs(code) < 2**32
+        turn.amend(call_id, exit_code=code if is_code else int(stated[1]) if stated else None)
+    if text(data, "error", "code") in ("denied", "rejected"):
+        turn.amend(call_id, denied=True)
     if at(data, "isUserRequested") and turn.state == "running":
         turn.state = "done"
 
@@ -218,12 +299,14 @@ def _subagent(log: Log, kind: str, event: Object) -> None:
     match kind:
         case "subagent.started":
             log.notes[agent] = text(data, "toolCallId")
+        case "session.usage_record":
+            _count_usage(log, log.turn_of(parent), at(data, "usage"))
         case "user.message":
             _not_a_turn(log, event)
         case "assistant.message":
-            _say(_turn_of(log, parent), data, parent)
+            _say(log, log.turn_of(parent), data, parent)
         case "tool.execution_start":
-            _call(log, _turn_of(log, parent), data, parent_call_id=parent)
+            _call(log, log.turn_of(parent), data, parent_call_id=parent)
 
 
 def _title(log: Log) -> Note | None:

@@ -2,13 +2,14 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from chatledger.model.content import ToolCall
 from chatledger.sources.agents import copilot
 from chatledger.sources.event_log import Log, Reader
-from chatledger.sources.json.fields import Object, iso_time, objects, text
+from chatledger.sources.json.fields import Object, at, iso_time, objects, text
 from chatledger.sources.source import Source
-from chatledger.sources.vscode import session
+from chatledger.sources.vscode import builtin_tools, session
 
 
 def _feed(log: Log, event: Object) -> bool:
@@ -24,12 +25,18 @@ def _feed(log: Log, event: Object) -> bool:
     # A reopened chat's history is written again, with made-up times and round ids such as "0.1".
     if kind == "assistant.turn_start" and text(data, "turnId") == "0":
         log.turn.dropped = False
+    if kind == "tool.execution_start":  # The tools are those of VS Code, not of Copilot's harness.
+        _call(log, data, text(data, "toolName"))
+        return True
     known = copilot.feed(log, event)
-    if kind == "assistant.message":
-        for request in objects(data, "toolRequests"):
-            call_id, name = text(request, "toolCallId"), text(request, "name")
-            log.turn.call(call_id, name, request.get("arguments"))
+    for request in objects(data, "toolRequests"):
+        _call(log, request, text(request, "name"))
     return known
+
+
+def _call(log: Log, call: Any, name: str | None) -> None:
+    tool = builtin_tools.named(name or "")
+    log.turn.call(text(call, "toolCallId"), name, at(call, "arguments"), tool)
 
 
 def _is_subagent_prompt(log: Log, content: str) -> bool:

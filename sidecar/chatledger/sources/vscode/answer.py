@@ -15,8 +15,8 @@ _VIEW_ONLY = frozenset(
     """
     autoModeResolution clearToPreviousToolInvocation codeblockUri command confirmation
     disabledClaudeHooks elicitationSerialized extensions externalEdit hook info mcpServersStarting
-    multiDiffData planReview prepareToolInvocation progressMessage progressTask
-    progressTaskSerialized pullRequest questionCarousel systemNotification treeData undoStop
+    multiDiffData prepareToolInvocation progressMessage progressTask
+    progressTaskSerialized pullRequest systemNotification treeData undoStop
     warning workspaceEdit
     """.split()  # noqa: SIM905
 )
@@ -78,11 +78,31 @@ def _response(part: Object, unknown: Counter[str]) -> Response | None:
                 v for v in items(part, "value") if isinstance(v, str)
             )
             return Response(kind="thinking", text=thought) if thought.strip() else None
+        case "planReview":
+            return Response(text=f"\n\n{plan}\n\n") if (plan := text(part, "content")) else None
+        case "questionCarousel":
+            asked = "\n".join(_answered(each, part) for each in objects(part, "questions"))
+            return Response(text=f"\n\n{asked}\n\n") if asked else None
         case "textEditGroup" | "notebookEditGroup":
             return Response(kind="edit", file=path_of(part.get("uri")), text=_edited_text(part))
         case kind if kind not in _VIEW_ONLY and kind != tool_calls.KIND:
             unknown["answer part"] += 1
     return None
+
+
+def _answered(question: Object, part: Object) -> str:
+    """One of the agent's questions as a list item, with what the user chose or typed."""
+    given = at(part, "data", text(question, "id") or "")
+    keys = ("selectedValue", "freeformValue")
+    chosen = [
+        given,
+        *items(given),
+        *items(given, "selectedValues"),
+        *(at(given, key) for key in keys),
+    ]
+    answer = ", ".join(each for each in chosen if isinstance(each, str))
+    asked = text(question, "message") or text(question, "title") or "Question"
+    return f"- {asked} Answer: {answer or 'none'}"
 
 
 def _edited_text(part: Any) -> str:

@@ -260,4 +260,5 @@ SOURCE = Source(
         rb'(?m)^[ \t\r\x00]*+\{\s*"(?:kind"\s*:\s*[0-3][.0]*\s*,\s*"[kvi]"\s*:|v"\s*:\s*\{|k"\s*:\s*\[)'
     ),
     read=lambda file, reading: read(file.stream, reading, file.resume),
+    version=sessions.VERSION,
 )

@@ -4,7 +4,9 @@ import re
 from collections import Counter
 from typing import Any
 
-from chatledger.model.content import Attachment, Content, Round, Section, TurnState
+from msgspec.structs import replace
+
+from chatledger.model.content import Attachment, Content, Round, Section, TurnState, Usage
 from chatledger.sources.json.fields import Object, at, items, number, objects, path_of, text
 from chatledger.sources.vscode import answer, tool_calls
 
@@ -61,8 +63,17 @@ def content_of(request: Object, has_parent: bool, unknown: Counter[str]) -> Cont
     restored_from = text(metadata, "replayParent", "sessionId")
     parent_session = restored_from or (reported_session(request) if is_copy(request) else None)
     responses, calls, images = answer.read(request, unknown)
+    prompt, sections = (
+        prompt_of(request),
+        _sections(_rendered(metadata, "renderedGlobalContext"), message, has_parent),
+    )
+    if request.get("isSystemInitiated") is True:  # The editor spoke, as with a terminal's output.
+        notice = Section(
+            kind="context", label="Added by VS Code", original_text=prompt, holds="file"
+        )
+        prompt, sections = "", (*sections, notice)
     return Content(
-        prompt=prompt_of(request),
+        prompt=prompt,
         state=state_of(request),
         error=text(request, "result", "errorDetails", "message"),
         asked_at=asked_at(request),
@@ -72,7 +83,10 @@ def content_of(request: Object, has_parent: bool, unknown: Counter[str]) -> Cont
         prompt_tokens=number(request, "promptTokens") or None,
         completion_tokens=number(request, "completionTokens") or None,
         request_options=_options(request),
-        sections=_sections(_rendered(metadata, "renderedGlobalContext"), message, has_parent),
+        usage=_usage(request),
+        duration_ms=number(request, "elapsedMs")
+        or number(request, "result", "timings", "totalElapsed"),
+        sections=sections,
         attachments=(*_attachments(request, message), *images),
         tool_calls=calls,
         responses=responses,
@@ -80,6 +94,40 @@ def content_of(request: Object, has_parent: bool, unknown: Counter[str]) -> Cont
         replay_parent_session_id=(parent_session or "")[:1024] or None,
         replay_parent_turn_id=(text(metadata, "replayParent", "turnId") or "")[:1024] or None,
     )
+
+
+def _usage(request: Object) -> tuple[Usage, ...]:
+    """`promptTokens` is that of the last model call alone, where `completionTokens` sums them all."""
+    credits = request.get("copilotCredits")
+    found = [
+        Usage(
+            model=text(totals, "model") or text(totals, "modelId"),
+            input_tokens=max(
+                0, (number(totals, "inputTokens") or 0) - (number(totals, "cachedTokens") or 0)
+            ),
+            cache_read_tokens=number(totals, "cachedTokens"),
+            output_tokens=number(totals, "outputTokens"),
+        )
+        for totals in objects(request, "modelTotals")
+    ]
+    given, said = (
+        number(request, key) or number(request, "result", "usage", key) or None
+        for key in ("promptTokens", "completionTokens")
+    )
+    if not found and (given or said or credits):
+        calls = len(items(request, "result", "metadata", "toolCallRounds"))
+        partial = bool(given and calls > 1) or not (given and said)
+        found = [
+            Usage(
+                model=text(request, "modelId"),
+                input_tokens=given,
+                output_tokens=said,
+                partial=partial,
+            )
+        ]
+    if found and isinstance(credits, int | float) and credits > 0:
+        found[0] = replace(found[0], credits=float(credits))
+    return tuple(found)
 
 
 def _round(model_call: Object) -> Round:

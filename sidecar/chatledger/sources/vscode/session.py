@@ -9,14 +9,14 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from chatledger.model.observation import Chat, Note, Observation, Session, Witness
-from chatledger.rules.identity import identity
+from chatledger.rules.identity import identity, ranking
 from chatledger.rules.replay import forks
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, at, objects, text
 from chatledger.sources.result import Reading
 from chatledger.sources.vscode import request as requests
 
-SOURCE = "vscode"
+SOURCE, VERSION = "vscode", 2
 
 _REQUEST_START = re.compile(r'\{\s*"requestId"\s*:')
 _OBJECT_START = re.compile(r"\A\{")
@@ -87,10 +87,10 @@ def observe(
         entry.key = (
             identity.turn_key(session.key, request_id)
             if request_id
-            else identity.unnamed_turn_key(session.key, parent, content.prompt)
+            else identity.unnamed_turn_key(session.key, parent, requests.prompt_of(request))
         )
         response_id = text(request, "result", "metadata", "responseId")
-        origin = identity.origin_key(response_id, content.prompt)
+        origin = identity.origin_key(response_id, requests.prompt_of(request))
         seen = Observation(
             session=session,
             turn_key=entry.key,
@@ -99,6 +99,7 @@ def observe(
             witness=witness,
             content=content,
             cut=entry.cut,
+            revision=ranking.log_revision(VERSION, 0),
             origin_key=origin,
             echoes=_echoes(session, request, origin),
         )

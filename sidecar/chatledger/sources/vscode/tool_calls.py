@@ -12,20 +12,13 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from chatledger.model.content import Attachment, ToolCall, ToolResult
+from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, at, items, objects, path_of, text
+from chatledger.sources.steps import tools
+from chatledger.sources.vscode import builtin_tools
 
 KIND = "toolInvocationSerialized"
 
-# The view's names, where dropping "copilot_", case and underscores does not give the model's.
-_MODEL_NAMES = {
-    "copilot_findFiles": "file_search",
-    "copilot_findTextInFiles": "grep_search",
-    "copilot_insertEdit": "insert_edit_into_file",
-    "copilot_listDirectory": "list_dir",
-    "copilot_multiReplaceString": "multi_replace_string_in_file",
-    "copilot_replaceString": "replace_string_in_file",
-    "copilot_searchCodebase": "semantic_search",
-}
 _LINK = re.compile(r"\]\(([^()\s]+)\)")
 _BARE_LINK = re.compile(r"\[\]\(([^()\s]+)\)")
 
@@ -53,7 +46,7 @@ def join(parts: list[Object], metadata: Any) -> Calls:
     ]
     unpaired = dict(enumerate(made))
     paired: dict[int, ToolCall] = {}
-    ids, names = [call.id for call in made], [_plain(call.name) for call in made]
+    ids, names = [call.id for call in made], [builtin_tools.plain_name(call.name) for call in made]
     for of_part, keys in ((_call_id, ids), (_tool, names)):
         waiting = defaultdict(list)
         for n in reversed(unpaired):
@@ -61,11 +54,32 @@ def join(parts: list[Object], metadata: Any) -> Calls:
         for index, part in shown.items():
             if index not in paired and (key := of_part(part)) and waiting[key]:
                 paired[index] = unpaired.pop(waiting[key].pop())
-    return Calls(
-        {index: _from_part(part, paired.get(index)) for index, part in shown.items()},
-        [replace(call, hidden=True) for call in unpaired.values()],
-        images,
-    )
+    calls, delegation = {}, None
+    for index, part in shown.items():
+        call = _described(_from_part(part, paired.get(index)), part)
+        # Older files do not say which sub-agent made a call, so it is taken for the latest.
+        parent = text(part, "subAgentInvocationId") or (
+            delegation if part.get("fromSubAgent") else None
+        )
+        calls[index] = replace(call, parent_call_id=parent if parent != call.id else None)
+        delegation = call.id if call.action == "delegate" else delegation
+    hidden = [_described(replace(call, hidden=True), {}) for call in unpaired.values()]
+    return Calls(calls, hidden, images)
+
+
+def _described(call: ToolCall, part: Object) -> ToolCall:
+    """Adds the action. Where the file has no arguments, the view's label still quotes a pattern."""
+    is_foreign = text(part, "source", "type") == "mcp"
+    tool = None if is_foreign else builtin_tools.named(call.name, text(part, "toolId") or "")
+    call = tools.described(call, tool, decoding.embedded_text(call.arguments))
+    if (
+        call.action == "search"
+        and not call.subject
+        and (quoted := re.search("`(.+?)`", call.label or ""))
+    ):
+        call = replace(call, subject=quoted[1])
+    code = at(part, "toolSpecificData", "terminalCommandState", "exitCode")
+    return replace(call, exit_code=code) if type(code) is int and abs(code) < 2**32 else call
 
 
 def plain_id(call_id: str | None) -> str | None:
@@ -81,12 +95,7 @@ def _tool(part: Object) -> str | None:
     """A subagent's calls are in none of this turn's rounds."""
     if part.get("fromSubAgent") or part.get("subAgentInvocationId"):
         return None
-    tool = text(part, "toolId") or ""
-    return _plain(_MODEL_NAMES.get(tool, tool.removeprefix("copilot_")))
-
-
-def _plain(name: str) -> str:
-    return name.replace("_", "").lower()
+    return builtin_tools.plain_name(text(part, "toolId") or "")
 
 
 def _from_round(call: Object, metadata: Any, images: list[Attachment]) -> ToolCall:
@@ -111,7 +120,7 @@ def _flatten(value: Any) -> str:
         return value
     pieces: list[str] = []
     waiting = [at(value, "node")]
-    while waiting:  # Most of a large file is these nodes, so it calls nothing of ours.
+    while waiting:  # Most of a large file is these nodes, so this loop is kept free of calls.
         if type(node := waiting.pop()) is dict:
             if (leaf := node.get("text")) and type(leaf) is str:
                 if pieces and node.get("lineBreakBefore") and pieces[-1][-1] != "\n":
