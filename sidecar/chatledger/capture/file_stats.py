@@ -55,7 +55,10 @@ def _logs(folder: str | Path) -> Stamps:
 
 
 def copilot_folder(chat_folder: str) -> Path:
-    return Path(chat_folder).parent / "GitHub.copilot-chat"
+    """VS Code spells an extension's global storage folder in lower case."""
+    storage = Path(chat_folder).parent
+    is_global = storage.name == "globalStorage"
+    return storage / ("github.copilot-chat" if is_global else "GitHub.copilot-chat")
 
 
 def transcripts(chat_folder: str) -> Stamps:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from chatledger.ledger import LedgerService, default_path, recovery
 from chatledger.lsp import protocol as p
@@ -22,8 +23,9 @@ from chatledger.model.record import Record
 from chatledger.model.reports import Appended, ImportReport, Removal, Totals
 from chatledger.model.search import Search
 from chatledger.model.upkeep import LimitChange, LimitResult, Salvage, Verdict
-from chatledger.rules import mirroring
+from chatledger.rules import consent, mirroring
 from chatledger.sources import discovery
+from chatledger.sources.json.fields import as_workspace, path_of
 
 
 class Call(NamedTuple):
@@ -99,6 +101,10 @@ def append_turn(call: Call, turn: NewTurn) -> p.AppendResult:
     """Stores a turn."""
     window = call.window
     privacy, trust, workspace = window.privacy, window.trust, window.facts.workspace
+    if turn.workspace:
+        turn = replace(turn, workspace=as_workspace(path_of(turn.workspace) or turn.workspace))
+        if consent.is_within(turn.workspace or "", window.facts.exclude_folders):
+            return p.AppendResult(persisted=False, reason="excluded")
     return _store(window, lambda ledger: ledger.append(turn, privacy, trust, workspace))
 
 

@@ -94,7 +94,7 @@ class Observation(Sighting, kw_only=True, frozen=True):
 
 
 class Note(Record, kw_only=True, frozen=True):
-    """A fact about a whole session. `rules.ranking` picks the value that holds."""
+    """A fact about a whole session. `rules.identity.ranking` picks the value that holds."""
 
     kind: Literal["title", "name", "workspace", "pin"]
     """A name is a title that the user gave here. It outranks those of the source."""
@@ -137,6 +137,8 @@ class Chat(Record, kw_only=True, frozen=True):
     workspace: Note | None = None
     folder: str | None = None
     """Where the chat ran. It differs from the workspace in a worktree, and in an empty window."""
+    roots: tuple[str, ...] | None = ()
+    """The folders of a multi-root workspace. None if its workspace file cannot be read."""
     pin: Note | None = None
     logged: list[LoggedPayload] = []
     file: str | None = None

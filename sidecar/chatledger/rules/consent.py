@@ -47,7 +47,9 @@ def any_within(paths: Iterable[str], folders: Sequence[str]) -> bool:
 
 def excludes(folders: Sequence[str], chat: Chat) -> bool:
     workspace = chat.workspace.value if chat.workspace else None
-    return any_within(filter(None, (chat.folder, workspace)), folders)
+    if chat.roots is None and any_within(folders, [posixpath.dirname(chat.folder or "")]):
+        return True  # Any folder beside a lost workspace file may have been one of its roots.
+    return any_within(filter(None, (chat.folder, workspace, *(chat.roots or ()))), folders)
 
 
 def covers_agent(period: Period, worked_in: Sequence[str]) -> bool:

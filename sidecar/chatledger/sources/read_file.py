@@ -14,10 +14,11 @@ from chatledger.model.observation import Chat, Note
 from chatledger.sources import documents, registry, streams, worktrees
 from chatledger.sources.agents import copilot_titles
 from chatledger.sources.json import decoding
-from chatledger.sources.json.fields import as_workspace, path_of, text
+from chatledger.sources.json.fields import as_workspace
 from chatledger.sources.result import Reading
 from chatledger.sources.source import OpenFile, Source
 from chatledger.sources.vscode import oplog, session
+from chatledger.sources.vscode import workspace as vscode_workspace
 
 _HEAD_BYTES = 1 << 16
 _CHAT_FOLDERS = ("chatSessions", "emptyWindowChatSessions")
@@ -95,12 +96,13 @@ def _placed(chat: Chat, source: Source, file: str, saved_at: int) -> Chat:
     if chat.title and not chat.title.saved_at:
         chat = replace(chat, title=replace(chat.title, saved_at=saved_at))
     named = chat.workspace.value if is_own and chat.workspace else None
-    if not (folder := named or (None if chat.workspace else _workspace_of(Path(file)))):
+    folder, roots = (named, ()) if chat.workspace else vscode_workspace.of(Path(file))
+    if not folder:
         return chat
     workspace = worktrees.workspace_of(folder)
     at = chat.workspace.at if chat.workspace else session.last_asked(chat.observations)
     note = Note(kind="workspace", value=workspace, at=at, saved_at=saved_at) if workspace else None
-    return replace(chat, folder=folder, workspace=note)
+    return replace(chat, folder=folder, roots=roots, workspace=note)
 
 
 def working_folder(path: str, key: str) -> str | None:
@@ -113,17 +115,3 @@ def working_folder(path: str, key: str) -> str | None:
             if found := pattern.search(head):
                 return as_workspace(decoding.decode(found[1]))
     return None
-
-
-def _workspace_of(file: Path) -> str | None:
-    """VS Code names a storage folder's workspace in a file beside `chatSessions`."""
-    inside = next(
-        (
-            folder
-            for folder in file.parents[:3]
-            if folder.name in ("chatSessions", "GitHub.copilot-chat")
-        ),
-        None,
-    )
-    named = decoding.file_beside(inside, "workspace.json") if inside else None
-    return path_of(text(named, "folder") or text(named, "workspace"))

@@ -20,11 +20,13 @@ from chatledger.store import checkpoints
 from chatledger.store.db import sql
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.read import turns
+from chatledger.store.removal import deletion, tombstones
 from chatledger.store.write import turn_index
 
 NOTICE = (
-    "This version of chatledger keeps more of agents' chats, such as system prompts and ! commands, "
-    "and has read their logs again within your earlier options. See docs/privacy.md."
+    "This version of chatledger keeps more of agents' chats, such as commands, file names, token "
+    "counts and hashes of added lines, and has read their logs again within your earlier options. "
+    "See docs/privacy.md."
 )
 
 _Terms = tuple[Privacy, Trust]
@@ -41,6 +43,8 @@ def run(database: Database, carry_on: Callable[[], object]) -> bool:
                 with reading.contained():
                     _store(database, chat)
                 any_read = True
+        if reading and reading.not_a_chat == session_key:
+            database.write(_prune_made_up_chat, session_key)
         database.write(checkpoints.mark_read, session_key, path, registry.versions())
     return any_read
 
@@ -55,6 +59,14 @@ def _store(database: Database, chat: Chat) -> None:
         if found:
             seen = [replace(each, trust=found[1]) for each in run]
             intake.chat(database, replace(chat, observations=seen), found[0])
+    database.write(tombstones.place_again, chat)
+
+
+def _prune_made_up_chat(db: Connection, session_key: str) -> None:
+    """An older reader took a log for a chat that was none, such as that of Codex's reviewer."""
+    query = """SELECT t.key FROM turn_index t JOIN conversation_index c ON c.key = conversation_key
+               WHERE c.key = ? AND NOT pinned"""
+    deletion.turns(db, sql.column(db, query, session_key), "prune", now())
 
 
 def _terms(db: Connection, chat: Chat) -> tuple[dict[str, _Terms], bool]:

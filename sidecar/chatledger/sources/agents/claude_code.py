@@ -1,5 +1,6 @@
 """Claude Code's logs. A `user` record can also be a tool's result, or text that a program injected."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -384,11 +385,8 @@ def _inline_subagent(log: Log, event: Object) -> None:
 def _finish(log: Log, reading: Reading) -> None:
     """Takes in the files of the session's sub-agents. Such a file is never read on its own."""
     if log.notes.get("side chains") and not log.turns:
-        folders = (
-            log.path.parent,
-            *(p.parent.parent for p in log.path.parents if p.name == "subagents"),
-        )
-        if not any((folder / f"{log.session_id}.jsonl").exists() for folder in folders):
+        owners = [f"{p.parent}.jsonl" for p in log.path.parents if p.name == "subagents"]
+        if not any(map(os.path.exists, [*owners, f"{log.path.parent}/{log.session_id}.jsonl"])):
             reading.report("it is a sub-agent's log, and its session's log is not beside it")
         return
     agents = log.notes.get("agents", {})

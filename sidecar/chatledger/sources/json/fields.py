@@ -36,18 +36,23 @@ def objects(value: Any, *path: str) -> list[Object]:
 
 
 def path_of(uri: Any) -> str | None:
-    """The path of a URI, given as text or as VS Code's object. The host name is dropped."""
+    """The path of a URI, given as text or as VS Code's object. Only a file share keeps its host."""
     if isinstance(uri, str):
-        _, separator, rest = uri.partition("://")
-        path = unquote("/" + rest.partition("/")[2]) if separator else uri
+        scheme, separator, rest = uri.partition("://")
+        host, _, path = rest.partition("/")
+        path = unquote(f"/{path}") if separator else uri
     else:
-        path = text(uri, "path") or text(uri, "uri", "path") or ""
+        uri = uri if text(uri, "path") else at(uri, "uri")
+        scheme, host, path = (text(uri, part) or "" for part in ("scheme", "authority", "path"))
+    if scheme == "file" and host not in ("", "localhost"):
+        return f"//{unquote(host)}{path}"
     return (path[1:] if path[2:3] == ":" and path[0] == "/" else path) or None
 
 
 def as_workspace(path: str) -> str:
     """A Windows path as VS Code's URIs spell it, so that one folder is one workspace."""
-    return path[0].lower() + path[1:].replace("\\", "/") if path[1:2] == ":" else path
+    is_on_windows = path[1:2] == ":" or path.startswith("\\\\")
+    return (path[0].lower() + path[1:]).replace("\\", "/") if is_on_windows else path
 
 
 def iso_time(value: Any) -> int | None:

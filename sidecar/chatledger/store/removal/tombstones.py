@@ -21,7 +21,8 @@ Scope = Literal["session", "workspace", "all"]
 def mark_turn(db: Connection, seen: list[turn_index.Header], reason: Reason, now: int) -> None:
     """Adds a tombstone for each place that the observations gave a turn, to keep the tree's shape."""
     claims = (
-        (h.turn_key, h.session_key, h.parent_key, h.origin_key, h.asked_at, h.cut) for h in seen
+        (h.turn_key, h.session_key, h.parent_key, h.origin_key, h.asked_at, h.cut)
+        for h in turn_index.placing(seen)
     )
     for claim in dict.fromkeys(claims):
         fact_rows.add(db, "turn_tombstones", *claim, reason, now)
@@ -34,6 +35,20 @@ def inherit(db: Connection, seen: PackedTurn, members: list[str], now: int) -> b
         keys = (seen.turn_key, seen.session.key, seen.parent_key, seen.origin_key)
         fact_rows.add(db, "turn_tombstones", *keys, seen.asked_at, seen.cut, reason, now)
     return bool(reason)
+
+
+def place_again(db: Connection, chat: Chat) -> None:
+    """Moves the tombstones of a log's turns to where a newer reader puts those turns."""
+    query = """DELETE FROM turn_tombstones WHERE (turn_key, session_key) = (?, ?) AND parent_key IS NOT ?
+               RETURNING origin_key, asked_at, cut, reason, removed_at"""
+    fact_rows.retire_ids(db)
+    moved = []
+    for seen in chat.observations:
+        place = (seen.turn_key, chat.session.key, seen.parent_key)
+        if seen.witness == "agent-log" and (old := sql.rows(db, query, *place)):
+            fact_rows.add(db, "turn_tombstones", *place, *old[0])
+            moved.append(seen.turn_key)
+    turn_index.derive_turns(db, moved)
 
 
 def mark_gaps(db: Connection, chat: Chat, now: int) -> bool:

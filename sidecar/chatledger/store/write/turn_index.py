@@ -51,7 +51,13 @@ class Header(NamedTuple):
     def standing(self) -> tuple[object, ...]:
         """Everything in this observation that decides where its turn belongs."""
         mark = self.origin_key if identity.marks_a_copy(self.origin_key, self.turn_key) else None
-        return self.claim, self.session_key, mark
+        return self.claim, self.session_key, mark, self.log_version
+
+    @property
+    def log_version(self) -> int | None:
+        """The version of the reader that took this from an agent's log."""
+        is_logged = self.witness == "agent-log"
+        return ranking.reader_version(self.witness, self.revision) if is_logged else None
 
     @property
     def time(self) -> int:
@@ -156,11 +162,28 @@ def derive(db: Connection, session_key: str) -> set[str]:
     return sessions
 
 
+def placing(seen: list[Header]) -> list[Header]:
+    """The observations that decide where turns belong.
+
+    Once a session's log has been read again, a turn's place is the one that the newer reader gave it.
+    """
+    logged = [(header, version) for header in seen if (version := header.log_version)]
+    newest: dict[str, int] = defaultdict(int)
+    newest_here: dict[tuple[str, str], int] = defaultdict(int)
+    for header, version in logged:
+        here = header.session_key, header.turn_key
+        newest[header.turn_key] = max(newest[header.turn_key], version)
+        newest_here[here] = max(newest_here[here], version)
+    reread = {h.session_key for h, v in logged if v < newest_here[h.session_key, h.turn_key]}
+    outdated = {h.id for h, v in logged if h.session_key in reread and v < newest[h.turn_key]}
+    return [header for header in seen if header.id not in outdated]
+
+
 def _lines(db: Connection, sessions: set[str], seen: list[Header]) -> list[lineage.Line]:
     """Where each session's observations and tombstones put its turns. Aliases are resolved first."""
     query = f"""SELECT session_key, origin_key, turn_key, parent_key, asked_at, cut
                 FROM turn_tombstones WHERE session_key {sql.IN_LIST}"""
-    claims = [(header.session_key, header.origin_key, header.claim) for header in seen]
+    claims = [(header.session_key, header.origin_key, header.claim) for header in placing(seen)]
     removed = sql.rows(db, query, sql.listed(sessions))
     claims += [(session, origin, tree.Claim(*rest)) for session, origin, *rest in removed]
     query = f"SELECT loose_key, turn_key FROM turn_aliases WHERE loose_key {sql.IN_LIST}"
