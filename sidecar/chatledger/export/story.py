@@ -60,7 +60,8 @@ def _what(call: ToolCall, workspace: str | None) -> str:
             return f"Planned: {subject}"
         case "web" if subject:
             return f"{'Fetched' if '://' in subject else 'Searched the web for'} {subject}"
-    return f"Used {call.name}" + (f": {subject or files}" if subject or files else "")
+    about = subject or files or _short(call.label)
+    return f"Used {call.name}" + (f": {about}" if about else "")
 
 
 def _change(change: FileChange, workspace: str | None, counted: bool = True) -> str:

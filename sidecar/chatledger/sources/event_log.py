@@ -69,6 +69,15 @@ class Log:
         before, self.working_on = self.turn, None
         if before.state == "running":
             before.change().state = "done" if before.steps or steering else "cancelled"
+        return self._add(turn_id, prompt, asked_at)
+
+    def withdraw(self, turn_id: str | None, prompt: str, asked_at: int | None) -> None:
+        """Keeps a queued message that was taken back before the agent saw it, as a superseded turn."""
+        self.working_on = self.turn
+        turn = self._add(turn_id, prompt, asked_at)
+        turn.cut, turn.state = True, "cancelled"
+
+    def _add(self, turn_id: str | None, prompt: str, asked_at: int | None) -> TurnBuilder:
         parent = self.turns[-1] if self.turns else None
         while parent and parent.cut:
             parent = parent.parent

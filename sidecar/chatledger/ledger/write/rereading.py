@@ -34,31 +34,43 @@ _Terms = tuple[Privacy, Trust]
 
 def run(database: Database, carry_on: Callable[[], object]) -> bool:
     """True if any log was read."""
+    outdated = database.read(checkpoints.outdated, registry.versions())
+    had_tool_output = bool(outdated) and database.read(_always_had_tool_output)
     any_read = False
-    for session_key, path in database.read(checkpoints.outdated, registry.versions()):
+    for session_key, path in outdated:
         carry_on()
         reading = read_file.read(read_file.Found(Path(path), expected=False))
-        for chat in reading.chats if reading else ():
-            if reading and chat.session.key == session_key:
-                with reading.contained():
-                    _store(database, chat)
-                any_read = True
-        if reading and reading.not_a_chat == session_key:
+        if reading and any(chat.session.key == session_key for chat in reading.chats):
+            with reading.contained():
+                for chat in reading.chats:  # A log may hold turns of other sessions.
+                    _store(database, chat, had_tool_output)
+            any_read = True
+        elif reading and reading.not_a_chat == session_key:
             database.write(_prune_made_up_chat, session_key)
         database.write(checkpoints.mark_read, session_key, path, registry.versions())
     return any_read
 
 
-def _store(database: Database, chat: Chat) -> None:
+def _always_had_tool_output(db: Connection) -> bool:
+    """Many turns show no sign of this option, but the ledger as a whole does."""
+    query = """SELECT max(arguments IS NOT NULL) AND NOT max(withheld IS 'tool-output')
+               FROM tool_calls"""
+    return bool(sql.value(db, query))
+
+
+def _store(database: Database, chat: Chat, had_tool_output: bool) -> None:
     terms, was_imported = database.read_apart(_terms, chat)
     if not was_imported:
         chat = replace(chat, title=None, workspace=None)  # Those are capture's to judge.
-    elif chat.folder and not chat.workspace:  # The older reader took a scratch folder for one.
-        chat = replace(chat, workspace=Note(kind="workspace", value="", at=now()))
+    elif chat.folder:  # This note outranks the older reader's, which may name a wrong folder.
+        note = chat.workspace or Note(kind="workspace", value="", at=now())
+        chat = replace(chat, workspace=replace(note, saved_at=note.saved_at + 1))
     for found, run in groupby(chat.observations, lambda seen: terms.get(seen.turn_key)):
         if found:
-            seen = [replace(each, trust=found[1]) for each in run]
-            intake.chat(database, replace(chat, observations=seen), found[0])
+            options, trust = found
+            options = replace(options, store_tool_output=True) if had_tool_output else options
+            seen = [replace(each, trust=trust) for each in run]
+            intake.chat(database, replace(chat, observations=seen), options)
     database.write(tombstones.place_again, chat)
 
 

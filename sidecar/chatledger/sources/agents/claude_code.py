@@ -97,7 +97,8 @@ def _feed(log: Log, event: Object) -> bool:
         case _ if kind not in _UNUSED:
             return False
     if uuid:
-        places[uuid], log.notes["last record"] = log.turns[-1] if log.turns else None, uuid
+        last = next((turn for turn in reversed(log.turns) if not turn.cut), None)
+        places[uuid], log.notes["last record"] = last, uuid
     return True
 
 
@@ -231,10 +232,14 @@ def _queue(log: Log, event: Object) -> None:
     if operation == "enqueue":
         queue.append(event)
     elif operation == "popAll":
+        for queued in filter(_is_typed_entry, queue):  # The user took these back to edit them.
+            stamp = text(queued, "timestamp")
+            log.withdraw(stamp and f"queued {stamp}", _words(queued["content"]), iso_time(stamp))
         queue.clear()
     elif queue or content:
-        # A removal names its message only in newer logs. In older ones it takes the first.
-        queued = next((each for each in queue if content in (None, each.get("content"))), event)
+        # A removal names its message only in newer logs. Typed messages leave before notices do.
+        in_order = sorted(queue, key=_is_typed_entry, reverse=True)
+        queued = next((each for each in in_order if content in (None, each.get("content"))), event)
         if queued is not event:
             queue.remove(queued)
         typed, stamp = _words(queued.get("content")), text(queued, "timestamp")
@@ -244,6 +249,11 @@ def _queue(log: Log, event: Object) -> None:
             log.notes["steered"] = [t for t in log.notes.get("steered", []) if t != typed.strip()]
             _steer(log, turn_id, typed, iso_time(stamp))
             log.notes["steered"].append(typed.strip())
+
+
+def _is_typed_entry(queued: Object) -> bool:
+    typed = _words(queued.get("content"))
+    return bool(typed) and _was_typed(queued, typed)
 
 
 def _attachment(log: Log, event: Object) -> None:

@@ -37,8 +37,10 @@ def builtin(tools: Mapping[str, Tool], name: str | None, is_foreign: bool) -> To
 
 
 def described(call: ToolCall, tool: Tool | None, arguments: Any) -> ToolCall:
-    if tool is None:
-        return call
+    if tool is None:  # Of another's tool, the first short text is the best guess at a subject.
+        values = arguments.values() if isinstance(arguments, dict) else ()
+        short = (each for each in values if isinstance(each, str) and 0 < len(each) <= 200)
+        return replace(call, subject=next(short, None))
     subjects = (_subject(at(arguments, key), tool.action) for key in tool.subject.split())
     start, end = _lines(arguments) if tool.action == "read" else (None, None)
     return replace(
