@@ -24,7 +24,7 @@ def said(at, text):
     return [prompt(at, text), answer(at, f"Answer to {text}")]
 
 
-def call(at, call_id, name="clock", **arguments):
+def call(at, call_id, name="mcp-clock", **arguments):
     return event("tool.execution_start", at, toolCallId=call_id, toolName=name, arguments=arguments)
 
 

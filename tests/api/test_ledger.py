@@ -41,6 +41,26 @@ def test_append_read_search_export_and_delete(db, cli):
     assert b"reetings" not in all_bytes(db)
 
 
+def test_a_turn_takes_messages_usage_and_a_workspace(tmp_path):
+    messages = [
+        {"role": "system", "content": "Be brief"},
+        {"role": "user", "content": [{"type": "text", "text": "Hi"}]},
+        {"role": "assistant", "content": "Hello"},
+    ]
+    usage = chatledger.Usage(model="m", input_tokens=12, output_tokens=2)
+    with Ledger() as ledger:
+        ledger.append("s", "", messages=messages, usage=[usage], workspace=tmp_path)
+        (turn,) = ledger.read("s").turns
+        assert (turn.prompt, turn.responses[0].text, turn.usage) == ("Hi", "Hello", (usage,))
+        assert [section.original_text for section in turn.sections] == ["Be brief", "Hi"]
+        assert ledger.conversations()[0].workspace == tmp_path.as_posix()
+        shown = [ledger.export("s", "markdown", details=flag) for flag in (False, True)]
+    assert [("12 in" in text, "Be brief" in text) for text in shown] == [
+        (True, False),
+        (True, True),
+    ]
+
+
 @pytest.mark.parametrize(
     ("options", "kept"), [({}, False), ({"mask_secrets": False, "store_attachments": True}, True)]
 )

@@ -7,9 +7,12 @@ import pytest
 
 from chatledger.capture.polling import Poller
 from chatledger.model.record import now
+from tests import witnesses
 from tests.chats import all_bytes, guid, write
 from tests.editor.waiting import until
 from tests.harness import answer, export, forked, host_titles, log, prompt, said, start
+from tests.ledger.write import test_agent_forks
+from tests.ledger.write.test_agent_forks import SOURCES
 
 pytestmark = pytest.mark.slow
 
@@ -71,6 +74,15 @@ def test_worktrees_count_as_their_repository_and_an_empty_window_has_its_own_cha
     assert window("/x.worktrees/a", excludeFolders=["/x"]).call("status")["state"] == "excluded"
 
 
+def test_an_appended_turn_s_own_workspace_is_kept_unless_it_is_excluded(window):
+    sidecar = window(excludeFolders=["/private"])
+    for name in ("other", "private"):
+        sent = {"sessionId": name, "turnId": "1", "prompt": name, "workspace": f"file:///{name}"}
+        outcome = sidecar.call("appendTurn", **sent)
+    assert (outcome["persisted"], outcome["reason"]) == (False, "excluded")
+    expect(sidecar, other="/other")
+
+
 def test_a_remote_window_captures_no_local_log_at_the_same_path(window, home):
     remote = window("vscode-remote://ssh-remote+box/w")
     chat(home, "local")
@@ -99,6 +111,25 @@ def test_a_fork_brings_in_no_turn_from_before_consent(window, home, db):
     expect(sidecar, new="/w")
     sidecar.stop()
     assert b"OFF" not in all_bytes(db)
+
+
+@pytest.mark.parametrize("source", [name for name in SOURCES if not name.startswith("copilot")])
+def test_no_agent_s_fork_brings_in_a_turn_from_before_consent(
+    window, tmp_path, monkeypatch, source
+):
+    """The shared turn is 1 s after the start, and the fork is made at 5 s."""
+    sidecar = window()
+    for module in (witnesses, test_agent_forks):
+        monkeypatch.setattr(module, "START", moment() - 4_000)
+    is_codex = source.startswith("codex")
+    SOURCES[source](tmp_path / ("CODEX_HOME" if is_codex else "CLAUDE_CONFIG_DIR/projects/p"))
+
+    def stored():
+        chats = sidecar.call("list")["conversations"]
+        return {t["prompt"] for c in chats for t in sidecar.call("replay", id=c["id"])["turns"]}
+
+    until(lambda: "fork" in stored(), "the fork's own turn")
+    assert "one" not in stored()
 
 
 def test_renames_in_the_cli_and_in_the_agent_host_are_followed(window, home, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from chatledger.ledger import recovery
 from chatledger.mirror import actions
 from chatledger.model.consent import Origin, Privacy
-from chatledger.model.content import Attachment, Message, Section
+from chatledger.model.content import Attachment, FileChange, Message, Section, ToolCall, Usage
 from chatledger.model.errors import RemoteError
 from chatledger.model.fork import Answer
 from chatledger.model.mirror import Cursor
@@ -142,12 +142,15 @@ def test_only_what_has_its_own_yes_leaves(ledger, connect, dump, choices, also):
     say(ledger, "1", "EARLIER", title="EARLIER title", asked_at=now() - 1000)
     connect(ledger, **choices)
     history = (Section(kind="history", original_text="EARLIER"),)
+    change = FileChange(file="changed.py", diff="+ATTACHED", fingerprints="0f0f0f0f0f")
     say(
         ledger,
         "2",
         "NEW",
         sections=history,
         attachments=(Attachment(name="a", content="ATTACHED"),),
+        tool_calls=(ToolCall(name="e", action="edit", changes=(change,)),),
+        usage=(Usage(output_tokens=987_654),),
     )
     say(ledger, "1", "IMPORTED", "import", "unknown", title="IMPORTED")
     say(ledger, "1", "UNTRUSTED", "UNTRUSTED id", "untrusted", "/UNTRUSTED", title="UNTRUSTED")
@@ -159,6 +162,11 @@ def test_only_what_has_its_own_yes_leaves(ledger, connect, dump, choices, also):
     assert [
         word for word in ("NEW", "EARLIER", "IMPORTED", "ATTACHED", "UNTRUSTED") if word in sent
     ] == ["NEW", *also]
+    assert ("0f0f0f0f0f" in sent, "changed.py" in sent, "987654" in sent) == (
+        "ATTACHED" in also,
+        True,
+        True,
+    )
 
 
 def test_a_deletion_is_pending_until_pushed_and_leaves_no_copy_in_later_turns(

@@ -264,11 +264,7 @@ def test_a_log_prepared_as_it_grows_gives_what_reading_it_whole_does(tmp_path_fa
 def recordings():
     table = SHARED / "agents" / "samples" / "EXPECTED.tsv"
     rows = csv.DictReader(table.read_text().splitlines(), delimiter="\t") if table.exists() else ()
-    return [
-        row
-        for row in rows
-        if row["scenario"].startswith("copilot/") or row["scenario"].endswith("/fork")
-    ]
+    return [row for row in rows if not row["scenario"].startswith("gemini/")]
 
 
 @needs_shared
@@ -282,7 +278,16 @@ def test_a_recording_gives_its_reference_counts(ledger, db, row):
         sum(c.superseded_turns for c in found),
         sum(c.tool_calls for c in found),
     ] == [int(row[name]) for name in ("conversations", "turns", "superseded", "tool_calls")]
-    assert report.problems == []
+    assert (report.problems, report.unknown_records) == ([], 0)
+    used = [u for c in found for t in turns(ledger, c.id) if not t.shared for u in t.usage]
+    has_unlogged_call = row["scenario"] in ("claude/compact", "copilot/rewind")
+    assert [
+        sum((u.input_tokens or 0) + (u.cache_read_tokens or 0) for u in used),
+        sum(u.output_tokens or 0 for u in used),
+    ] == [
+        int(row["input_tokens"]) - 1000 * has_unlogged_call,
+        int(row["output_tokens"]) - 50 * has_unlogged_call,
+    ]
     assert all(t.state != "running" for c in found for t in turns(ledger, c.id))
     assert b"MARK" not in all_bytes(db)
 

@@ -76,10 +76,10 @@ def survives(folder, *contents):
 @pytest.mark.parametrize("reader", ["log", "session", "export"])
 def test_mutated_files(tmp_path, reader):
     sound, reported = originals(tmp_path)[reader], 0
-    for seed in range(40):
+    for seed in range(60):
         rng = random.Random(seed)
-        original = rng.choice(sound)
+        original, copies = rng.choice(sound), 2 if seed < 40 else 1
         reported += bool(
-            survives(tmp_path / str(seed), *(damaged(rng, original) for _ in range(2)))
+            survives(tmp_path / str(seed), *(damaged(rng, original) for _ in range(copies)))
         )
-    assert 0 < reported < 40, "The damage is too slight or too heavy to test much"
+    assert 0 < reported < 60, "The damage is too slight or too heavy to test much"

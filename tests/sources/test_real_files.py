@@ -264,8 +264,9 @@ def test_a_fork_names_the_turns_it_copied(ledger):
 
 
 FILE_TOOLS = re.compile(
-    r"(?i)read|write|edit|create|patch|replace|view|grep|glob|terminal|shell|bash|exec|memory|agent|task|changed|screenshot"
+    r"(?i)read|write|edit|create|patch|replace|view|grep|glob|terminal|shell|bash|exec|memory|taskoutput|changed|screenshot"
 )
+KEPT_TOOLS = re.compile(r"odo|^read_agent$")  # To-do lists and reports of sub-agents.
 ALWAYS_FILE_CONTENT = {
     *(
         "toolUseResult",
@@ -292,10 +293,11 @@ ALWAYS_FILE_CONTENT = {
 }
 PAYLOADS = {"arguments", "args", "input", "toolArgs", "resultDetails"}
 NAMES = re.compile(r"(?i)(path|paths|file|files|dir|cwd|name|id|type|kind|role|scheme|uri)$")
+SUBJECTS = {"command", "cmd", "pattern", "query", "glob", "include", "includePattern"}
 
 
 def plant(value, calls, inside=False):
-    """Adds a marker to every text in the places that the corpus README lists."""
+    """Adds a marker to every text in the places that the corpus README lists, but for subjects."""
     if isinstance(value, str):
         if inside and value.startswith("{") and value.endswith("}") and '"' in value:
             with suppress(ValueError):
@@ -315,7 +317,11 @@ def plant(value, calls, inside=False):
         if isinstance(value.get(k), str)
     }
     is_model_call = value.get("kind") == "request"  # Named like "panel/editAgent".
-    if is_file_tool := bool(FILE_TOOLS.search(tool)) and "odo" not in tool and not is_model_call:
+    if (
+        is_file_tool := bool(FILE_TOOLS.search(tool))
+        and not KEPT_TOOLS.search(tool)
+        and not is_model_call
+    ):
         calls |= ids
 
     def holds_file(key):
@@ -330,7 +336,7 @@ def plant(value, calls, inside=False):
         )
 
     return {
-        k: v if NAMES.search(k) else plant(v, calls, inside or holds_file(k))
+        k: v if NAMES.search(k) or k in SUBJECTS else plant(v, calls, inside or holds_file(k))
         for k, v in value.items()
     }
 

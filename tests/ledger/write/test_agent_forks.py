@@ -37,7 +37,10 @@ def claude_logs(folder, new_ids):
         copy |= {"uuid": guid("copy"), "forkedFrom": {"sessionId": A, "messageUuid": guid("one")}}
     return [
         write(folder / "a.jsonl", lines(typed("one", 1, A), typed("two", 7, A, "one"))),
-        write(folder / "b.jsonl", lines(began, copy, typed("fork", 6, B))),
+        write(
+            folder / "b.jsonl",
+            lines(began, copy, typed("fork", 6, B, "copy" if new_ids else "one")),
+        ),
     ]
 
 

@@ -22,7 +22,7 @@ def of_line(file: str, line: str) -> str | None:
 def of_lines(file: str, lines: Iterable[str]) -> str | None:
     """A line with a secret gets none, since a hash would let someone confirm a guess of it."""
     text = "\n".join(lines)
-    kept = text.split("\n")
+    kept = [line for line in text.split("\n") if "[masked " not in line]
     if secrets.suspected_in(text.encode()):
         unchanged = set(secrets.mask(text).split("\n"))
         kept = [line for line in kept if line in unchanged]

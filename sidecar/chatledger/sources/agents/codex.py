@@ -164,23 +164,29 @@ def _user_item(log: Log, event: Object, item: Any) -> None:
     """Where the log has an event for what was typed, the item gives only the prompt's images."""
     parts = objects(item, "content")
     words = "\n".join(filter(None, (text(part, "text") for part in parts)))
-    log.notes["images"] = [url for part in parts if (url := text(part, "image_url"))]
-    log.notes["item stamp"] = (
-        None if words.startswith(_LOOKS_INJECTED) else text(event, "timestamp")
-    )
+    log.notes["images"] = [_image(url) for part in parts if (url := text(part, "image_url"))]
+    may_be_typed = bool(words) and not words.startswith(_LOOKS_INJECTED)
     if log.notes.get("has no envelope") and (folder := re.search(r"<cwd>(.+?)</cwd>", words)):
         log.folder = log.folder or folder[1]
-    if not log.notes.get("has events") and words and not words.startswith(_LOOKS_INJECTED):
+    if log.notes.pop("awaits its item", None) == words and not log.turn.steps:
+        log.turn.attachments += log.notes.pop("images")
+    elif may_be_typed and not log.notes.get("has events"):
         _begin(log, event, words)
         log.notes["awaits its event"] = log.turn
-    elif log.notes["item stamp"]:
-        log.notes.setdefault("stamps", []).append((None, log.notes["item stamp"]))
+    elif may_be_typed and (stamp := text(event, "timestamp")):
+        log.notes.setdefault("stamps", []).append((None, stamp))
+
+
+def _image(url: str) -> Attachment:
+    mime_type, _, data = url.removeprefix("data:").partition(";base64,")
+    return Attachment(name="image", kind="image", mime_type=data and mime_type[:100], content=data)
 
 
 def _typed(log: Log, event: Object, message: str) -> None:
     is_repeat = log.notes.pop("awaits its event", None) is log.turn and not log.turn.steps
     log.notes["has events"] = True
     if not is_repeat:
+        log.notes["awaits its item"] = None if log.notes.get("stamps") else message
         _begin(log, event, message)
 
 
@@ -207,12 +213,7 @@ def _begin(log: Log, event: Object, message: str) -> TurnBuilder:
         turn.attachments.append(
             Attachment(name="Editor context", kind="text", content=from_editor[1])
         )
-    for url in notes.pop("images", ()):
-        mime_type, _, data = url.removeprefix("data:").partition(";base64,")
-        image = Attachment(
-            name="image", kind="image", mime_type=data and mime_type[:100], content=data
-        )
-        turn.attachments.append(image)
+    turn.attachments += notes.pop("images", ())
     if notes.get("copies of") and _was_copied(log, turn_id, turn.asked_at):
         turn.copied_from, turn.asked_at = notes["copies of"], _time_in(turn_id)
     return turn
