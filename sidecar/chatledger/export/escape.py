@@ -29,7 +29,7 @@ def one_line(text: str) -> str:
 
 def inline(text: str) -> str:
     """Plain text for a heading or a list item."""
-    return re.sub(r"[\\`*\[\]<>&|~#]|(?<!\w)_|_(?!\w)", r"\\\g<0>", one_line(text))
+    return re.sub(r"[\\`*\[\]<~#]|^>|&(?=#?\w+;)|(?<!\w)_|_(?!\w)", r"\\\g<0>", one_line(text))
 
 
 def fenced(text: str, language: str = "") -> str:
