@@ -20,7 +20,7 @@ const CASES: [string, LedgerStatus, boolean][] = [
   ["more new turns than the other chat got", status({ turns: 2 }, 7), false],
   ["a deleted turn", status({}, 4, 5), false],
   ["a write that the status does not explain", status({}, 5, 6), false],
-  ["an equal status, as after a rename", status({}, 5), false],
+  ["an equal status, as after indexing", status({}, 5), true],
   ["a fork, which shares turns", status({ turns: 2, sharedTurns: 1 }, 6), false],
   ["a status without totals", { state: "disabled", persisted: false, turns: 0 }, false],
 ];

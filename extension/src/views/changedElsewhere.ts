@@ -3,8 +3,9 @@ import type { Summary } from "../protocol.generated";
 import type { LedgerStatus } from "../sidecar/ledger";
 
 /**
- * Whether something other than the open conversation explains a new status: a change to another
- * chat, or to the ledger's health. A status does not say what was written, so in doubt it is false.
+ * Whether a new status leaves the open conversation's turns as they were: no turn was stored or
+ * removed, or another chat accounts for the change. In doubt it is false. A rename or a pin does
+ * not show here, so the caller still has to compare the summary.
  */
 export function changedElsewhere(
   before: LedgerStatus,
@@ -20,14 +21,9 @@ export function changedElsewhere(
     if (is.id !== was.id || is.id === open.id || is.sharedTurns || open.sharedTurns) return false;
     return newTurns === allTurns(is) - allTurns(was);
   }
-  const nothingStored = !newTurns && before.totals.lastStoredAt === after.totals.lastStoredAt;
-  return nothingStored && !isDeepStrictEqual(condition(before), condition(after));
+  return !newTurns && before.totals.lastStoredAt === after.totals.lastStoredAt;
 }
 
 function allTurns({ turns, supersededTurns }: Summary): number {
   return turns + supersededTurns;
-}
-
-function condition({ fault, problems, health }: LedgerStatus): unknown[] {
-  return [fault, problems, health];
 }

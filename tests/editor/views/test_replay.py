@@ -283,6 +283,24 @@ def test_the_view_renders_copies_switches_branches_and_compares(editor):
     expect(editor.page.locator(DIFF_SIDES)).to_have_text(["Add a wombat", "Add a numbat"])
 
 
+def test_the_page_is_read_again_only_when_its_own_chat_changes(editor):
+    mine, other = uuid.uuid4().hex, uuid.uuid4().hex
+    append(editor, mine, "1", "First")
+    append(editor, other, "1", "Elsewhere")
+    replay = show(editor, mine)
+    body, settle = replay.locator("body"), lambda: editor.page.wait_for_timeout(4_000)
+    settle()
+    body.evaluate("() => { window.pages = 0; addEventListener('message', () => window.pages++) }")
+    append(editor, other, "2", "More elsewhere")
+    settle()
+    assert body.evaluate("() => window.pages") == 0
+    append(editor, mine, "2", "Second")
+    expect(replay.locator(".prompt > .prose")).to_have_text(["First", "Second"])
+    assert body.evaluate("() => window.pages") > 0
+    Extension(editor).api("rename", {"id": mine, "title": "Renamed"})
+    expect(body).to_contain_text("Renamed")
+
+
 def test_sub_agents_nest_and_an_answer_names_another_model(editor):
     append(
         editor,
