@@ -46,7 +46,8 @@ def size(content: Content) -> int:
     texts += (attachment.content for attachment in content.attachments)
     texts += (call.arguments for call in content.tool_calls)
     texts += (call.result.text for call in content.tool_calls if call.result)
-    details = sum(isinstance(value, int | float | Record) for value in astuple(content))
+    given = [value for value in astuple(content) if value is not None]
+    details = sum(isinstance(value, (int, float, Record)) for value in given)
     return sum(map(len, filter(None, texts))) + len(texts) + details
 
 

@@ -24,7 +24,7 @@ T = TypeVar("T")
 class Database:
     def __init__(self, path: Path, create: bool = True) -> None:
         """Without `create`, a missing ledger reads as an empty one, and no file is made."""
-        self.path = path
+        self.path, self._shm = path, Path(f"{path}-shm")
         self.side_files = SideFiles(path)
         self._writing, self._reading = threading.Lock(), threading.RLock()
         self._closed = False
@@ -43,7 +43,7 @@ class Database:
     def _shm_inode(self) -> int | None:
         """The inode of the -shm file. It changes when another program deletes the WAL."""
         try:
-            return Path(f"{self.path}-shm").stat().st_ino  # A stat of the WAL itself slows writes.
+            return self._shm.stat().st_ino  # A stat of the WAL itself slows writes.
         except OSError:
             return None
 
