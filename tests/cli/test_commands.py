@@ -135,3 +135,8 @@ def test_search_takes_any_text_and_prints_no_control_code(cli, ledger):
     assert cli("search", "c++", "--model", "other", "--json").stdout.strip() == "[]"
     cli("rename", "s", "Flags")
     assert "Flags" in cli("list").stdout
+
+
+def test_json_written_to_a_markdown_name_names_the_flag(cli, tmp_path):
+    said = [cli("export", "--all", "-o", tmp_path / name).stderr for name in ("a.md", "a.json")]
+    assert ["--format markdown" in each for each in said] == [True, False]

@@ -55,3 +55,9 @@ def test_a_plan_is_kept(ledger, tmp_path):
     plan = {"kind": "planReview", "title": "Plan", "content": "First the cart"}
     ledger.import_files([chat_in(tmp_path / "s", request("a", response=[plan]))])
     assert "First the cart" in exported(ledger, "markdown")
+
+
+def test_a_message_with_only_parts_has_their_text(ledger, tmp_path):
+    message = {"parts": [{"text": "#file:a.py"}, {"text": " is slow"}]}
+    ledger.import_files([chat_in(tmp_path / "s", request("a") | {"message": message})])
+    assert turns(ledger)[0].prompt == "#file:a.py is slow"

@@ -75,3 +75,11 @@ def test_history_shows_a_deleted_turn_as_withheld(ledger, db):
     )
     ledger.delete("s", "t0")
     assert turns(ledger)[0].sections[0].original_text == words("system", 2000)
+
+
+def test_a_title_that_a_program_repeats_is_stored_once(ledger, db):
+    for number, title in enumerate(["Old", *["New"] * 5, "Old"]):
+        ledger.append(turn(str(number), title=title, asked_at=number))
+    assert ledger.conversations()[0].title == "Old"
+    with closing(sqlite3.connect(db)) as plain:
+        assert plain.execute("SELECT count(*) FROM notes").fetchone() == (3,)

@@ -96,6 +96,8 @@ def export(
         else:
             ledger.export_to(output, chosen, format, force, details)
             click.echo(f"Exported {count(len(chosen), 'conversation')} to {output}", err=True)
+            if format == "json" and output.suffix.lower() in (".md", ".markdown"):
+                click.echo("That file holds JSON. For Markdown, add --format markdown.", err=True)
 
 
 @click.command(epilog=examples("status --json"))

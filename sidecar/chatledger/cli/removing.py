@@ -20,10 +20,19 @@ from chatledger.rules.removal.retention import DAY_MS
 from chatledger.sources.json.fields import as_workspace
 
 _DAYS = click.IntRange(0)
+_NOT_FOUND = (
+    "The text was not found. Its case must match, and a masked secret is not stored. "
+    "To see near matches, run: chatledger search"
+)
 
 
 def remove(
-    verb: str, run: Callable[[bool], Removal], yes: bool, dry_run: bool, as_data: bool
+    verb: str,
+    run: Callable[[bool], Removal],
+    yes: bool,
+    dry_run: bool,
+    as_data: bool,
+    if_none: str = "",
 ) -> None:
     """Asks, removes and reports. The argument of `run` says whether it is a dry run."""
     if not (yes or dry_run):
@@ -37,6 +46,8 @@ def remove(
         terminal.print_json(removal)
         return
     click.echo(f"{'Would remove' if dry_run else 'Removed'} {amount(removal)}.")
+    if if_none and not removal.conversations:
+        click.echo(if_none)
     if removal.copies:
         click.echo(f"Set-aside and pre-migration copies go whole: {count(removal.copies, 'file')}.")
     if removal.pending:
@@ -68,7 +79,7 @@ def delete(id: str, turn: str | None, yes: bool, dry_run: bool, as_data: bool) -
 @click.option("--older-than", type=_DAYS, metavar="DAYS", help="Turns older than this many days.")
 @click.option(
     "--text",
-    help="Turns and titles that hold exactly this text. With -, it is read from standard input.",
+    help="Turns and titles that hold exactly this text. With -, it is all of standard input.",
 )
 @yes_option
 @dry_run_option
@@ -84,7 +95,12 @@ def purge(
 ) -> None:
     """Remove many conversations or turns, pinned ones too. No later import brings them back."""
     if text == "-":  # Reading it keeps a secret out of the shell's history.
-        text = sys.stdin.buffer.readline().decode(errors="replace").rstrip("\r\n")
+        if sys.stdin.isatty():
+            click.echo(
+                "Paste the text, then press Enter and Ctrl+D (on Windows, Ctrl+Z).", err=True
+            )
+        text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+        text = text.removesuffix("\n").removesuffix("\r")
     if sum((everything, bool(workspace), older_than is not None, bool(text))) != 1:
         raise click.UsageError("Give one of --all, --workspace, --older-than and --text.")
     if workspace and Path(workspace).exists():
@@ -93,7 +109,14 @@ def purge(
     workspace = as_workspace(workspace) if workspace else None
     what = Purge(all=everything, workspace=workspace, before=before, text=text or None)
     with LedgerService(create=False) as ledger:
-        remove("Purge", lambda dry: ledger.purge(replace(what, dry_run=dry)), yes, dry_run, as_data)
+        remove(
+            "Purge",
+            lambda dry: ledger.purge(replace(what, dry_run=dry)),
+            yes,
+            dry_run,
+            as_data,
+            _NOT_FOUND * bool(text),
+        )
 
 
 COMMANDS = (delete, purge)

@@ -63,6 +63,7 @@ class AppFile:
         is_new = self._is_new(db)
         db.pragma("journal_mode", "delete" if opening.on_network_drive(self._path) else "wal")
         db.pragma("synchronous", "full")
+        db.pragma("fullfsync", "on")
         if is_new:
             with connection.transaction(db, "IMMEDIATE"):
                 if self._is_new(db):  # Another process may have been first.

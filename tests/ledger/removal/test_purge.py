@@ -133,6 +133,48 @@ def test_purge_by_text_finds_it_in_any_field_of_any_version(ledger, db, fields):
     assert (clean(db), prompts(ledger, "other")) == (True, ["other"])
 
 
+def test_purge_by_text_takes_all_of_standard_input(ledger, cli):
+    credential = '{\n  "key": "abc"\n}'
+    ledger.append(turn("code", "if (a) {"))
+    ledger.append(turn("leak", f"Use {credential}"))
+    cli("purge", "--text", "-", "--yes", input=f"{credential}\n")
+    assert prompts(ledger) == ["if (a) {"]
+    assert "not found" in cli("purge", "--text", "absent", "--yes").stdout
+
+
+@pytest.mark.parametrize("text", ["pin", "shop"])
+def test_purge_by_text_spares_pins_and_workspaces(ledger, text):
+    ledger.append(turn("t", workspace="/w/shop"))
+    ledger.pin("s")
+    assert ledger.purge(Purge(text=text)).conversations == 0
+    assert [(each.pinned, each.workspace) for each in ledger.conversations()] == [(True, "/w/shop")]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "stored"),
+    [
+        ("a&b", r'{"url": "a\u0026b"}'),
+        ('say "x"', json.dumps(json.dumps('say "x"'))),
+        ("caf\u00e9 key", "cafe\u0301 key"),
+        ("one\ntwo", "one\r\ntwo"),
+        ("one\r\ntwo", json.dumps("one\ntwo")),
+    ],
+)
+def test_purge_by_text_finds_each_spelling_and_keeps_it_out(ledger, wanted, stored):
+    ledger.append(turn("other"))
+    ledger.append(turn("t", stored, asked_at=START))
+    assert ledger.purge(Purge(text=wanted)).turns == 1
+    assert ledger.append(turn("again", stored, "later", asked_at=START)).outcome == "deleted"
+
+
+def test_a_purge_through_a_symlink_reaches_the_ledger_s_own_copies(cli, db, tmp_path):
+    cli("import", write(tmp_path / "chat.json", session(TWO)))
+    recovery.reset(db, Telemetry())
+    (link := tmp_path / "link.db").symlink_to(db)
+    cli("purge", "--all", "--yes", CHATLEDGER_DB=str(link))
+    assert clean(db)
+
+
 def test_purge_by_text_finds_it_across_two_saves_of_an_answer(ledger, db):
     for end in (-3, None):
         ledger.append(turn("t", response=("x" * 300 + MARK)[:end]))

@@ -10,7 +10,7 @@ from chatledger.ledger.write.growing_turn import GrowingTurn
 from chatledger.model.consent import Origin, Privacy
 from chatledger.model.content import Content, Message, Response, ToolCall, fields_of, steps
 from chatledger.model.errors import InvalidInputError
-from chatledger.model.observation import Chat, LoggedPayload, NewTurn, Note, Observation
+from chatledger.model.observation import Chat, LoggedPayload, NewTurn, Observation
 from chatledger.model.record import LAST_TIME, now
 from chatledger.model.reports import Appended, Outcome
 from chatledger.rules.identity import identity
@@ -21,7 +21,7 @@ from chatledger.rules.replay import messages, payload
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.read import queries, turns
 from chatledger.store.removal import tombstones
-from chatledger.store.write import append, parts, turn_index
+from chatledger.store.write import append, notes, parts, turn_index
 from chatledger.store.write.parts import PackedChat
 
 _BATCH = 100
@@ -111,9 +111,9 @@ def prepare_append(new: NewTurn, origin: Origin) -> Callable[[Connection], Appen
         found = Chat(
             session=session,
             observations=[],
-            title=Note(kind="title", value=title, at=seen.revision) if title else None,
+            title=notes.changed(db, session.key, "title", title, seen.revision),
             title_from_first_turn=False,
-            workspace=Note(kind="workspace", value=workspace, at=moment) if workspace else None,
+            workspace=notes.changed(db, session.key, "workspace", workspace, moment),
         )
         packed = PackedChat(found, [parts.pack_turn(seen, parts.pack(seen.content))])
         return Appended(

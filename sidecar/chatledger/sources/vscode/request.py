@@ -21,7 +21,8 @@ _ATTACHED = re.compile(r"^<attachment ([^\n]*)>\n", re.MULTILINE)
 
 
 def prompt_of(request: Object) -> str:
-    return text(request, "message") or text(request, "message", "text") or ""
+    parts = (text(part, "text") or "" for part in objects(request, "message", "parts"))
+    return text(request, "message") or text(request, "message", "text") or "".join(parts)
 
 
 def asked_at(request: Object) -> int | None:

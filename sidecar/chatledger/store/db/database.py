@@ -1,5 +1,6 @@
 """An open ledger file, with one connection for writing and one for reading."""
 
+import os
 import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -24,7 +25,7 @@ T = TypeVar("T")
 class Database:
     def __init__(self, path: Path, create: bool = True) -> None:
         """Without `create`, a missing ledger reads as an empty one, and no file is made."""
-        self.path, self._shm = path, Path(f"{path}-shm")
+        self.path, self._shm = path, Path(f"{os.path.realpath(path)}-shm")
         self.side_files = SideFiles(path)
         self._writing, self._reading = threading.Lock(), threading.RLock()
         self._closed = False

@@ -18,7 +18,9 @@ def create_private(path: Path) -> Path:
 
 class SideFiles:
     def __init__(self, ledger: Path) -> None:
-        self._folder = Path(f"{ledger}.d")
+        self._folder = Path(f"{os.path.realpath(ledger)}.d")
+        self._beside_link = Path(f"{ledger}.d")
+        """An earlier release kept its copies here, if the ledger was reached through a symlink."""
         self.resetting = self._folder / "resetting"
         """A flag file. While it exists and the reset lock is held, no other process writes."""
         self.last_reset = self._folder / "last-reset"
@@ -70,9 +72,13 @@ class SideFiles:
                 if path.stat().st_mtime * 1000 < written_before:
                     path.unlink()
 
+    def _named(self, pattern: str) -> list[Path]:
+        folders = (self._folder, self._beside_link)
+        return sorted({path.resolve() for folder in folders for path in folder.glob(pattern)})
+
     def copies(self) -> list[Path]:
-        return sorted(self._folder.glob("copy-*.db"))
+        return self._named("copy-*.db")
 
     def remove_copies(self, name: str = "*") -> None:
-        for path in self._folder.glob(f"copy-{name}.db*"):
+        for path in self._named(f"copy-{name}.db*"):
             path.unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from chatledger.store import checkpoints
 from chatledger.store.db import sql
 from chatledger.store.read import queries
 from chatledger.store.removal import tombstones
-from chatledger.store.removal.selection import Selection
+from chatledger.store.removal.selection import TITLE_HOLDS, Selection
 from chatledger.store.search import search_index
 from chatledger.store.write import fact_rows, parts, texts, turn_index
 
@@ -20,8 +20,8 @@ def close_scopes(db: Connection, selection: Selection, reason: tombstones.Reason
     if selection.text:
         tombstones.mark_text(db, selection.text, now)
         fact_rows.retire_ids(db)
-        query = "DELETE FROM notes WHERE instr(value, ?) RETURNING session_key"
-        for session in set(sql.column(db, query, selection.text)):
+        query = f"DELETE FROM notes WHERE {TITLE_HOLDS} RETURNING session_key"
+        for session in set(sql.column(db, query, sql.listed(tombstones.spellings(selection.text)))):
             turn_index.derive(db, session)
 
 

@@ -13,6 +13,10 @@ from chatledger.store.read import queries
 from chatledger.store.removal import tombstones
 from chatledger.store.write import aliases, parts, turn_index
 
+TITLE_HOLDS = """kind IN ('title', 'name')
+                 AND EXISTS (SELECT 1 FROM json_each(?) wanted WHERE instr(notes.value, wanted.value))"""
+"""Picks the notes that a purge by text takes. Pins and workspaces are not among them."""
+
 
 class Selection(NamedTuple):
     turns: list[str]
@@ -68,7 +72,7 @@ def of_purge(db: Connection, purge: Purge) -> Selection:
 
 
 def _holding(db: Connection, text: str) -> list[str]:
-    """The turns with this text, plain or JSON-escaped, in any observation (not only the one shown)."""
+    """The turns with this text, in any of its spellings,, in any observation (not only the one shown)."""
     db.create_scalar_function("holds_text", _holds_text, 2)
     query = """WITH RECURSIVE
              wanted AS MATERIALIZED (SELECT value FROM json_each(?)),
@@ -94,9 +98,9 @@ def conversations(db: Connection, selection: Selection) -> set[str]:
     query = f"SELECT conversation_key FROM turn_places WHERE key {sql.IN_LIST}"
     keys = {*selection.forks, *sql.column(db, query, sql.listed(selection.turns))}
     if selection.text:
-        query = """SELECT conversation_key FROM notes JOIN session_index ON key = session_key
-                   WHERE instr(value, ?)"""
-        keys.update(sql.column(db, query, selection.text))
+        query = f"""SELECT conversation_key FROM notes JOIN session_index ON key = session_key
+                    WHERE {TITLE_HOLDS}"""
+        keys.update(sql.column(db, query, sql.listed(tombstones.spellings(selection.text))))
     return keys
 
 

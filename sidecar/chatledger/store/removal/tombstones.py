@@ -2,6 +2,7 @@
 
 import json
 import os
+import unicodedata
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -16,6 +17,9 @@ from chatledger.store.write.parts import PackedChat, PackedTurn
 
 Reason = Literal["delete", "purge", "prune"]
 Scope = Literal["session", "workspace", "all"]
+
+_HTML_SAFE = {ord(sign): f"\\u{ord(sign):04x}" for sign in "<>&"}
+"""Go's JSON encoder, and so the output of many tools, escapes these too."""
 
 
 def mark_turn(db: Connection, seen: list[turn_index.Header], reason: Reason, now: int) -> None:
@@ -72,9 +76,18 @@ def mark_text(db: Connection, text: str, now: int) -> None:
 
 
 def spellings(text: str) -> list[str]:
-    """The text itself, and the ways in which JSON escapes it."""
-    escaped = (json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (False, True))
-    return list(dict.fromkeys([text, *escaped]))
+    """The text with either line end and in either Unicode form: plain, in JSON, and in JSON in JSON."""
+    unix = text.replace("\r\n", "\n")
+    forms: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
+    found = [text, unix, unix.replace("\n", "\r\n")]
+    found += [unicodedata.normalize(form, each) for each in found for form in forms]
+    for _ in range(2):
+        plain = dict.fromkeys(found)
+        escaped = [
+            json.dumps(each, ensure_ascii=on)[1:-1] for each in plain for on in (False, True)
+        ]
+        found += [*escaped, *(each.translate(_HTML_SAFE) for each in escaped)]
+    return list(dict.fromkeys(found))
 
 
 def has_text(db: Connection, asked_at: int | None, texts: Iterable[str | None]) -> bool:

@@ -25,6 +25,19 @@ def add_from(db: Connection, chat: Chat) -> None:
                 _add(db, key, chat.session.key, new)
 
 
+def changed(
+    db: Connection,
+    session_key: str,
+    kind: Literal["title", "workspace"],
+    value: str | None,
+    at: int,
+) -> Note | None:
+    """A note for a program's value, unless that only repeats its latest. Programs send them in order."""
+    query = "SELECT value FROM notes WHERE (session_key, kind) = (?, ?) ORDER BY at DESC, id DESC LIMIT 1"
+    is_new = value and value != sql.text(db, query, session_key, kind)
+    return Note(kind=kind, value=value, at=at) if value and is_new else None
+
+
 def _may_keep_title(db: Connection, conversation_key: str, chat: Chat) -> bool:
     if chat.title and tombstones.has_text(db, None, [chat.title.value]):
         return False
