@@ -4,8 +4,11 @@ import inspect
 import random
 
 import pytest
+from llama_index.core import Document, MockEmbedding, PropertyGraphIndex, load_index_from_storage
 from llama_index.core.base.llms.types import ChatMessage, ImageBlock, ToolCallBlock
 from llama_index.core.graph_stores import SimpleGraphStore
+from llama_index.core.indices.property_graph import ImplicitPathExtractor
+from llama_index.core.llms import MockLLM
 from llama_index.core.schema import NodeRelationship, RelatedNodeInfo, TextNode
 from llama_index.core.storage.chat_store import SimpleChatStore
 from llama_index.core.storage.chat_store.base_db import MessageStatus
@@ -19,7 +22,14 @@ from llama_index.core.vector_stores import (
 )
 
 from chatledger.ledger import recovery
-from chatledger.llamaindex import ChatStore, GraphStore, KVStore, MemoryStore, VectorStore
+from chatledger.llamaindex import (
+    ChatStore,
+    GraphStore,
+    KVStore,
+    MemoryStore,
+    VectorStore,
+    storage_context,
+)
 
 STEPS = 250
 MESSAGES = [
@@ -153,3 +163,25 @@ async def test_memory_store(db, rng):
         assert sorted(ours) == sorted(theirs)
     await stores[1]._async_engine.dispose()
     assert recovery.verify(db).findings == []
+
+
+def test_a_property_graph_index_is_there_after_a_reload(tmp_path):
+    def stored():
+        return storage_context(tmp_path / "app.db")
+
+    def contents(store):
+        triplets = store.graph.get_triplets()
+        return {n.id: n for n in store.get()}, {(a.id, link.id, b.id) for a, link, b in triplets}
+
+    models = {"llm": MockLLM(), "embed_model": MockEmbedding(embed_dim=2)}
+    models["kg_extractors"] = [ImplicitPathExtractor()]
+    documents = [Document(text=f"Fact {n}", id_=str(n)) for n in range(3)]
+    built = PropertyGraphIndex.from_documents(documents, storage_context=stored(), **models)
+    store = built.property_graph_store
+    assert len(contents(store)[1]) == 3
+    assert contents(load_index_from_storage(stored(), **models).property_graph_store) == contents(
+        store
+    )
+    store.delete(ids=["0"])
+    assert len(contents(store)[1]) == 2
+    assert contents(stored().property_graph_store) == contents(store)

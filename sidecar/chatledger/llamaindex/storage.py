@@ -12,6 +12,7 @@ from chatledger.api.handle import AnyPath
 from chatledger.api.threads import in_thread
 from chatledger.llamaindex.graph_store import GraphStore
 from chatledger.llamaindex.kv_store import KVStore
+from chatledger.llamaindex.property_graph import PropertyGraphStore
 from chatledger.llamaindex.vector_store import VectorStore
 
 
@@ -22,6 +23,7 @@ def storage_context(path: AnyPath) -> StorageContext:
         index_store=KVIndexStore(KVStore(path)),
         vector_store=VectorStore(path),
         graph_store=GraphStore(path),
+        property_graph_store=PropertyGraphStore(KVStore(path)),
     )
 
 
