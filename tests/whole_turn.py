@@ -4,6 +4,7 @@ WHOLE_TURN = {
     "sessionId": "s",
     "turnId": "t",
     "title": "Weather",
+    "workspace": "/project",
     "prompt": 'Ünïcode 😀, NUL \0, U+2028 \u2028 and {"jsonrpc": "2.0"}',
     "editedPrompt": "Edited",
     "state": "failed",
@@ -13,6 +14,9 @@ WHOLE_TURN = {
     "model": "test/model",
     "promptTokens": 12,
     "completionTokens": 5,
+    "usage": [{"model": "test/model", "inputTokens": 12, "cacheReadTokens": 3, "outputTokens": 5}],
+    "durationMs": 1000,
+    "git": {"branch": "main", "commit": "0a1b2c", "repository": "https://example.com/shop.git"},
     "requestOptions": {
         "temperature": 0.25,
         "top_p": 1,

@@ -62,3 +62,9 @@ def test_no_stored_text_runs_or_requests_anything_in_a_preview(tmp_path_factory,
 )
 def test_an_answer_keeps_its_harmless_formatting(text, written):
     assert escape.markdown(text) == (written or text)
+
+
+def test_a_log_with_colour_codes_becomes_a_code_block():
+    log = "\x1b[32mok\x1b[0m <done>\n" * 100
+    assert escape.markdown(log) == escape.fenced(log)
+    assert escape.markdown("[a](https://example.com) " * 100).startswith("[a]")

@@ -15,7 +15,11 @@ from tests.wire import Wire, frame
 pytestmark = pytest.mark.slow
 
 SCHEMAS = Path(__file__).parents[2] / "schemas"
-STORED = {key: value for key, value in WHOLE_TURN.items() if key not in ("sessionId", "title")}
+STORED = {
+    key: value
+    for key, value in WHOLE_TURN.items()
+    if key not in ("sessionId", "title", "workspace")
+}
 
 
 def validate(document, file, **more):
@@ -23,7 +27,7 @@ def validate(document, file, **more):
 
 
 def test_the_example_has_every_field():
-    shorthands = {"response", "parentTurnId", "replacesTurnId"}
+    shorthands = {"response", "messages", "parentTurnId", "replacesTurnId"}
     assert WHOLE_TURN.keys() | shorthands == set(NewTurn.__struct_encode_fields__)
 
 

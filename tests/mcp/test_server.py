@@ -5,7 +5,7 @@ import sys
 
 import psutil
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 
 from tests.chats import write
 
@@ -99,7 +99,8 @@ async def test_bad_arguments_and_database_errors_are_tool_errors(server, db):
             said = await refusal(client, "chainOfDraft", arguments)
             assert (cause in said, "SECRET" in said) == (True, False)
         assert "1, 3" in await refusal(client, "getDraft", {"sessionId": "s", "draftNumber": 4})
-        assert "no such tool" in await refusal(client, "other", {})
+        with pytest.raises(MCPError, match="no such tool"):
+            await client.call_tool("other", {})
         assert len((await call(client, "getRecentDrafts", {"sessionId": "s"}))["drafts"]) == 2
 
 

@@ -61,3 +61,10 @@ def test_a_message_with_only_parts_has_their_text(ledger, tmp_path):
     message = {"parts": [{"text": "#file:a.py"}, {"text": " is slow"}]}
     ledger.import_files([chat_in(tmp_path / "s", request("a") | {"message": message})])
     assert turns(ledger)[0].prompt == "#file:a.py is slow"
+
+
+def test_a_log_whose_requests_have_another_name_is_reported(ledger, tmp_path):
+    renamed = {"kind": 0, "v": {"version": 3, "turns": [request("a")]}}
+    title = {"kind": 1, "k": ["customTitle"], "v": "Named"}
+    (problem,) = ledger.import_files([write(tmp_path / "a.jsonl", lines(renamed, title))]).problems
+    assert "snapshot" in problem.message

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ _CODE_OR_ACTIVE = re.compile(
 )
 _SAFE_LINK = re.compile(r"https?://|mailto:|[^:]*$")
 _END = "end"
+_MOST_OPEN = 30
+"""Text with more open brackets, such as a log with colour codes, is no Markdown and is slow to parse."""
 
 
 def printable(text: str) -> str:
@@ -45,6 +48,9 @@ def markdown(text: str) -> str:
     text = printable(text).strip("\n")
     if not _MAY_BE_ACTIVE.search(text):
         return text
+    steps = (1 if bracket == "[" else -1 for bracket in re.findall(r"[\[\]]", text))
+    if max(accumulate(steps, lambda depth, step: max(0, depth + step)), default=0) > _MOST_OPEN:
+        return fenced(text)
     escaped = "\n".join(_escaped_lines(text))
     # An answer that was cut off may end inside a code block.
     candidates = (text, escaped, f"{escaped}\n```")

@@ -8,7 +8,7 @@ import logging
 from typing import Any
 
 import msgspec
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
@@ -16,7 +16,7 @@ from chatledger import __version__
 from chatledger.api.background_upkeep import log
 from chatledger.api.drafts import DraftStore
 from chatledger.mcp.tools import TOOLS, Tool
-from chatledger.model.errors import InvalidInputError, LedgerError, bug
+from chatledger.model.errors import LedgerError, bug
 from chatledger.model.record import checked, parse
 
 
@@ -32,10 +32,10 @@ def _listed(name: str, tool: Tool) -> types.Tool:
 
 
 def _call(store: DraftStore, name: str, arguments: object) -> types.CallToolResult:
+    if (tool := TOOLS.get(name)) is None:
+        message = f"There is no such tool. The tools are {', '.join(TOOLS)}."
+        raise MCPError(types.INVALID_PARAMS, message)
     try:
-        if name not in TOOLS:
-            raise InvalidInputError(f"There is no such tool. The tools are {', '.join(TOOLS)}.")
-        tool = TOOLS[name]
         result = checked(tool.run(store, parse(arguments, tool.arguments)), Any)
     except Exception as error:
         message = str(error if isinstance(error, LedgerError) else bug(error))

@@ -187,6 +187,7 @@ def varied(tmp_path_factory):
 @example("a " * 3000)
 @example("after:0001-01-01 before:9999-12-31")
 @example("x" * 100_000)
+@example(" ".join("\x01" * n for n in range(1, 42)) + " abc")
 def test_no_query_raises(varied, query):
     ledger, _ = varied
     assert len(ledger.search(Search(query=query, limit=3))) <= 3

@@ -201,7 +201,7 @@ def _read_from(start: _Bookmark, stream: BinaryIO, reading: Reading) -> None:
         last = (line.number, stream.tell())
     if last and not understood and not start.offset and not reading.problems:
         reading.report("not a chat file: no line is an operation of a VS Code chat log", 1)
-    elif replay.first_title_key is None and replay.seen and not reading.problems:
+    elif replay.first_title_key is None and (replay.seen or understood) and not reading.problems:
         reading.report("the log does not start with a snapshot of its session", 1)
 
     chat = _chat(replay, reading)

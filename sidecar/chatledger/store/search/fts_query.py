@@ -58,10 +58,9 @@ Tokens = list[tuple[Term, list[str]]]
 
 
 def expression(tokens: Tokens, columns: tuple[str, ...]) -> str:
+    usable = [(term, each) for term, each in tokens if each][:_MOST_TOKENS]
     return " AND ".join(
-        f"{{{term.column or ' '.join(columns)}}} : ({' AND '.join(each)})"
-        for term, each in tokens[:_MOST_TOKENS]
-        if each
+        f"{{{term.column or ' '.join(columns)}}} : ({' AND '.join(each)})" for term, each in usable
     )
 
 
