@@ -620,6 +620,8 @@ export interface ImportReport {
   /** Lines and answer parts of a kind that this version does not know. */
   unknownRecords: number;
   problems: Problem[];
+  /** Turns of a JSON export that held file content, which this import's options left out. */
+  withheldTurns?: number;
 }
 
 /** Give `ids` or `all`. */

@@ -140,3 +140,12 @@ def test_search_takes_any_text_and_prints_no_control_code(cli, ledger):
 def test_json_written_to_a_markdown_name_names_the_flag(cli, tmp_path):
     said = [cli("export", "--all", "-o", tmp_path / name).stderr for name in ("a.md", "a.json")]
     assert ["--format markdown" in each for each in said] == [True, False]
+
+
+@pytest.mark.parametrize("attachments", [False, True])
+def test_an_import_says_when_it_leaves_out_an_export_s_file_content(cli, tmp_path, attachments):
+    chat = session(tool_request("a", "read_file", {"filePath": "/a"}, "FILE"))
+    cli("import", write(tmp_path / "chat.json", chat), *["--attachments"] * attachments)
+    cli("export", "--all", "-o", tmp_path / "export.json")
+    said = cli("import", tmp_path / "export.json", CHATLEDGER_DB=str(tmp_path / "new.db")).stdout
+    assert ("file content of 1 exported turn. --attachments" in said) == attachments

@@ -163,6 +163,10 @@ def _describe(report: ImportReport, unit: str = "chat file") -> str:
     if report.deleted_turns:
         deleted = count(report.deleted_turns, "deleted turn")
         lines.append(f"Passed over {deleted}. --restore-deleted brings them back.")
+        lines.append("A purge or a prune also covers older turns that were never stored.")
+    if report.withheld_turns:
+        withheld = count(report.withheld_turns, "exported turn")
+        lines.append(f"Left out the file content of {withheld}. --attachments keeps it.")
     if report.unknown_records:
         lines.append(f"Passed over {count(report.unknown_records, 'record')} of an unknown kind.")
     return "\n".join(lines)

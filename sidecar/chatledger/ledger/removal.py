@@ -52,7 +52,7 @@ def remove(
     # Selecting holds no write lock, so select again to find turns that arrived meanwhile.
     if chosen.text or chosen.scopes:
         chosen = database.read_apart(choose)
-    with errors.explained(database.path):
+    with errors.explained(database.path), database.side_files.removing(reason):
         copies = len(database.side_files.copies())
         database.side_files.remove_copies()
         database.side_files.remove_transcripts()

@@ -39,6 +39,8 @@ class ImportReport(Record, kw_only=True, frozen=True):
     unknown_records: Count
     """Lines and answer parts of a kind that this version does not know."""
     problems: list[Problem]
+    withheld_turns: Count = 0
+    """Turns of a JSON export that held file content, which this import's options left out."""
 
 
 class Purge(Record, kw_only=True, frozen=True):

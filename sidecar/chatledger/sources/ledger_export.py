@@ -22,6 +22,7 @@ _TURN_START = re.compile(r'\{\s*"prompt"\s*:')
 
 
 def read_document(document: Any, reading: Reading) -> None:
+    reading.is_export = True
     if at(document, "version") != FORMAT_VERSION:
         advice = "If the export is newer, update chatledger"
         reading.report(f'"version" is not {FORMAT_VERSION}. {advice}')

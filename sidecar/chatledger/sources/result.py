@@ -26,6 +26,9 @@ class Reading:
     """The file held a chat, and not merely a title."""
     not_a_chat: str | None = None
     """The key of the file's session, if that is a program's own helper and no chat."""
+    is_export: bool = False
+    withheld_turns: int = 0
+    """How many exported turns lost file content to the import's options."""
     resumed: bool = False
     """Only the end of the file was read."""
     resume: Any = None

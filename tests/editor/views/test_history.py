@@ -178,3 +178,12 @@ def test_existing_chats_are_imported_and_a_deleted_one_stays_deleted(start_edito
     editor.quick_pick.get_by_role("button", name="OK").click()
     expect(editor.notification("Imported 1 new turn from 2 files")).to_be_visible()
     assert b"An agent elsewhere" in extension.bytes()
+    editor.clear_notifications()
+
+    extension.run("Import Existing Chats...")
+    editor.pick("A folder...")
+    editor.choose_file(other.parents[1])
+    offer = editor.notification("1 turn stayed out")
+    editor.screenshot("import-offer")
+    offer.get_by_role("button", name="Bring Them In").click()
+    extension.stored("An older chat")

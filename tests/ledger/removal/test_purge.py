@@ -1,5 +1,7 @@
 import json
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -173,6 +175,20 @@ def test_a_purge_through_a_symlink_reaches_the_ledger_s_own_copies(cli, db, tmp_
     (link := tmp_path / "link.db").symlink_to(db)
     cli("purge", "--all", "--yes", CHATLEDGER_DB=str(link))
     assert clean(db)
+
+
+def test_a_purge_that_was_killed_is_reported_until_it_is_run_again(ledger, cli):
+    ledger.append(turn("t"))
+    killed = """
+import os
+from chatledger.ledger import LedgerService, removal
+from chatledger.model.reports import Purge
+removal.deletion.turns = lambda *_: os._exit(9)
+LedgerService().purge(Purge(all=True))"""
+    assert subprocess.run([sys.executable, "-c", killed], check=False).returncode == 9
+    assert "interrupted" in cli("status").stdout
+    assert ledger.purge(Purge(all=True)).turns == 1
+    assert "interrupted" not in cli("status").stdout
 
 
 def test_purge_by_text_finds_it_across_two_saves_of_an_answer(ledger, db):

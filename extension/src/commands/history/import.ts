@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import * as vscode from "vscode";
 import { editorChatFolders, windowChatFolder } from "../../chatFolders";
 import { AGENT_NAMES, type ImportReport } from "../../protocol.generated";
+import { messageOf } from "../../sidecar/error";
 import type { Ledger } from "../../sidecar/ledger";
 import { count, plain } from "../../wording";
 import { ensureOn } from "../consent";
@@ -19,13 +20,32 @@ export async function importChats(context: vscode.ExtensionContext, ledger: Ledg
     void vscode.window.showInformationMessage("No chats are saved there yet.");
     return;
   }
+  await importPaths(ledger, paths, false);
+}
+
+async function importPaths(ledger: Ledger, paths: string[], restore: boolean): Promise<void> {
   try {
-    void tellOfImport(await runImport(ledger, paths));
+    const report = await runImport(ledger, paths, restore);
+    void tellOfImport(report);
+    if (report.deletedTurns) {
+      offerToRestore(ledger, paths, report.deletedTurns).catch((error: unknown) => {
+        void vscode.window.showErrorMessage(`Chat Ledger: ${plain(messageOf(error))}`);
+      });
+    }
   } catch (error) {
     if (!(error instanceof vscode.CancellationError)) throw error;
     void vscode.window.showInformationMessage(
       "The import was cancelled. What it had read is stored.",
     );
+  }
+}
+
+async function offerToRestore(ledger: Ledger, paths: string[], turns: number): Promise<void> {
+  const message =
+    `${count(turns, "turn")} stayed out because of an earlier delete, purge or prune. ` +
+    "A purge or a prune also covers older turns that were never stored.";
+  if (await vscode.window.showInformationMessage(message, "Bring Them In")) {
+    await importPaths(ledger, paths, true);
   }
 }
 
@@ -54,6 +74,11 @@ async function choosePaths(
         label: "$(file) Files...",
         description: "Chat files, or exports of VS Code or Chat Ledger",
       },
+      {
+        label: "$(folder-opened) A folder...",
+        description: "Every chat file in it and below it",
+        isFolder: true,
+      },
     ],
     {
       ...STAY_OPEN,
@@ -69,7 +94,9 @@ async function choosePaths(
     openLabel: "Import",
     defaultUri: vscode.Uri.file(homedir()),
     canSelectMany: true,
-    filters: { Chats: ["json", "jsonl"] },
+    ...(source.isFolder
+      ? { canSelectFiles: false, canSelectFolders: true }
+      : { filters: { Chats: ["json", "jsonl", "zst"] } }),
   });
   return files?.map(localPath);
 }
@@ -94,7 +121,7 @@ async function choosePlaces(ledger: Ledger): Promise<string[] | undefined> {
   return chosen?.length ? chosen.map(({ path }) => path) : undefined;
 }
 
-function runImport(ledger: Ledger, paths: string[]): Thenable<ImportReport> {
+function runImport(ledger: Ledger, paths: string[], restoreDeleted: boolean): Thenable<ImportReport> {
   const options = {
     location: vscode.ProgressLocation.Notification,
     title: "Importing chats",
@@ -104,7 +131,7 @@ function runImport(ledger: Ledger, paths: string[]): Thenable<ImportReport> {
     let shown = 0;
     return ledger.request(
       "import",
-      { paths },
+      { paths, restoreDeleted },
       {
         cancel,
         onProgress: ({ message = "", percentage = shown }) => {
@@ -123,6 +150,9 @@ export async function tellOfImport(report: ImportReport, unit = "file"): Promise
     report.updatedTurns && `Updated ${count(report.updatedTurns, "turn")}.`,
     report.duplicateTurns && `Already had ${count(report.duplicateTurns, "turn")}.`,
     report.deletedTurns && `Passed over ${count(report.deletedTurns, "deleted turn")}.`,
+    report.withheldTurns &&
+      `Left out the file content of ${count(report.withheldTurns, "exported turn")}, ` +
+        "since chatledger.storeAttachments is off.",
     report.unknownRecords &&
       `Left out ${count(report.unknownRecords, "record")} of an unknown kind.`,
   ]

@@ -40,6 +40,10 @@ _PURGE_PENDING = Notice(
     code="purge-pending",
     message="A purge is pending: another program is reading the ledger. It finishes when that stops.",
 )
+_INTERRUPTED = Notice(
+    code="purge-pending",
+    message="A delete or purge was interrupted, so some of its turns may remain. Run it again.",
+)
 _NETWORK_DRIVE = Notice(
     code="network-drive",
     message="The ledger is on a network drive, so it uses a rollback journal, which is slower.",
@@ -55,6 +59,8 @@ class Upkeep:
         notices = database.read(_limit_notices)
         if database.side_files.purge_pending.exists():
             notices.append(_PURGE_PENDING)
+        if database.side_files.interrupted_removals():
+            notices.append(_INTERRUPTED)
         if not database.uses_wal():
             notices.append(_NETWORK_DRIVE)
         return Health(

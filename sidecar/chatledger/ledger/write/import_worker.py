@@ -10,10 +10,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from chatledger.ledger.write import intake
 from chatledger.model.consent import Privacy
 from chatledger.model.errors import LedgerError
+from chatledger.model.observation import Chat
 from chatledger.rules import consent
+from chatledger.rules.privacy import policy
+from chatledger.rules.programs import verbatim
 from chatledger.sources import read_file
 from chatledger.sources.result import Reading
 from chatledger.store.search import search_index
@@ -53,8 +58,18 @@ def pack(reading: Reading, rules: Rules) -> PackedFile:
         if not consent.excludes(rules.excluded, chat):
             with reading.contained():
                 packed.append(intake.pack(chat, rules.privacy))
+                if reading.is_export and not rules.privacy.store_attachments:
+                    reading.withheld_turns += _withheld_turns(chat, rules.privacy)
     reading.is_chat &= bool(packed)
     return PackedFile(reading, packed)
+
+
+def _withheld_turns(chat: Chat, privacy: Privacy) -> int:
+    """The owner of an export chose to store what it holds, and should hear what is left out."""
+    privacy = verbatim.privacy_for(chat.session.source, privacy)
+    whole = replace(privacy, store_attachments=True)
+    contents = (seen.content for seen in chat.observations)
+    return sum(policy.apply(each, privacy) != policy.apply(each, whole) for each in contents)
 
 
 def _read_batches(jobs: Sequence[Job], rules: Rules) -> Iterator[ReadBatch]:

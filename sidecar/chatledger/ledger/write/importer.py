@@ -32,12 +32,13 @@ class Tally:
     def __init__(self) -> None:
         self._outcomes: Counter[Outcome] = Counter()
         self._problems: list[Problem] = []
-        self._files = self._unknown = 0
+        self._files = self._unknown = self._withheld = 0
 
     def add(self, reading: Reading, outcomes: Iterable[Outcome]) -> None:
         self._outcomes.update(outcomes)
         self._files += reading.is_chat
         self._unknown += reading.unknown.total()
+        self._withheld += reading.withheld_turns
         self._problems = [*self._problems, *reading.problems][-10_000:]
 
     def add_unchanged(self, memo: Memo) -> None:
@@ -55,6 +56,7 @@ class Tally:
             deleted_turns=self._outcomes["deleted"],
             unknown_records=self._unknown,
             problems=self._problems,
+            withheld_turns=self._withheld,
         )
 
 

@@ -2,7 +2,8 @@
 
 import math
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,6 +50,25 @@ class SideFiles:
                 return False
         except TimeoutError:
             return True
+
+    @contextmanager
+    def removing(self, reason: str) -> Iterator[None]:
+        """Leaves a flag file until a removal ends. One that ends clears those of its kind that did not."""
+        name = f"removing-{reason}-{os.urandom(4).hex()}"
+        with self.lock(name):
+            self.flag(self._folder / f"{name}.flag")
+            yield
+        for flag in self.interrupted_removals(reason):
+            for path in (flag, flag.with_suffix(".lock")):
+                path.unlink(missing_ok=True)
+
+    def interrupted_removals(self, reason: str = "*") -> list[Path]:
+        """The flag files of removals that no process is working on."""
+        found = []
+        for flag in self._folder.glob(f"removing-{reason}-*.flag"):
+            with suppress(TimeoutError), self.lock(flag.stem):
+                found += [flag] if flag.exists() else []
+        return found
 
     def resets(self) -> int:
         """A number that changes with each reset of the ledger."""
