@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from tests.chats import (
     all_bytes,
     guid,
     lines,
+    prompts,
     push,
     request,
     session,
@@ -149,3 +151,18 @@ def test_an_import_says_when_it_leaves_out_an_export_s_file_content(cli, tmp_pat
     cli("export", "--all", "-o", tmp_path / "export.json")
     said = cli("import", tmp_path / "export.json", CHATLEDGER_DB=str(tmp_path / "new.db")).stdout
     assert ("file content of 1 exported turn. --attachments" in said) == attachments
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it caps memory as Linux does")
+@pytest.mark.parametrize(("size", "cause"), [(1100 << 20, "limit of 1 GB"), (600 << 20, "memory")])
+def test_a_huge_line_is_named_under_a_memory_cap_and_the_rest_is_kept(
+    ledger, tmp_path, size, cause
+):
+    path = write(tmp_path / "a.jsonl", lines(snapshot(request("before"))))
+    os.truncate(path, size)
+    write(path, b"\n" + lines(push(request("after", 1))), "ab")
+    capped = ["sh", "-c", 'ulimit -d 524288; exec "$@"', "-", sys.executable, "-m", "chatledger"]
+    done = subprocess.run([*capped, "import", path], capture_output=True, text=True, check=False)
+    assert (done.returncode, "a.jsonl:2" in done.stderr, cause in done.stderr) == (1, True, True)
+    assert prompts(ledger) == ["before", "after"]

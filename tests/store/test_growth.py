@@ -6,8 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from chatledger.ledger import LedgerService
+from chatledger.ledger import LedgerService, recovery
 from chatledger.model.content import Response, Section, ToolCall
+from chatledger.store.write import turn_index
 from tests.chats import all_bytes, turn, turns
 
 pytestmark = pytest.mark.slow
@@ -83,3 +84,14 @@ def test_a_title_that_a_program_repeats_is_stored_once(ledger, db):
     assert ledger.conversations()[0].title == "Old"
     with closing(sqlite3.connect(db)) as plain:
         assert plain.execute("SELECT count(*) FROM notes").fetchone() == (3,)
+
+
+def test_appends_after_a_missing_parent_derive_nothing_again(ledger, db, monkeypatch):
+    ledger.append(turn("first", parent_turn_id="missing", asked_at=5))
+    with monkeypatch.context() as patch:
+        patch.delattr(turn_index, "derive")
+        for number in range(10, 20):
+            ledger.append(turn(str(number), asked_at=number))
+    assert recovery.verify(db).findings == []
+    ledger.append(turn("missing", parent_turn_id="19", asked_at=30))
+    assert recovery.verify(db).findings == []

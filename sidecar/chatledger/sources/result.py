@@ -9,6 +9,7 @@ from typing import Any
 from chatledger.model.errors import LedgerError, StoreError, bug
 from chatledger.model.observation import Chat
 from chatledger.model.reports import Problem
+from chatledger.sources.json import decoding
 
 _MAX_PROBLEMS = 20
 
@@ -47,5 +48,7 @@ class Reading:
             yield
         except StoreError:
             raise
+        except MemoryError:
+            self.report(f"the file {decoding.NO_MEMORY}")
         except Exception as error:
             self.report(str(error if isinstance(error, LedgerError) else bug(error)))

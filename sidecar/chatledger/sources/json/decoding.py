@@ -14,6 +14,7 @@ MAX_RECORD_BYTES = 1024**3
 """The limit for one line or document. VS Code cannot write a string of over 512 MB."""
 
 TOO_LARGE = "is larger than the limit of 1 GB for one record"
+NO_MEMORY = "needs more memory than this process may use"
 
 _LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _NEXT_ELEMENT = re.compile(r"\s*+,?\s*+(?=[{\]])")

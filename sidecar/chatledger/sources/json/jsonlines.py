@@ -11,6 +11,7 @@ from chatledger.sources.json import decoding
 
 _PADDING = b" \t\r\n\x00"
 _BOM = b"\xef\xbb\xbf"
+_PIECE = 1 << 22
 _MAX_JOINED_LINES = 10_000
 
 
@@ -31,25 +32,40 @@ class Line(NamedTuple):
 def read(stream: BinaryIO, first_number: int = 1) -> Iterator[Line]:
     """Lines end at the LF byte alone: U+2028 is legal inside a string."""
     number = first_number
-    while raw := stream.readline(decoding.MAX_RECORD_BYTES + 1):
+    while raw := stream.readline(_PIECE):
         start = stream.tell() - len(raw)
-        line, following = None, number + raw.endswith(b"\n")
-        if len(raw) > decoding.MAX_RECORD_BYTES:
-            line = Line(number, start, damage=f"the line {decoding.TOO_LARGE}")
-            following = number + 1
-            while raw and not raw.endswith(b"\n"):
-                raw = stream.readline(1 << 20)
-        elif data := raw.removeprefix(_BOM).strip(_PADDING):
-            try:
-                value = decoding.decode(data)
-                yield Line(number, start, value, end=start + len(raw), next_number=following)
-            except decoding.BadJSONError as error:
-                raw += _continuation(stream)
-                line = _damaged(raw, Line(number, start, damage=str(error)))
-                following = number + raw.count(b"\n")
+        try:
+            line, breaks = _line(stream, raw, Line(number, start))
+        except MemoryError:
+            line, breaks = Line(number, start, damage=f"the line {decoding.NO_MEMORY}"), 1
+            stream.seek(start)
+            _skip_line(stream, b"")
+        number += breaks
         if line:
-            yield line._replace(end=stream.tell(), next_number=following)
-        number = following
+            yield line._replace(end=stream.tell(), next_number=number)
+
+
+def _line(stream: BinaryIO, raw: bytes, line: Line) -> tuple[Line | None, int]:
+    """Reads the record that starts with `raw`, and counts its line breaks. A blank line gives None."""
+    _skip_line(stream, raw)  # A long line is measured first, so that refusing it takes no memory.
+    if (size := stream.tell() - line.start) > decoding.MAX_RECORD_BYTES:
+        return line._replace(damage=f"the line {decoding.TOO_LARGE}"), 1
+    if size > len(raw):
+        stream.seek(line.start)
+        raw = stream.read(size)
+    if not (data := raw.removeprefix(_BOM).strip(_PADDING)):
+        return None, raw.endswith(b"\n")
+    try:
+        return Line(line.number, line.start, decoding.decode(data)), raw.endswith(b"\n")
+    except decoding.BadJSONError as error:
+        raw += _continuation(stream)
+        return _damaged(raw, line._replace(damage=str(error))), raw.count(b"\n")
+
+
+def _skip_line(stream: BinaryIO, piece: bytes) -> None:
+    """Moves to the end of the line, of which `piece` was read last."""
+    while not piece.endswith(b"\n") and (piece := stream.readline(_PIECE)):
+        pass
 
 
 def _continuation(stream: BinaryIO) -> bytes:

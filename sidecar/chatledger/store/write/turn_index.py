@@ -19,6 +19,8 @@ from chatledger.store.mirror import mirror_state
 from chatledger.store.write import aliases
 
 TABLES = ("turn_aliases", "session_index", "turn_index", "shared_turns", "conversation_index")
+_UNLESS_IN_A_GAP = 2
+"""The value of `extensible` for a conversation in which some turn's parent is missing."""
 
 
 class Header(NamedTuple):
@@ -235,12 +237,12 @@ def _add_conversation(
     is_plain: bool,
 ) -> None:
     tip = next((place for place in reversed(places) if not place.superseded), None)
-    # If a claimed parent is missing, the next turn might be that parent and reshape the tree.
     complete = {claim.parent for claim in claims} <= {None, *(claim.turn for claim in claims)}
     ends_in_tip = tip is not None and tip is places[-1]
     source = (first.source, first.session_id) if first else (None, None)
     end = (tip.turn, tip.number) if tip else (None, 0)
-    extensible = is_plain and ends_in_tip and complete and not any(p.orphan for p in places)
+    has_gaps = not complete or any(place.orphan for place in places)
+    extensible = (_UNLESS_IN_A_GAP if has_gaps else 1) if is_plain and ends_in_tip else 0
     insert = """INSERT INTO conversation_index
                 (key, source, session_id, tip_key, tip_number, places, extensible)
                 VALUES (?, ?, ?, ?, ?, ?, ?)"""
@@ -308,7 +310,9 @@ def _extend(db: Connection, new: Header) -> bool:
                VALUES (:key, :source, :id, 0, 0, 1, :time, :time)""",
             {"key": new.session_key, "id": new.session_id, "source": new.source, "time": new.time},
         )
-    if new.cut:
+    query = "SELECT extensible FROM conversation_index WHERE key = ?"
+    has_gaps = sql.value(db, query, new.session_key) == _UNLESS_IN_A_GAP
+    if new.cut or (has_gaps and _may_fill_a_gap(db, new)):
         return False
     turn = (new.session_key, new.turn_key, new.time, new.tool_calls)
     db.execute(
@@ -329,6 +333,16 @@ def _extend(db: Connection, new: Header) -> bool:
         turn,
     )
     return True
+
+
+def _may_fill_a_gap(db: Connection, new: Header) -> bool:
+    """Whether a turn could be a missing parent, or precede an orphan, and so reshape the tree."""
+    mine = "session_key IN (SELECT key FROM session_index WHERE conversation_key = ?1)"
+    query = f"""SELECT 1 FROM turn_index WHERE conversation_key = ?1 AND orphan AND time >= ?3
+                UNION ALL SELECT 1 FROM observations WHERE {mine} AND parent_key = ?2
+                UNION ALL SELECT 1 FROM turn_tombstones
+                  WHERE {mine} AND (parent_key = ?2 OR asked_at >= ?3)"""
+    return bool(sql.value(db, query, new.session_key, new.turn_key, new.asked_at or 0))
 
 
 def _improve(db: Connection, new: Header, earlier: list[Header]) -> bool:
