@@ -23,6 +23,13 @@ WRITING = [
     ("grep a <<< MARK", "grep a <<< …"),
     ("ssh host 'echo MARK > a'", "ssh host 'echo … > a'"),
     ("Set-Content a.txt 'MARK'", "Set-Content …"),
+    ("# Let's go\nprintf 'MARK' > a", "# Let's go\nprintf … > a"),
+    ("cat > a <<EOF\n  EOF\nMARK\nEOF", "cat > a <<EOF\n…\nEOF"),
+    ("$c = 'MARK'; Set-Content a $c", "$c = …; Set-Content …"),
+    ("npx tsx -e 'MARK'", "npx tsx -e …"),
+    ("env\\python.exe -X utf8 -c 'MARK'", "env\\python.exe -X utf8 -c …"),
+    ("x=$(python3 -c 'MARK')", "x=$(python3 -c …"),
+    ("sed -Ei 's/a/MARK/' a.py", "sed -Ei … a.py"),
 ]
 
 

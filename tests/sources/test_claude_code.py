@@ -8,6 +8,7 @@ from tests.chats import all_bytes, guid, lines, prompts, turns, write
 from tests.witnesses import claude, iso
 
 SESSION = guid("claude /w")
+SELECTION = "<ide_selection>FILE</ide_selection>"
 NOTICE = "<task-notification>FILE</task-notification>"
 
 
@@ -63,8 +64,14 @@ REFUSAL = "The user doesn't want to proceed. To tell you how, the user said:\nSe
         [queue("enqueue", 3, NOTICE), queue("enqueue", 4, "Second"), queue("remove", 4), RESULT],
         [claude("r", 5, [outcome(), text("Second")], "a")],
         [claude("r", 5, [outcome(REFUSAL, is_error=True)], "a")],
+        [
+            claude(
+                "r", 5, [outcome(f"{REFUSAL}\n\nNote: The user's next message", is_error=True)], "a"
+            )
+        ],
+        [queue("enqueue", 3, "Second"), QUEUED, queue("remove", 4), RESULT],
+        [queue("enqueue", 3, [text(SELECTION), text("Second")]), queue("remove", 4), RESULT],
     ],
-    ids=["attachment", "queue", "both", "behind a notice", "beside a result", "refusal"],
 )
 def test_words_typed_during_a_turn_are_one_more_turn(read, db, middle):
     first, second = read(*WORKING, *middle, DONE)
@@ -86,11 +93,24 @@ def test_a_queued_message_that_was_taken_back_is_superseded(read, ledger):
         claude("i", 6, NOTICE, "r"),
         claude("i", 6, "FILE", "r", origin={"kind": "peer"}),
         claude("i", 6, "FILE", "r", isCompactSummary=True),
+        claude("i", 6, [outcome([{"type": "tool_reference"}]), text("Tool loaded.")], "r"),
     ],
 )
 def test_injected_text_is_no_turn(read, db, injected):
     assert [turn.prompt for turn in read(*WORKING, RESULT, injected, DONE)] == ["First"]
     assert b"FILE" not in all_bytes(db)
+
+
+def test_words_beside_an_interruption_are_a_turn(read):
+    stop = claude("i", 6, [text("[Request interrupted by user]"), text("Second")], "r")
+    found = read(*WORKING, RESULT, stop, DONE)
+    assert [(t.prompt, t.state) for t in found] == [("First", "cancelled"), ("Second", "done")]
+
+
+def test_a_reminder_in_a_report_is_left_out(read):
+    report = outcome("Report\n<system-reminder>FILE</system-reminder>")
+    (turn,) = read(WORKING[0], answer("a", 2, "p", use("Task")), claude("r", 3, [report], "a"))
+    assert turn.tool_calls[0].result.text == "Report"
 
 
 def test_a_prompt_between_two_reminders_is_kept(read):

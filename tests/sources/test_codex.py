@@ -194,3 +194,22 @@ def test_a_sub_agent_nests_and_the_reviewer_is_passed_over(read, ledger, rollout
     (turn,) = read(*asked(1, "One"), *spawn)
     assert [(said.text, said.parent_call_id) for said in turn.responses] == [("Seen", "c")]
     assert len(ledger.conversations()) == 1
+
+
+def test_a_patch_through_the_shell_is_an_edit_and_a_refused_one_has_failed(read, ledger, db):
+    patch = call(2, "shell", command=["bash", "-lc", f"apply_patch <<'EOF'\n{PATCH}\nEOF"])
+    read(*asked(1, "One"), patch, output(2, "apply_patch verification failed: FILE"))
+    assert "Edited src/a.py, failed" in exported(ledger, "markdown")
+    assert b"FILE" not in all_bytes(db)
+
+
+def test_a_long_command_gets_its_exit_code_from_a_later_poll(read):
+    began = [call(2, "exec_command", cmd="make"), output(2, "Process running with session ID 7")]
+    poll = [call(3, "write_stdin", "w", session_id=7), output(3, "Process exited with code 1", "w")]
+    assert read(*asked(1, "One"), *began, *poll)[0].tool_calls[0].exit_code == 1
+
+
+def test_a_review_is_a_turn(read):
+    review = codex("event_msg", 1, type="entered_review_mode", user_facing_hint="the cart")
+    (turn,) = read(review, *answered(2))
+    assert (turn.prompt, turn.responses[0].text) == ("/review the cart", "Done")

@@ -109,6 +109,14 @@ def test_a_shell_command_is_a_turn_but_no_call_of_the_agent(read, ledger, db):
     assert b"FILE" not in all_bytes(db)
 
 
+def test_what_is_typed_to_refuse_a_call_is_a_turn(read):
+    error = {"message": "The user rejected this tool call. User feedback: No", "code": "denied"}
+    found = read(
+        prompt(1, "Go"), call(2, "c", "bash"), result(3, "c", None, error=error), answer(4, "OK")
+    )
+    assert ([turn.prompt for turn in found], found[0].tool_calls[0].denied) == (["Go", "No"], True)
+
+
 def test_a_prompt_typed_mid_turn_ends_the_turn_before_it(read):
     steering = prompt(3, "Also this", delivery="steering")
     first, second = read(prompt(1, "Wait"), call(2, "c"), steering, result(4, "c"), answer(5, "Ok"))

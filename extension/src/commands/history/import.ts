@@ -121,7 +121,11 @@ async function choosePlaces(ledger: Ledger): Promise<string[] | undefined> {
   return chosen?.length ? chosen.map(({ path }) => path) : undefined;
 }
 
-function runImport(ledger: Ledger, paths: string[], restoreDeleted: boolean): Thenable<ImportReport> {
+function runImport(
+  ledger: Ledger,
+  paths: string[],
+  restoreDeleted: boolean,
+): Thenable<ImportReport> {
   const options = {
     location: vscode.ProgressLocation.Notification,
     title: "Importing chats",

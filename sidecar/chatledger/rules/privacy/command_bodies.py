@@ -4,19 +4,21 @@ That is a here-document, an inline script, and text that is sent into a file or 
 """
 
 import re
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from chatledger.rules.privacy import shell_commands as shell
 
 CUT = "…"
 
 _HERE_DOCUMENT = re.compile(
-    r"""(?<!<)(<<[-~]?[ \t]*\\?(['"]?)([^\s'"<>;&|()]+)\2[^\n]*\n)(?s:.*?)(\n?^[ \t]*\3[ \t\r]*$|\Z)""",
-    re.MULTILINE,
+    r"""(?<!<)(?P<start><<(?P<indented>[-~])?[ \t]*\\?(['"]?)(?P<word>[^\s'"<>;&|()]+)\3[^\n]*\n)
+    (?s:.*?)(?P<end>\n?^(?(indented)[ \t]*)(?P=word)[ \t\r]*$|\Z)""",
+    re.MULTILINE | re.VERBOSE,
 )
 _HERE_STRING = re.compile(r"""(@(['"])\r?\n)(?s:.*?)(\n\2@|\Z)""")
 _TOKEN = re.compile(
     r"""(?P<space>[ \t\r]++|\\\n)
+    |(?P<comment>(?<![^\s;])\#[^\n]*)
     |(?P<operator>&&|\|\||[;\n]|\|&?)
     |(?P<redirect>[\d&]?>>?[&|]?|<<<)
     |(?P<word>(?:\$'(?:\\.|[^'\\])*+'?|'[^']*+'?|"(?:\\.|[^"\\])*+"?|\\.?|[^\s;|>'"\\&<]|&(?![&>])|<(?!<<))++)
@@ -29,6 +31,7 @@ _SHELLS = frozenset({"sh", "bash", "zsh", "cmd"})
 _TAKE_CONTENT = frozenset(
     "ac add-content apply_patch applypatch ed ex new-item ni sc sd set-content vi vim".split()  # noqa: SIM905
 )
+_POWERSHELL_WRITER = re.compile(r"(?i)\b(?:(?:set|add)-content|out-file|(?:write|append)all)")
 _DEEPEST = 3
 
 _Token = tuple[str | None, str]
@@ -36,16 +39,21 @@ _Token = tuple[str | None, str]
 
 def without_bodies(command: str, depth: int = 0) -> str:
     """Cutting a second time changes nothing."""
-    command = _HERE_DOCUMENT.sub(lambda m: f"{m[1]}{CUT}\n{m[4].strip()}".rstrip("\n"), command)
+    command = _HERE_DOCUMENT.sub(
+        lambda m: f"{m['start']}{CUT}\n{m['end'].strip()}".rstrip("\n"), command
+    )
     command = _HERE_STRING.sub(rf"\1{CUT}\3", command)
     tokens: list[_Token] = [(found.lastgroup, found[0]) for found in _TOKEN.finditer(command)]
-    outside_quotes = "".join(text for _, text in tokens if not re.search("['\"]", text))
+    outside_quotes = "".join(text for _, text in tokens if not _is_quoted(text))
     names = {_name(text) for kind, text in tokens if kind == "word"}
     writes = bool(
         re.search(r">|<\(|/dev/stdin", shell.HARMLESS_REDIRECT.sub("", outside_quotes))
         or names & shell.WRITERS
-        or "writeall" in command.lower()
     )
+    if _POWERSHELL_WRITER.search(command):  # Its text may stand anywhere in the pipeline.
+        tokens = [
+            (kind, CUT if kind == "word" and _is_quoted(text) else text) for kind, text in tokens
+        ]
     runs = [list(run) for _, run in groupby(tokens, lambda token: token[0] == "operator")]
     following = ["".join(text for _, text in run) for run in runs[1:]]
     return "".join(
@@ -55,7 +63,11 @@ def without_bodies(command: str, depth: int = 0) -> str:
 
 
 def _name(word: str) -> str:
-    return word.lstrip("$(<{`").rpartition("/")[2].lower().removesuffix(".exe")
+    return re.split(r"[/\\(<{`]", word.strip("'\""))[-1].lower().removesuffix(".exe")
+
+
+def _is_quoted(text: str) -> bool:
+    return "'" in text or '"' in text
 
 
 def _simple_command(tokens: list[_Token], writes: bool, is_piped: bool, depth: int) -> str:
@@ -70,11 +82,11 @@ def _simple_command(tokens: list[_Token], writes: bool, is_piped: bool, depth: i
         min((m for m in words if m > n), default=-1) for n, t in enumerate(tokens) if t[1] == "<<<"
     }
     is_redirected = ">" in shell.HARMLESS_REDIRECT.sub(
-        "", "".join(t for _, t in tokens if not re.search("['\"]", t))
+        "", "".join(t for _, t in tokens if not _is_quoted(t))
     )
     pieces: list[str] = []
     for n, (_, text) in enumerate(tokens):
-        is_quoted = n in words and bool(re.search("['\"]", text)) and not text.startswith("<<")
+        is_quoted = n in words and _is_quoted(text) and not text.startswith("<<")
         # Text that stands alone, or that is given to a variable, is PowerShell's way to print it.
         is_bare = n == min(words, default=None) or bool(re.match(r"\$?\w+\+?=|[\[$]", text))
         if n in cut or (is_quoted and (is_redirected or ((writes or is_piped) and is_bare))):
@@ -106,9 +118,9 @@ def _bodies(words: dict[int, str], writes: bool, is_piped: bool) -> set[int]:
         if shell.INTERPRETER.fullmatch(name) or name in _SHELLS:
             flag = next((n for n in later if shell.INLINE_CODE.match(words[n].lower())), None)
             # After a module or a script, a flag such as -p is that program's own.
-            if flag is not None and all(
-                words[n].startswith("-") and words[n] != "-m" for n in later if n < flag
-            ):
+            before = [words[n] for n in later if n < (flag or 0)]
+            are_options = all("-" in (a[0], b[0]) for a, b in pairwise([word, *before]))
+            if flag is not None and are_options and "-m" not in before:
                 script = {n for n in later if n > flag}
                 is_alone = _PLAIN_FLAG.fullmatch(words[flag]) or words[flag] == "eval"
                 return script if is_alone else {flag, *script}

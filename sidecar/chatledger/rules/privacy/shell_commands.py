@@ -14,9 +14,9 @@ WRITERS = frozenset(
 )
 PRINTERS = frozenset({"echo", "printf", "write-output", "write-host"})
 EDITORS = frozenset({"sed", "gsed", "perl", "awk", "gawk", "ruby", "yq"})
-IN_PLACE = re.compile(r"-[a-z0-9]{0,4}i|--in-?place")
+IN_PLACE = re.compile(r"-[A-Za-z0-9]{0,4}i|--in-?place")
 INTERPRETER = re.compile(
-    r"(?:python[\d.]*|py|node|deno|bun|perl|ruby|php|lua|pwsh|powershell)(?:\.exe)?"
+    r"(?:python[\d.]*|py|node|tsx|ts-node|deno|bun|perl|ruby|php|lua|pwsh|powershell)(?:\.exe)?"
 )
 INLINE_CODE = re.compile(r"-[a-z]{0,2}[cepr](?![a-z])|-{0,2}eval$|-\w{0,7}command")
 

@@ -58,7 +58,10 @@ _INJECTED = re.compile(
     r"<(task-notification|agent-notification|bash-notification|teammate-message|local-command-\w+)[ >]"
 )
 _AROUND_A_PROMPT = ("ide_selection", "ide_opened_file", "ide_diagnostics", "system-reminder")
-_REFUSAL = re.compile(r"The user doesn't want to (?:.*?the user said:\n(.+)\Z)?", re.DOTALL)
+_REFUSAL = re.compile(
+    r"The user doesn't want to (?:.*?the user said:\n(.+?)(?:\n\nNote: The user's next message|\Z))?",
+    re.DOTALL,
+)
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,9})")
 
 
@@ -119,7 +122,10 @@ def _guest(log: Log, event: Object) -> Log | None:
 
 
 def _blocks(event: Object) -> list[Object]:
-    content = at(event, "message", "content")
+    return _as_blocks(at(event, "message", "content"))
+
+
+def _as_blocks(content: Any) -> list[Object]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
 
 
@@ -138,11 +144,15 @@ def _was_typed(record: Any, words: str) -> bool:
 def _user(log: Log, event: Object) -> None:
     blocks, uuid = _blocks(event), text(event, "uuid")
     has_results = _results(log, event)
+    if blocks and _words(blocks[:1]).startswith("[Request interrupted") and not event.get("origin"):
+        log.turn.state, blocks = "cancelled", blocks[1:]
     words, turn = _words(blocks), log.turn
     if event.get("isCompactSummary"):
         turn.add_context("Summary of earlier turns", words)
     elif words.startswith("[Request interrupted") and not event.get("origin"):
         turn.state = "cancelled"
+    elif any(at(part, "type") == "tool_reference" for b in blocks for part in items(b, "content")):
+        pass  # Claude Code's own "Tool loaded." stands beside such a result.
     elif words.startswith(("<bash-stdout", "<bash-stderr")) and turn.call_with(turn.id):
         turn.result(turn.id, re.sub(r"</?bash-std(?:out|err)>", "", words))
         turn.state = "done"
@@ -150,7 +160,7 @@ def _user(log: Log, event: Object) -> None:
         turn.add_context(text(event, "origin", "kind") or "Added by Claude Code", words)
         turn.former_ids += [(None, uuid)] if uuid and not event.get("isMeta") else []
     elif has_results:
-        _steer(log, f"{uuid}.typed", _split(blocks)[0], iso_time(event.get("timestamp")))
+        _steer(log, f"{uuid}.typed", blocks, iso_time(event.get("timestamp")))
     elif not words.startswith(("<bash-stdout", "<bash-stderr")):
         _prompt(log, event, *_split(blocks))
 
@@ -166,7 +176,7 @@ def _prompt(log: Log, event: Object, typed: str, attachments: list[Attachment]) 
     turn = log.begin(original_id or own_id, prompt, iso_time(event.get("timestamp")))
     turn.attachments, turn.copied_from = attachments, text(event, "forkedFrom", "sessionId")
     turn.former_ids += [(None, own_id)] if own_id else []
-    log.notes["steered"] = []
+    log.notes["steered"] = {}
     if shell:
         turn.call(turn.id, "Bash", {"command": shell}, _TOOLS["Bash"], by_user=True)
     if command or shell:
@@ -213,16 +223,19 @@ def _command(words: str) -> str | None:
     return f"{name} {_tagged(words, 'command-args') or ''}".strip() if name else None
 
 
-def _steer(log: Log, turn_id: str | None, typed: str, asked_at: int | None) -> TurnBuilder | None:
+def _steer(
+    log: Log, turn_id: str | None, message: Any, asked_at: int | None, form: str = ""
+) -> None:
     """Begins a turn for words that were typed during another. A log may hold them in several forms."""
-    known = log.notes.setdefault("steered", [])
-    if typed.strip() in known:
-        known.remove(typed.strip())
+    typed, attachments = _split(_as_blocks(message))
+    forms = log.notes.setdefault("steered", {}).setdefault(typed.strip(), set())
+    if forms and form not in forms:
+        forms.add(form)
     elif typed.strip():
+        log.notes["steered"][typed.strip()] = {form}
         turn = log.begin(turn_id, typed, asked_at or log.turn.active_at, steering=True)
+        turn.attachments = attachments
         log.notes["places"][log.notes.get("last record")] = turn
-        return turn
-    return None
 
 
 def _queue(log: Log, event: Object) -> None:
@@ -234,7 +247,8 @@ def _queue(log: Log, event: Object) -> None:
     elif operation == "popAll":
         for queued in filter(_is_typed_entry, queue):  # The user took these back to edit them.
             stamp = text(queued, "timestamp")
-            log.withdraw(stamp and f"queued {stamp}", _words(queued["content"]), iso_time(stamp))
+            typed = _split(_as_blocks(queued["content"]))[0]
+            log.withdraw(stamp and f"queued {stamp}", typed, iso_time(stamp))
         queue.clear()
     elif queue or content:
         # A removal names its message only in newer logs. Typed messages leave before notices do.
@@ -246,9 +260,7 @@ def _queue(log: Log, event: Object) -> None:
         was_taken_in = (text(event, "reason") or "absorbed").startswith("absorbed")
         if operation == "remove" and was_taken_in and _was_typed(queued, typed):
             turn_id = text(event, "commandUuid") or (stamp and f"queued {stamp}")
-            log.notes["steered"] = [t for t in log.notes.get("steered", []) if t != typed.strip()]
-            _steer(log, turn_id, typed, iso_time(stamp))
-            log.notes["steered"].append(typed.strip())
+            _steer(log, turn_id, queued.get("content"), iso_time(stamp), "queue")
 
 
 def _is_typed_entry(queued: Object) -> bool:
@@ -263,9 +275,8 @@ def _attachment(log: Log, event: Object) -> None:
         typed = _words(at(attached, "prompt"))
         if text(attached, "commandMode") in (None, "prompt") and _was_typed(attached, typed):
             turn_id = text(attached, "source_uuid") or text(event, "uuid")
-            _steer(
-                log, turn_id, typed, iso_time(at(attached, "timestamp") or event.get("timestamp"))
-            )
+            asked_at = iso_time(at(attached, "timestamp") or event.get("timestamp"))
+            _steer(log, turn_id, at(attached, "prompt"), asked_at, "attachment")
         else:
             turn.add_context(text(attached, "commandMode") or "Added by Claude Code", typed)
     elif kind in ("file", "directory", "already_read_file") and file and not turn.steps:
@@ -294,8 +305,10 @@ def _results(log: Log, event: Object, is_main: bool = True) -> bool:
     for block in results:
         call_id, said = text(block, "tool_use_id"), _words(block.get("content"))
         turn, details = log.turn_of(call_id), event.get("toolUseResult")
-        turn.result(call_id, said, is_error := block.get("is_error") is True)
         call = turn.call_with(call_id)
+        if call and call.action in ("plan", "delegate", "web"):  # A reminder may quote a file.
+            said = re.sub(r"(?s)\s*<system-reminder>.*</system-reminder>", "", said)
+        turn.result(call_id, said, is_error := block.get("is_error") is True)
         if is_main:
             turn.active_at = iso_time(event.get("timestamp"))
         if is_error and (code := _EXIT_CODE.match(said)) and call and call.action == "run":

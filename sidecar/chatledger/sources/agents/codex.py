@@ -33,8 +33,12 @@ _TOOLS = tools.listed(
 _UNUSED = ("inter_agent_communication", "inter_agent_communication_metadata", "world_state")
 _LOOKS_INJECTED = ("<", "# AGENTS.md", "Warning: ")
 """Only the oldest logs have no event for what was typed, and have to be judged by these."""
-_EDITOR_CONTEXT = re.compile(r"(\s*# .*\n)## My request(?: for Codex)?:\n(.*)", re.DOTALL)
+_EDITOR_CONTEXT = re.compile(r"(\s*# .*\n)## My request(?: for Codex)?:\r?\n(.*)", re.DOTALL)
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})$", re.MULTILINE)
+_SHELL_PATCH = re.compile(
+    r"(?s)(?:cd [^\n]*?&& *)?apply_?patch\b.*?(\*\*\* Begin Patch.*End Patch)"
+)
+_PATCH_FAILURES = ("apply_patch verification failed", "patch rejected")
 _UUID_7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-")
 _COPYING_MS = 1_000
 
@@ -98,6 +102,9 @@ def _about_the_chat(log: Log, event: Object, payload: Any) -> bool:
             standing = [each for each in reversed(log.turns) if not each.cut]
             for each in standing[: number(payload, "num_turns") or 0]:
                 each.change().cut = True
+        case "entered_review_mode", _ if not notes.get("prompts") or turn.state != "running":
+            asked = f"/review {text(payload, 'user_facing_hint') or ''}".strip()
+            notes["awaits its event"] = _begin(log, event, asked)
         case "thread_name_updated", _:
             log.title = text(payload, "thread_name")
         case _:
@@ -184,6 +191,7 @@ def _image(url: str) -> Attachment:
 
 def _typed(log: Log, event: Object, message: str) -> None:
     is_repeat = log.notes.pop("awaits its event", None) is log.turn and not log.turn.steps
+    is_repeat = is_repeat and log.turn.state == "running"
     log.notes["has events"] = True
     if not is_repeat:
         log.notes["awaits its item"] = None if log.notes.get("stamps") else message
@@ -291,15 +299,30 @@ def _call(log: Log, turn: TurnBuilder, item: Any, notes: dict[str, Any]) -> None
         call_id, name, item.get("arguments") or given, tool, parent_call_id=notes.get("parent call")
     )
     log.calls[call_id] = turn
+    _as_patch(turn, call_id)
+    if (
+        name == "write_stdin"
+    ):  # It polls a command that was still running, and may get its exit code.
+        process = at(decoding.embedded_text(text(item, "arguments")), "session_id")
+        log.notes[f"polls {call_id}"] = log.notes.get(f"process {process}")
     if name == "exec":
         notes["script"] = call_id
+
+
+def _as_patch(turn: TurnBuilder, call_id: str | None) -> None:
+    """Older models send a patch through the shell."""
+    call = turn.call_with(call_id)
+    found = _SHELL_PATCH.match(call.subject or "") if call and call.action == "run" else None
+    if found and (changed := tuple(changes.of_patch(found[1].replace("'\"'\"'", "'")))):
+        turn.amend(call_id, action="edit", subject=None, changes=changed)
 
 
 def _output(log: Log, item: Any) -> None:
     call_id, said = text(item, "call_id"), text(item, "output") or _words(item, "output")
     turn = log.turn_of(call_id)
     call = turn.call_with(call_id)
-    turn.result(call_id, said, bool(call and call.result and call.result.is_error))
+    was_refused = bool(call and call.changes) and said.startswith(_PATCH_FAILURES)
+    turn.result(call_id, said, was_refused or bool(call and call.result and call.result.is_error))
     wrapped = decoding.embedded_text(said) if said.startswith("{") else None
     stated = _EXIT_CODE.search(said[:300].partition("\nOutput:")[0])
     code = int(stated[1]) if stated else _exit_code(at(wrapped, "metadata"))
@@ -310,6 +333,10 @@ def _output(log: Log, item: Any) -> None:
         and (code or call.action == "run")
     ):
         turn.amend(call_id, exit_code=code)
+    if running := re.search(r"Process running with session ID (\d+)", said[:300]):
+        log.notes.setdefault(f"process {running[1]}", call_id)
+    elif stated and (polled := log.notes.get(f"polls {call_id}")):
+        log.turn_of(polled).amend(polled, exit_code=code)
     if call and call.action == "delegate" and (thread := text(wrapped, "agent_id")):
         _spawned(log, thread, call_id)
 
@@ -336,6 +363,7 @@ def _item(log: Log, turn: TurnBuilder, item: Any, notes: dict[str, Any]) -> None
             turn.call(call_id, "exec", None, parent_call_id=script)
             log.calls[call_id] = turn
     log.turn_of(call_id).amend(call_id, **fields)
+    _as_patch(log.turn_of(call_id), call_id)
     if text(item, "status") in ("failed", "declined") or at(item, "success") is False:
         log.turn_of(call_id).result(call_id, text(item, "aggregated_output"), is_error=True)
     return None

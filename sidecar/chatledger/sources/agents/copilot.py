@@ -39,6 +39,7 @@ _TOOLS = tools.listed(
     "apply_patch": Tool("edit", changes=changes.of_patch),
     **dict.fromkeys(("create", "edit", "insert", "str_replace"), Tool("edit", changes=_edit)),
 }
+_FEEDBACK = "The user rejected this tool call. User feedback: "
 _EXIT_CODE = re.compile(r"exit code (-?\d{1,9})>\s*\Z")
 # An event's kind starts with its family. These are the families that Copilot's SDK declares.
 _KNOWN_FAMILIES = frozenset(
@@ -56,7 +57,7 @@ _LONGEST_TITLE = 200
 def feed(log: Log, event: Object) -> bool:
     kind, data = text(event, "type") or "", event.get("data")
     if kind == "tool.execution_complete":
-        _result(log, data)
+        _result(log, event)
     elif kind == "external_tool.requested":  # Only now does the log say that an extension owns it.
         call_id = text(data, "toolCallId")
         log.turn_of(call_id).amend(call_id, action=None, subject=None, changes=())
@@ -275,7 +276,8 @@ def _call(log: Log, turn: TurnBuilder, data: Any, **more: Any) -> None:
     log.calls[call_id] = turn
 
 
-def _result(log: Log, data: Any) -> None:
+def _result(log: Log, event: Object) -> None:
+    data = event.get("data")
     call_id = text(data, "toolCallId")
     turn, said = (
         log.turn_of(call_id),
@@ -290,6 +292,9 @@ def _result(log: Log, data: Any) -> None:
         turn.amend(call_id, denied=True)
     if at(data, "isUserRequested") and turn.state == "running":
         turn.state = "done"
+    _, _, typed = (text(data, "error", "message") or "").partition(_FEEDBACK)
+    if typed.strip() and not text(event, "agentId"):
+        log.begin(text(event, "id"), typed, iso_time(event.get("timestamp")), steering=True)
 
 
 def _subagent(log: Log, kind: str, event: Object) -> None:

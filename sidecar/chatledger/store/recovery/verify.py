@@ -91,6 +91,9 @@ def _derived(db: Connection) -> Iterator[str]:
         for statement in filter(None, sql.column(db, query, table)):
             db.execute(statement.replace("CREATE TABLE", "CREATE TEMP TABLE"))
     turn_index.derive_all(db)
+    # `extensible` only allows a short cut, and an earlier release allowed it less often.
+    db.execute("""UPDATE temp.conversation_index SET extensible = 0
+                  WHERE key IN (SELECT key FROM main.conversation_index WHERE NOT extensible)""")
     for table in turn_index.TABLES:
         query = "SELECT count(*) FROM (SELECT * FROM {1}.{0} EXCEPT SELECT * FROM {2}.{0})"
         both_ways = query.format(table, "main", "temp"), query.format(table, "temp", "main")
