@@ -14,7 +14,7 @@ from chatledger.model.consent import Privacy
 from chatledger.model.search import Search
 from tests.chats import SHARED, all_bytes, exported, needs_shared, prompts, turns, write
 
-pytestmark = needs_shared
+pytestmark = [needs_shared, pytest.mark.slow]
 SAMPLES, CORPUS = SHARED / "vscode-samples", SHARED / "corpus"
 
 
