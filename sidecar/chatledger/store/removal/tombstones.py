@@ -179,7 +179,7 @@ class Cover:
     def __init__(self, db: Connection, packed: PackedChat) -> None:
         self._db, chat = db, packed.about
         self._scopes: list[_Scope] = []
-        has_scopes, self._has_turns, self._has_texts = sql.row(db, _ANY)
+        has_scopes, self.has_turns, self._has_texts = sql.row(db, _ANY)
         if has_scopes:
             workspaces = {chat.workspace.value if chat.workspace else None, chat.folder or ""}
             turns = [chat.first_turn_key or "", *(seen.turn_key for seen in packed.turns)]
@@ -198,7 +198,7 @@ class Cover:
             return True
         query = """SELECT 1 FROM turn_tombstones WHERE turn_key = ? AND reason != 'gap'
                    UNION ALL SELECT 1 FROM turn_tombstones WHERE origin_key = ? LIMIT 1"""
-        return bool(self._has_turns and sql.value(self._db, query, seen.turn_key, seen.origin_key))
+        return bool(self.has_turns and sql.value(self._db, query, seen.turn_key, seen.origin_key))
 
     def _reaches(self, scope: _Scope, seen: PackedTurn) -> bool:
         """A session's tombstone covers its exports and a fork's copies, but not a fork's own turns."""
@@ -216,7 +216,7 @@ class Cover:
         """Whether the user removed a part of this turn that an older reader had stored as a turn."""
         query = """SELECT 1 FROM json_each(?) CROSS JOIN turn_tombstones ON turn_key = value
                    WHERE reason != 'gap' AND NOT EXISTS (SELECT 1 FROM observations WHERE turn_key = value)"""
-        may_have = self._has_turns and seen.echoes
+        may_have = self.has_turns and seen.echoes
         return bool(may_have and sql.value(self._db, query, sql.listed(seen.echoes)))
 
 

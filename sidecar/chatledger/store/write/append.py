@@ -60,7 +60,8 @@ class _Writer:
         self.stale |= aliases.add(self._db, turn)
         keys = aliases.members(self._db, turn.turn_key) if turn.has_aliases else [turn.turn_key]
         earlier = turn_index.headers(self._db, keys[0]) if len(keys) > 1 else stored
-        was_removed = not earlier and tombstones.has_any(self._db, keys)
+        may_be_removed = not earlier and (self._cover is None or self._cover.has_turns)
+        was_removed = may_be_removed and tombstones.has_any(self._db, keys)
         if self._cover and was_removed and tombstones.inherit(self._db, turn, keys, self._now):
             self.stale.update(keys)
             return "deleted"

@@ -300,6 +300,20 @@ def update(db: Connection, new: Header, earlier: list[Header]) -> bool:
     return _improve(db, new, earlier) if earlier else _extend(db, new)
 
 
+# Where there is a gap, a turn that is a missing parent, or precedes an orphan, reshapes the tree.
+_ITS_SESSIONS = "session_key IN (SELECT key FROM session_index WHERE conversation_key = ?1)"
+_AFTER_THE_TIP = f"""
+INSERT INTO turn_index
+SELECT key, places, ?2, tip_key, tip_number + 1, 0, NULL, 0, 0, ?5, ?3, ?4, NULL
+FROM conversation_index
+WHERE key = ?1 AND tip_key IS ?6 AND extensible AND started_at IS NOT NULL AND session_id IS ?7
+  AND CASE extensible WHEN {_UNLESS_IN_A_GAP} THEN NOT EXISTS (
+    SELECT 1 FROM turn_index WHERE conversation_key = ?1 AND orphan AND time >= ?8
+    UNION ALL SELECT 1 FROM observations WHERE {_ITS_SESSIONS} AND parent_key = ?2
+    UNION ALL SELECT 1 FROM turn_tombstones WHERE {_ITS_SESSIONS} AND (parent_key = ?2 OR asked_at >= ?8)
+  ) ELSE 1 END"""
+
+
 def _extend(db: Connection, new: Header) -> bool:
     """Appends a new turn to the current branch. False if it does not belong at that branch's end."""
     if new.parent_key is None and not new.cut and not conversation_of(db, new.session_key):
@@ -310,18 +324,10 @@ def _extend(db: Connection, new: Header) -> bool:
                VALUES (:key, :source, :id, 0, 0, 1, :time, :time)""",
             {"key": new.session_key, "id": new.session_id, "source": new.source, "time": new.time},
         )
-    query = "SELECT extensible FROM conversation_index WHERE key = ?"
-    has_gaps = sql.value(db, query, new.session_key) == _UNLESS_IN_A_GAP
-    if new.cut or (has_gaps and _may_fill_a_gap(db, new)):
+    if new.cut:
         return False
     turn = (new.session_key, new.turn_key, new.time, new.tool_calls)
-    db.execute(
-        """INSERT INTO turn_index
-           SELECT key, places, ?2, tip_key, tip_number + 1, 0, NULL, 0, 0, ?5, ?3, ?4, NULL
-           FROM conversation_index
-           WHERE key = ?1 AND tip_key IS ?6 AND extensible AND started_at IS NOT NULL AND session_id IS ?7""",
-        (*turn, new.id, new.parent_key, new.session_id),
-    )
+    db.execute(_AFTER_THE_TIP, (*turn, new.id, new.parent_key, new.session_id, new.asked_at or 0))
     if not db.changes():
         return False
     db.execute(
@@ -333,16 +339,6 @@ def _extend(db: Connection, new: Header) -> bool:
         turn,
     )
     return True
-
-
-def _may_fill_a_gap(db: Connection, new: Header) -> bool:
-    """Whether a turn could be a missing parent, or precede an orphan, and so reshape the tree."""
-    mine = "session_key IN (SELECT key FROM session_index WHERE conversation_key = ?1)"
-    query = f"""SELECT 1 FROM turn_index WHERE conversation_key = ?1 AND orphan AND time >= ?3
-                UNION ALL SELECT 1 FROM observations WHERE {mine} AND parent_key = ?2
-                UNION ALL SELECT 1 FROM turn_tombstones
-                  WHERE {mine} AND (parent_key = ?2 OR asked_at >= ?3)"""
-    return bool(sql.value(db, query, new.session_key, new.turn_key, new.asked_at or 0))
 
 
 def _improve(db: Connection, new: Header, earlier: list[Header]) -> bool:
