@@ -91,6 +91,7 @@ export class Facts implements vscode.Disposable {
       captureWhileClosed: settings.get("captureWhileClosed") === true,
       storeAttachments: settings.get("storeAttachments") === true,
       storeToolOutput: settings.get("storeToolOutput") === true,
+      storeFingerprints: settings.get("storeFingerprints") !== false,
       maskSecrets: settings.get("maskSecrets") !== false,
       workspaceTrusted: vscode.workspace.isTrusted,
       allowUntrusted: this.context.workspaceState.get(ALLOW_UNTRUSTED, false),

@@ -44,13 +44,16 @@ function reveal(article: HTMLElement, snippet: string): void {
   const words = wordsOf(snippet);
   let best: { part?: Element; score: number } = { score: 0 };
   for (const part of article.querySelectorAll(
-    ".prose, .answer .markdown > *, .step, .attachment",
+    ".prose, .answer .markdown > *, .step, .call, .attachment",
   )) {
     const text = wordsOf(part.textContent).join("");
     const pairs = words.map((word, index) => word + (words[index + 1] ?? ""));
     const score = pairs.filter((pair) => text.includes(pair)).join("").length;
-    if (score > best.score) best = { part, score };
+    const isInner = score === best.score && best.part?.contains(part);
+    if (score > best.score || isInner) best = { part, score };
   }
-  if (best.part instanceof HTMLDetailsElement) best.part.open = true;
+  for (let part = best.part ?? null; part; part = part.parentElement) {
+    if (part instanceof HTMLDetailsElement) part.open = true;
+  }
   best.part?.scrollIntoView({ block: "nearest" });
 }

@@ -8,6 +8,7 @@ import { send } from "./host";
 import { conversationFacts } from "./turn/metadata";
 import { arrive, step } from "./moving";
 import { renderTurn } from "./turn/turn";
+import { withheldNote, withheldReasons } from "./turn/withheld";
 
 let shown: Shown | undefined;
 
@@ -77,6 +78,7 @@ function turnBlock(turn: Turn, { page, place }: Shown): Block {
     everyBranch: place.everyBranch,
     isFork: page.summary.source === "fork",
     sharesTurns: Boolean(page.summary.sharedTurns),
+    workspace: page.summary.workspace,
   };
   return [[turn, setting], () => renderTurn(turn, setting)];
 }
@@ -104,8 +106,10 @@ function pager({ page, pages }: Page): HTMLElement {
 function showPage(next: Shown): void {
   const { page, place, recording, visit } = next;
   if (page.summary.id !== shown?.page.summary.id) closeFork();
+  const reasons = withheldReasons(page.turns);
   draw([
     [[page.summary, place.everyBranch, recording, next.mirror], () => banner(next)],
+    [{ reasons }, () => withheldNote(reasons)],
     ...page.turns.map((turn) => turnBlock(turn, next)),
     [[page.page, page.pages], () => pager(page)],
   ]);

@@ -1,10 +1,10 @@
 // The dialog in which the user edits or drops the sections of a prompt.
 import type { Edit, Section } from "../../src/protocol.generated";
 import { count } from "../../src/wording";
-import { withheld } from "./content";
 import { button, el, fold, preview } from "../elements/dom";
 import { send } from "../host";
 import { sectionName } from "./sections";
+import { withheld } from "./withheld";
 
 let current: { dialog: HTMLDialogElement; alert: HTMLElement; saving: boolean } | undefined;
 

@@ -38,11 +38,7 @@ export function turnFacts(turn: Turn): HTMLElement {
   ];
   return fold(
     "metadata",
-    [
-      "Metadata",
-      turn.model && el("span", "", turn.model),
-      badge(`Parity ${turn.parity}`, PARITY_TONES[turn.parity]),
-    ],
+    ["Metadata", badge(`Parity ${turn.parity}`, PARITY_TONES[turn.parity])],
     fields({
       State: turn.state ?? "done",
       Model: turn.model ?? "unknown",
@@ -61,6 +57,9 @@ export function turnFacts(turn: Turn): HTMLElement {
       Parity: turn.parity,
       "Seen by": turn.witnesses.map((witness) => WITNESSES[witness]).join(", "),
       Partial: turn.partial && "Text may be cut, and tool results and edits are unknown.",
+      Branch: turn.git?.branch,
+      Commit: literal(turn.git?.commit),
+      Repository: turn.git?.repository,
       "Workspace trust": turn.trust,
       "Turn id": literal(turn.id),
     }),

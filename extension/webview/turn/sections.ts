@@ -2,9 +2,9 @@
 import type { Section, Turn } from "../../src/protocol.generated";
 import { count } from "../../src/wording";
 import { code } from "../elements/code";
-import { withheld } from "./content";
 import { badge, button, type Child, el, fields, fold } from "../elements/dom";
 import { send } from "../host";
+import { withheld } from "./withheld";
 
 export function sections({ id, sections: all = [] }: Turn): Child {
   if (!all.length) return null;
@@ -61,7 +61,6 @@ function section(item: Section, compare: () => void): HTMLElement {
       size && el("span", "muted", size),
       edited && badge("Edited", "accent"),
       item.deleted && badge("Deleted before sending", "warning"),
-      item.withheld && badge("Withheld"),
     ],
     item.earlierTurns && el("p", "muted", "Stands for the turns before this one."),
     edited

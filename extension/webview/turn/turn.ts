@@ -1,12 +1,14 @@
 import type { Turn } from "../../src/protocol.generated";
 import type { Comparison } from "../../src/views/replayMessages";
 import { time } from "../../src/wording";
-import { attachment, steps } from "./content";
 import { badge, button, type Child, el, fields } from "../elements/dom";
 import { send } from "../host";
 import { prose } from "../elements/markdown";
+import { steps } from "../steps/steps";
+import { attachment } from "./attachment";
 import { parentLink, turnFacts } from "./metadata";
 import { sections } from "./sections";
+import { totals } from "./totals";
 
 /** What a turn's look depends on, beside the turn. */
 export interface Setting {
@@ -19,6 +21,8 @@ export interface Setting {
   isFork: boolean;
   /** The conversation was forked in a chat, and shows turns of its original. */
   sharesTurns: boolean;
+  /** Paths are shown relative to this folder. */
+  workspace: string | null;
 }
 
 /** The name of the file that Continue in Chat attaches. */
@@ -45,8 +49,9 @@ export function renderTurn(turn: Turn, setting: Setting): HTMLElement {
         : prose(turn.prompt),
       ...attachments.map(attachment),
     ),
-    ...steps(turn),
+    ...steps(turn, setting.workspace),
     turn.error && el("pre", "error", turn.error),
+    totals(turn, setting.workspace),
     el("footer", "", turnFacts(turn), sections(turn), actions(turn, setting)),
   );
   article.id = turn.id;

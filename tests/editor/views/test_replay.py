@@ -66,6 +66,7 @@ THEMES = {
     "Default High Contrast": "vscode-high-contrast",
     "Default High Contrast Light": "vscode-high-contrast-light",
 }
+DEEP_FILE = "packages/storefront/src/checkout/components/payment/test_cart.py"
 LARGEST = chats.SHARED / "corpus" / "copilot-cli" / "events-01.jsonl"
 
 
@@ -110,6 +111,33 @@ def import_chat(editor, *requests, **more):
     return chats.guid(more["id"])
 
 
+def agent_steps(project):
+    def step(action, *files, **more):
+        paths = [str(project / file) for file in files]
+        return {"name": f"{action}_tool", "action": action, "files": paths, **more}
+
+    def change(file, **more):
+        return {"file": str(project / file), **more}
+
+    return [
+        step("search", "src", subject="TODO"),
+        step("read", "src/cart.py", startLine=10, endLine=20, result={"text": "The bilby total"}),
+        step("read", "/etc/shop.conf"),
+        step("read", "gone.py", result={"isError": True}),
+        step(
+            "edit",
+            arguments='{"input": "The patch"}',
+            changes=[
+                change("src/cart.py", added=2, removed=1, diff="@@\n kept\n-old\n+new\n+<b>"),
+                change(DEEP_FILE, kind="created", added=1200),
+            ],
+        ),
+        step("edit", changes=[change("src/cart.py", added=10, removed=2)]),
+        step("edit", changes=[change("locked.py", added=1)], denied=True),
+        step("run", subject="pytest -q", exitCode=1, result={"text": "1 failed"}),
+    ]
+
+
 def append_rich_chat(editor):
     """One of everything that the view can show. A deleted session's turns cannot come back."""
     name = uuid.uuid4().hex
@@ -135,7 +163,10 @@ def append_rich_chat(editor):
         toolCalls=[
             {"name": "lookup", "arguments": '{"key": 1}', "result": {"text": "The quokka limit"}},
             {"name": "deploy", "denied": True, "result": {"text": "No", "isError": True}},
+            *agent_steps(editor.project),
         ],
+        usage=[{"inputTokens": 1200, "cacheReadTokens": 30_000, "outputTokens": 450}],
+        durationMs=83_000,
         responses=[{"kind": "thinking", "text": "They want *backoff*."}, {"text": RICH}],
     )
     append(editor, name, "r2", "Add a wombat", response="Added")
@@ -186,7 +217,12 @@ def test_a_hostile_chat_runs_and_requests_nothing(editor):
             error=text,
             sections=[{"kind": "user", "label": line, "originalText": text}],
             attachments=[{"name": line, "kind": "text", "content": text}],
-            toolCalls=[{"name": line, "arguments": text, "result": {"text": text}}],
+            toolCalls=[
+                {"name": line, "arguments": text, "result": {"text": text}},
+                {"name": "run", "action": "run", "subject": text},
+                {"name": "edit", "action": "edit", "changes": [{"file": line, "diff": f"+{text}"}]},
+            ],
+            usage=[{"model": line, "inputTokens": 1}, {"model": "other", "inputTokens": 1}],
             responses=[{"kind": "thinking", "text": text}, {"text": text}],
             replayParentSessionId=line,
         )
@@ -323,6 +359,107 @@ def test_sub_agents_nest_and_an_answer_names_another_model(editor):
     expect(turn.locator(".subagent .tool > summary code")).to_have_text(["inner"])
     expect(turn.locator(".subagent .subagent .answer")).to_contain_text(["Deep"])
     expect(turn.locator(".model")).to_have_text(["Answered by small"])
+
+
+def test_each_step_is_one_line_and_a_turn_sums_them_up(editor):
+    turn = show(editor, append_rich_chat(editor)).locator("article").first
+    expect(turn.locator("> .step > summary .line")).to_have_text(
+        [
+            "Used lookup",
+            "Used deploy, denied",
+            "Searched for TODO in src",
+            "Read src/cart.py, /etc/shop.conf",
+            "Read gone.py, failed",
+            "Edited src/cart.py +2 −1",
+            f"Created {DEEP_FILE} +1,200",
+            "Edited src/cart.py +10 −2",
+            "Edited locked.py, denied",
+            "Ran pytest -q, exit 1",
+        ]
+    )
+    turn.locator(".reads > summary").click()
+    expect(turn.locator(".reads .tool .line:visible")).to_have_text(
+        ["Read src/cart.py:10-20", "Read /etc/shop.conf"]
+    )
+    turn.get_by_text("exit 1").click()
+    expect(turn.locator(".tool[open] pre")).to_have_text(["pytest -q", "1 failed"])
+    expect(turn.locator(".changed .line")).to_have_text(
+        ["src/cart.py +12 −3", f"{DEEP_FILE} +1,200"]
+    )
+    expect(turn.locator(".totals dd:not(:has(.changed))")).to_have_text(
+        ["test/model", "1,200 in, 30,000 read from cache, 450 out", "1 min 23 s"]
+    )
+
+
+def test_an_edit_opens_as_a_diff(editor):
+    replay = show(editor, append_rich_chat(editor))
+    edit = replay.locator(".tool", has_text="+2 −1")
+    edit.locator("> summary").press("Enter")
+    expect(edit.locator(".diff > :visible")).to_have_text(["kept", "-old", "+new +<b>"])
+    expect(edit.locator("del")).to_have_text("-old")
+    expect(edit.locator("ins")).to_have_text("+new +<b>")
+    edit.get_by_text("Tool call").click()
+    expect(edit.get_by_text("The patch")).to_be_visible()
+
+
+def test_a_path_loses_its_start_first_in_a_narrow_pane(editor):
+    row = show(editor, append_rich_chat(editor)).locator(".tool > summary", has_text=DEEP_FILE)
+    size = editor.page.viewport_size
+    editor.command("workbench.action.closeSidebar")
+    editor.page.set_viewport_size({"width": 480, "height": 900})
+    try:
+        folders = row.locator(".folders")
+        until(lambda: folders.evaluate("e => e.scrollWidth > e.clientWidth"), "a shortened path")
+        text, room = folders.locator("bdi").bounding_box(), folders.bounding_box()
+        assert text["x"] < room["x"]
+        assert text["x"] + text["width"] == pytest.approx(room["x"] + room["width"], abs=1)
+        row.scroll_into_view_if_needed()
+        for whole in (".name bdi", ".added"):
+            expect(row.locator(whole)).to_be_in_viewport(ratio=0.99)
+        assert row.bounding_box()["height"] < 30
+    finally:
+        editor.page.set_viewport_size(size)
+
+
+def test_one_note_says_what_is_withheld_and_names_the_setting(editor):
+    append(editor, name := uuid.uuid4().hex, "whole", "Nothing is missing")
+    replay = show(editor, name)
+    note = replay.get_by_role("note")
+    expect(replay.locator("article")).to_have_count(1)
+    expect(note).to_have_count(0)
+    editor.set_setting("chatledger.storeAttachments", False)
+    try:
+        for turn in ("first", "second"):
+            append(editor, name, turn, "Mend it", toolCalls=agent_steps(editor.project))
+    finally:
+        editor.set_setting("chatledger.storeAttachments", True)
+    expect(replay.get_by_text("exit 1")).to_have_count(2)
+    expect(note).to_have_text(
+        "File content and the output of commands are not stored, "
+        "since chatledger.storeAttachments was off."
+    )
+    expect(replay.locator("summary", has_text="Withheld")).to_have_count(0)
+    expect(replay.locator(".diff")).to_have_count(0)
+
+
+def test_a_setting_turns_fingerprints_off(editor):
+    change = {"file": "cart.py", "diff": "+total = sum(item.price for item in items)"}
+    calls = [{"name": "edit", "action": "edit", "changes": [change]}]
+    append(editor, name := uuid.uuid4().hex, "on", "With", toolCalls=calls)
+    editor.set_setting("chatledger.storeFingerprints", False)
+    try:
+        append(editor, name, "off", "Without", toolCalls=calls)
+    finally:
+        editor.set_setting("chatledger.storeFingerprints", True)
+    stored = [turn["toolCalls"][0]["changes"][0] for turn in Extension(editor).turns()]
+    assert [bool(each.get("fingerprints")) for each in stored] == [True, False]
+
+
+def test_a_match_inside_a_run_of_reads_is_unfolded(editor):
+    append_rich_chat(editor)
+    expect(search(editor, "bilby").first).to_contain_text("bilby total")
+    editor.page.keyboard.press("Enter")
+    expect(editor.webview().locator(".reads").get_by_text("The bilby total")).to_be_visible()
 
 
 def test_search_ranks_filters_and_opens_at_the_match(editor):
