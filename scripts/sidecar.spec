@@ -17,6 +17,8 @@ unused = """
     _pytest anyio hypothesis mypy numpy pytest rich setuptools
     _bz2 _lzma _sqlite3 bz2 curses doctest lzma pdb pydoc readline sqlite3 tkinter unittest xmlrpc
 """.split()
+# zstandard has a second backend of 12 MB, which only PyPy loads.
+unused += ["zstandard._cffi", "zstandard.backend_cffi"]
 
 analysis = Analysis(
     [str(entry)],

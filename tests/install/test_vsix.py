@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import zstandard
 
 from bench.fixtures.postgres import PASSWORD, Postgres
 from tests.wire import Wire
@@ -49,6 +50,18 @@ def test_its_sidecar_does_the_main_job_with_no_python(program, bare, tmp_path, r
     assert sidecar.call("purge", all=True)["turns"] == turns
     assert not sidecar.call("list").get("conversations")
     sidecar.stop()
+
+
+def test_its_sidecar_reads_a_compressed_codex_rollout(program, bare, tmp_path):
+    records = [
+        {"type": "session_meta", "payload": {"id": "compressed", "cwd": "/shop"}},
+        {"type": "event_msg", "payload": {"type": "user_message", "message": "Hi"}},
+    ]
+    lines = "".join(json.dumps({"timestamp": "2026-01-01T00:00:00Z", **r}) + "\n" for r in records)
+    rollout = tmp_path / "rollout-compressed.jsonl.zst"
+    rollout.write_bytes(zstandard.compress(lines.encode()))
+    printed = subprocess.check_output([program, "import", rollout, "--json"], env=bare)
+    assert json.loads(printed)["newTurns"] == 1
 
 
 def test_its_sidecar_reaches_postgresql_over_tls(program, bare, tmp_path):

@@ -24,7 +24,10 @@ const SUBJECTS = {
 /** The responses and tool calls in the order in which they happened, a sub-agent's under its call. */
 export function steps(turn: Turn, workspace: Workspace): HTMLElement[] {
   const { toolCalls = [], responses = [], model } = turn;
-  const both = [...toolCalls, ...responses];
+  // VS Code logs an edit twice. Without its text, the response adds nothing to the call's row.
+  const edited = new Set(toolCalls.flatMap(({ changes = [] }) => changes.map(({ file }) => file)));
+  const told = responses.filter(({ file, text }) => Boolean(text) || !edited.has(file ?? ""));
+  const both = [...toolCalls, ...told];
   const own: Step[] = [];
   const delegated = new Map<Step, Step[]>();
   const calls = new Map<string, ToolCall>();
@@ -81,7 +84,7 @@ function response(step: Response, turnModel: Turn["model"], workspace: Workspace
   if (kind === "thinking") {
     return fold(
       "step thinking",
-      ["Thinking", preview(text)],
+      ["Thinking", preview(text?.replace(/^\*\*(.+?)\*\*/, "$1"))],
       markdown(text ?? ""),
       withheld(missing),
     );
@@ -98,7 +101,7 @@ function toolCall(call: ToolCall, workspace: Workspace): HTMLElement[] {
       callLine(call, workspace, change),
       call.byUser && badge("Run by you"),
       call.hidden && badge("Not shown in chat"),
-      !(change ?? call.subject ?? call.files?.length) && preview(call.label ?? call.arguments),
+      !(change ?? call.subject ?? call.label ?? call.files?.length) && preview(call.arguments),
     ];
     const facts = fields({ ...callFacts(call, change), ...(index ? {} : payloads(call)) });
     const lines = diff(change?.diff);

@@ -71,10 +71,17 @@ function relative(file: string, workspace: Workspace): string {
   return shared ? rest.slice(shared[0].length) || "." : file;
 }
 
+/** Agents often begin with a `cd` into the workspace, which would fill a narrow pane by itself. */
+function command(text: string, workspace: Workspace): string {
+  const [cd = "", , folder = ""] = /^cd (["']?)([^"'&\n]+)\1 && /.exec(text) ?? [];
+  return relative(folder, workspace) === "." ? text.slice(cd.length) : text;
+}
+
 function what(call: ToolCall, workspace: Workspace): Part[] {
   const { action, startLine, endLine } = call;
   const files = paths(call.files ?? [], workspace);
-  const text = clipped((call.subject ?? "").replace(/\s+/g, " ").trim(), LONGEST_SUBJECT);
+  const subject = action === "run" ? command(call.subject ?? "", workspace) : call.subject;
+  const text = short(subject);
   const [literal, words] = [el("code", "subject", text), el("span", "subject", text)];
   if (text) {
     const isEverywhere = (call.files ?? []).every((file) => relative(file, workspace) === ".");
@@ -92,8 +99,13 @@ function what(call: ToolCall, workspace: Workspace): Part[] {
     if (action === "search") return ["Listed ", ...files];
     if (action === "edit") return ["Edited ", ...files];
   }
-  const object = text ? [words] : files;
-  return ["Used ", el("code", "subject", call.name), object.length ? ": " : "", ...object];
+  const about = text || (files.length ? "" : short(call.label));
+  const object = about ? [el("span", "subject", about)] : files;
+  return ["Used ", el("code", "", call.name), object.length ? ": " : "", ...object];
+}
+
+function short(text: string | null | undefined): string {
+  return clipped((text ?? "").replace(/\s+/g, " ").trim(), LONGEST_SUBJECT);
 }
 
 function outcome(call: ToolCall): Part[] {

@@ -94,9 +94,11 @@ def a_fork_is_its_own_conversation(editor, extension, copilot, original):
     assert not any(turn["superseded"] for turn in parent["turns"])
 
     first = replay.locator("article").first
-    expect(first.locator("> .tool > summary code")).to_have_text(["task"])
+    expect(first.locator("> .tool > summary")).to_contain_text(["Delegated: "])
+    expect(first.locator("> .tool dd > code")).to_have_text(["task"])
     first.locator(".subagent > summary").click()
-    expect(first.locator(".subagent .tool > summary code")).to_have_text(["glob"])
+    expect(first.locator(".subagent .tool > summary")).to_contain_text(["Searched for "])
+    expect(first.locator(".subagent .tool dd > code")).to_have_text(["glob"])
     expect(first.locator(".subagent .answer")).to_have_text(["Let me check.", "Reply 3."])
     expect(first.locator("> .answer")).to_have_text(["Let me check.", "Reply 4."])
     editor.screenshot("harness-fork")

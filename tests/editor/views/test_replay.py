@@ -134,7 +134,7 @@ def agent_steps(project):
         ),
         step("edit", changes=[change("src/cart.py", added=10, removed=2)]),
         step("edit", changes=[change("locked.py", added=1)], denied=True),
-        step("run", subject="pytest -q", exitCode=1, result={"text": "1 failed"}),
+        step("run", subject=f"cd {project} && pytest -q", exitCode=1, result={"text": "1 failed"}),
     ]
 
 
@@ -382,7 +382,9 @@ def test_each_step_is_one_line_and_a_turn_sums_them_up(editor):
         ["Read src/cart.py:10-20", "Read /etc/shop.conf"]
     )
     turn.get_by_text("exit 1").click()
-    expect(turn.locator(".tool[open] pre")).to_have_text(["pytest -q", "1 failed"])
+    expect(turn.locator(".tool[open] pre")).to_have_text(
+        [f"cd {editor.project} && pytest -q", "1 failed"]
+    )
     expect(turn.locator(".changed .line")).to_have_text(
         ["src/cart.py +12 −3", f"{DEEP_FILE} +1,200"]
     )
