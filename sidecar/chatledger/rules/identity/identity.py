@@ -30,7 +30,7 @@ def session(source: str, session_id: str) -> Session:
 
 def unnamed_session(source: str, turn_id: str | None, prompt: str, asked_at: int | None) -> Session:
     """Makes a session, from its first turn, for a file that has no session id, such as an export."""
-    found = key("unnamed", source, turn_id, secrets.mask(prompt), asked_at)
+    found = key("unnamed", source, turn_id, secrets.mask_original(prompt), asked_at)
     return Session(key="f" + found[1:], source=source, session_id=None)
 
 
@@ -51,13 +51,13 @@ def turn_key(session_key: str, turn_id: str) -> str:
 
 def unnamed_turn_key(session_key: str, parent_key: str | None, prompt: str) -> str:
     """The prompt is masked first, so that the key is the same under every privacy option."""
-    return key("unnamed turn", session_key, parent_key, secrets.mask(prompt))
+    return key("unnamed turn", session_key, parent_key, secrets.mask_original(prompt))
 
 
 def origin_key(response_id: str | None, prompt: str) -> str | None:
     """Identifies a turn across forks: a copy has a new id and time, but the same model response id."""
     if response_id and _UUID.search(response_id):
-        return key("origin", response_id, secrets.mask(prompt))
+        return key("origin", response_id, secrets.mask_original(prompt))
     return None
 
 
@@ -82,5 +82,5 @@ def echo_key(session_key: str, prompt: str) -> str:
     Sources truncate prompts and spell references differently, so only the first letters and digits
     count. An echo outlives a deleted turn, so it keeps too little of the hash to confirm a guess.
     """
-    words = _REFERENCE.sub("", secrets.mask(prompt[:900]))
+    words = _REFERENCE.sub("", secrets.mask_original(prompt[:900]))
     return key("echo", session_key, key("".join(filter(str.isalnum, words))[:60])[:4])

@@ -1,6 +1,6 @@
 """Decides which parts of a turn may be stored. Applying these rules a second time changes nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -28,7 +28,6 @@ from chatledger.rules.privacy import (
 
 T = TypeVar("T")
 
-_MASKING = Privacy()
 _SHORTEST_REPEAT = 12
 """A shorter text, such as "ok", can stand in a section by chance."""
 
@@ -80,7 +79,8 @@ def inferred(stored: Sequence[Content]) -> Privacy:
     return Privacy(
         store_attachments=was_on(b"file-content", replace(anything, store_attachments=False)),
         store_tool_output=was_on(b"tool-output", replace(anything, store_tool_output=False)),
-        mask_secrets=all(masked(content, _MASKING) == content for content in stored),
+        # A turn that an earlier release masked may hold secrets that only later rules find.
+        mask_secrets=all(_masked(each, secrets.mask_original) == each for each in stored),
     )
 
 
@@ -112,21 +112,32 @@ def _withhold_repeats(
 
 def masked(value: T, privacy: Privacy) -> T:
     """The value with every string in it masked, so that no new field can be forgotten."""
-    suspect = value and privacy.mask_secrets and secrets.suspected_in(msgspec.json.encode(value))
-    result: T = _mask(value) if suspect else value
+    return _masked(value, secrets.mask) if privacy.mask_secrets else value
+
+
+def masked_like(stored: Content, value: T, privacy: Privacy) -> T:
+    """The value, masked by the same rules as a turn that an earlier release may have stored."""
+    if masked(stored, privacy) == stored:
+        return masked(value, privacy)
+    return _masked(value, secrets.mask_original)
+
+
+def _masked(value: T, mask: Callable[[str], str]) -> T:
+    suspect = value and secrets.suspected_in(msgspec.json.encode(value))
+    result: T = _mask(value, mask) if suspect else value
     return result
 
 
-def _mask(value: Any) -> Any:
+def _mask(value: Any, mask: Callable[[str], str]) -> Any:
     if isinstance(value, str):
-        return secrets.mask(value) if len(value) > 8 else value
+        return mask(value) if len(value) > 8 else value
     if isinstance(value, Record):
         fields = ((name, getattr(value, name)) for name in value.__struct_fields__)
-        return replace(value, **{name: _mask(field) for name, field in fields if field})
+        return replace(value, **{name: _mask(field, mask) for name, field in fields if field})
     if isinstance(value, tuple | list):
-        return type(value)(masked(item, _MASKING) for item in value)
+        return type(value)(_masked(item, mask) for item in value)
     if isinstance(value, dict):
-        return {key: _mask(item) for key, item in value.items()}
+        return {key: _mask(item, mask) for key, item in value.items()}
     return value
 
 

@@ -1,86 +1,83 @@
-"""Masks well-known key and token shapes. A password in a sentence has no shape, and stays."""
+"""Masks secrets by their shape and by their context. A password in a sentence has neither."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import cache
 
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
+from chatledger.rules.privacy.secret_contexts import CONTEXTS
+from chatledger.rules.privacy.secret_shapes import ADDED, ORIGINAL, Shape
 
-class _Shape(NamedTuple):
-    name: str
-    hints: tuple[str, ...]
-    """One pass finds those of every shape, which is far cheaper than running the patterns."""
-    pattern: str
-    """Its one group is the secret."""
-
-
-# A token starts a word, also after an escape such as \n or %3D, or a terminal's colour code.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=[\[;0-9]m))"
-_KEY_LINE = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-
-_SHAPES = (
-    _Shape(
-        "private-key",
-        ("PRIVATE KEY",),
-        # Without an end line, as in an answer that was cut off, take what looks like its body.
-        rf"(-----BEGIN {_KEY_LINE}(?:(?:[^-]|-(?!----))*+-----END {_KEY_LINE}"
-        r"|(?:(?:\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)*+))",
-    ),
-    _Shape(
-        "github-token",
-        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
-        _START + r"(gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{22,})",
-    ),
-    _Shape("gitlab-token", ("glpat-",), _START + r"(glpat-[\w-]{20,})"),
-    _Shape(
-        "api-key",
-        ("sk-",),
-        _START + r"(sk-(?:(?:proj|ant|svcacct|admin|or)-[\w-]{20,}|[A-Za-z0-9]{20,}[\w-]*))",
-    ),
-    _Shape("aws-access-key", ("AKIA", "ASIA"), _START + r"(A[KS]IA[A-Z0-9]{16})(?![A-Z0-9])"),
-    _Shape(
-        "aws-secret-key",
-        ("ecret_access_key", "ECRET_ACCESS_KEY", "ecretAccessKey"),
-        r"(?i:secret_?access_?key)[\\\"' ]{0,4}[:=][\\\"' ]{0,4}([A-Za-z0-9/+]{40})",
-    ),
-    _Shape("azure-key", ("AccountKey=",), r"AccountKey=([A-Za-z0-9/+]{40,}=*)"),
-    _Shape("google-key", ("AIza", "ya29."), _START + r"(AIza[\w-]{35}|ya29\.[\w-]{30,})"),
-    _Shape("slack-token", ("xox", "xapp-"), _START + r"((?:xox[abeprs]|xapp)-[A-Za-z0-9-]{10,})"),
-    _Shape("slack-webhook", ("hooks.slack.",), r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})"),
-    _Shape(
-        "stripe-key", ("k_live_", "k_test_"), _START + r"([sr]k_(?:live|test)_[A-Za-z0-9]{16,})"
-    ),
-    _Shape("npm-token", ("npm_",), _START + r"(npm_[A-Za-z0-9]{36,})"),
-    _Shape("pypi-token", ("pypi-AgE",), r"(pypi-AgE[\w-]{40,})"),
-    _Shape("hugging-face-token", ("hf_",), _START + r"(hf_[A-Za-z0-9]{30,})"),
-    _Shape("jwt", (".eyJ",), _START + r"(eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,}+\.[\w-]{8,})"),
-    _Shape(
-        "bearer-token",
-        ("earer ", "EARER "),
-        r"(?i:bearer) ((?=[\w.~+/-]{0,200}\d)[\w.~+/-]{20,}=*)",
-    ),
-    _Shape("password", ("://",), r"://[^\s/:@\"\\]{0,200}:((?![\[$<{])[^\s/\"\\]{1,200})@"),
-)
-_BY_HINT = [shape for shape in _SHAPES for _ in shape.hints]
-_HINTS = [hint.encode() for shape in _SHAPES for hint in shape.hints]
-_EVERY_HINT = BytesAhoCorasick(_HINTS)
-_ANY_HINT = BytesAhoCorasick(_HINTS, MatchKind.LeftmostFirst)
+_SHAPES = (*ORIGINAL, *ADDED)
+_SHAPE_BY_HINT = [shape for shape in _SHAPES for _ in shape.hints]
+_SHAPE_HINTS = [hint.encode() for shape in _SHAPES for hint in shape.hints]
+_EVERY_SHAPE_HINT = BytesAhoCorasick(_SHAPE_HINTS)
+_ANY_SHAPE_HINT = BytesAhoCorasick(_SHAPE_HINTS, MatchKind.LeftmostFirst)
 """Several times as fast, but of two hints that overlap it finds only one."""
+
+_CONTEXT_BY_HINT = [context for context in CONTEXTS for _ in context.hints]
+_CONTEXT_HINTS = BytesAhoCorasick(
+    [hint.encode() for context in CONTEXTS for hint in context.hints],
+    implementation=Implementation.DFA,
+)
+_LONGEST_RETRIED = 200
+"""A longer value that is no secret is not searched for one, which would take quadratic time."""
 
 
 def suspected_in(data: bytes) -> bool:
     """Whether the data may hold a secret, as plain text or inside JSON."""
-    return bool(_ANY_HINT.find_matches_as_indexes(data))
+    return bool(
+        _ANY_SHAPE_HINT.find_matches_as_indexes(data)
+        or _CONTEXT_HINTS.find_matches_as_indexes(data.lower())
+    )
 
 
 def mask(text: str) -> str:
-    if not suspected_in(data := text.encode(errors="replace")):
+    return _mask_contexts(_mask_shapes(text, _SHAPES))
+
+
+def mask_original(text: str) -> str:
+    """Masks only what every release has masked, for keys that must be the same in all of them."""
+    return _mask_shapes(text, ORIGINAL)
+
+
+def _mask_shapes(text: str, shapes: Sequence[Shape]) -> str:
+    if not _ANY_SHAPE_HINT.find_matches_as_indexes(data := text.encode(errors="replace")):
         return text
-    hints = _EVERY_HINT.find_matches_as_indexes(data, overlapping=True)
-    for shape in sorted({_BY_HINT[hint] for hint, _, _ in hints}, key=_SHAPES.index):
+    hints = _EVERY_SHAPE_HINT.find_matches_as_indexes(data, overlapping=True)
+    hinted = {_SHAPE_BY_HINT[hint] for hint, _, _ in hints}
+    for shape in filter(hinted.__contains__, shapes):
         pieces, end = [], 0
         for match in re.finditer(shape.pattern, text, re.ASCII):
             pieces += [text[end : match.start(1)], f"[masked {shape.name}]"]
             end = match.end(1)
         text = "".join([*pieces, text[end:]])
     return text
+
+
+def _mask_contexts(text: str) -> str:
+    # One byte for each character, so that a hint's offset is also its place in the text.
+    data = text.encode("ascii", "replace").lower()
+    hints = _CONTEXT_HINTS.find_matches_as_indexes(data, overlapping=True)
+    found, examined = [], dict[str, int]()
+    for hint, start, _ in hints:
+        context = _CONTEXT_BY_HINT[hint]
+        if start < examined.get(context.pattern, 0):
+            continue
+        if match := _compiled(context.pattern).match(text, start):
+            if is_secret := context.accepts(match):
+                found.append((*match.span("secret"), context.name))
+            if is_secret or len(match["secret"]) > _LONGEST_RETRIED:
+                examined[context.pattern] = match.end()
+    pieces, end = [], 0
+    for start, stop, name in sorted(found, key=lambda span: span[0]):
+        if start >= end:
+            pieces += [text[end:start], f"[masked {name}]"]
+        end = max(end, stop)
+    return "".join([*pieces, text[end:]])
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.ASCII | re.IGNORECASE)

@@ -103,10 +103,14 @@ def sent_digest(messages: Sequence[Message], turn: Content, privacy: Privacy) ->
     """The hash of the messages that were sent, after the same privacy rules as the stored sections."""
     sections = tuple(Section(kind="other", role=m.role, original_text=m.content) for m in messages)
     sent = Content(prompt=turn.prompt, edited_prompt=turn.edited_prompt, sections=sections)
-    private = []
-    for message, section in zip(messages, privacy_rules.apply(sent, privacy).sections, strict=True):
-        calls = privacy_rules.masked(message.tool_calls, privacy)
-        private.append(replace(message, content=section.original_text or "", tool_calls=calls))
+    kept = privacy_rules.apply(sent, replace(privacy, mask_secrets=False)).sections
+    texts, calls = privacy_rules.masked_like(
+        turn, ([s.original_text or "" for s in kept], [m.tool_calls for m in messages]), privacy
+    )
+    private = [
+        replace(message, content=text, tool_calls=requested)
+        for message, text, requested in zip(messages, texts, calls, strict=True)
+    ]
     return digest(private)
 
 
