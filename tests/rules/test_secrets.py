@@ -94,6 +94,7 @@ HARMLESS = [
     '["password=", "abcdef12"]',
     'url = "?password="+given+"&ssl=1"',
     'print("Password:"); read("tty")',
+    "private_key: Ed25519PrivateKey",
     "PWD=/home/me",
     "max_token=4096",
     'sort_key = "created_at"',

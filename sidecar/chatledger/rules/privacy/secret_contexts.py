@@ -167,6 +167,15 @@ CONTEXTS = (
         twin="[masked private-key]\nComment: the key of the build server",
     ),
     Context(
+        "secret",
+        # These shapes have a fixed length, so another key can follow with nothing between.
+        ("[masked google-key]", "[masked aws-access-key]"),
+        r"\[masked [a-z-]++\](?P<secret>[\w-]{20,}+)",
+        _literal,
+        example=f"AIza{_BODY}{_BODY[:11]}" * 9,
+        twin="[masked google-key]-staging",
+    ),
+    Context(
         "password",
         ("://",),
         # The user may be an email address. Digits and a slash after the colon are a port.

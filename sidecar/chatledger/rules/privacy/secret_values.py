@@ -17,13 +17,14 @@ _NO_VALUE = re.compile(
 )
 _KEYWORDS = re.compile(
     r"(?i:true|false|null|none|nil|undefined|yes|no|on|off|str|string|bytes|int|bool|boolean|any"
-    r"|enabled|disabled|text|number|required|optional|password|secret|token|value|new|await|self|this)"
+    r"|enabled|disabled|text|number|required|optional|password|secret|token|value|new|await|self|this)\??"
 )
 _EXPRESSION = re.compile(
     r"""[!*&]*[A-Za-z_]\w*+(?:
         (?:(?:\??\.|->|::)[A-Za-z_]\w*+)*+(?:[(\[<].*|[)\]}]+:?)
       | (?:(?:\??\.|->|::)[A-Za-z_]\w{0,29}+)++!?
-    )""",
+    ) | [A-Z]\w*(?:Private|Secret)Key(?:Types?)?\)?:?  # a type, such as Ed25519PrivateKey
+    """,
     re.VERBOSE,
 )
 _IDENTIFIER = re.compile(

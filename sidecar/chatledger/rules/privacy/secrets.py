@@ -21,6 +21,8 @@ _CONTEXT_HINTS = BytesAhoCorasick(
     [hint.encode() for context in CONTEXTS for hint in context.hints],
     implementation=Implementation.DFA,
 )
+_MOST_PASSES = 5
+"""A mask ends a word, so it can lay bare a secret that touches it. The limit keeps the time linear."""
 _LONGEST_RETRIED = 200
 """A longer value that is no secret is not searched for one, which would take quadratic time."""
 
@@ -34,7 +36,11 @@ def suspected_in(data: bytes) -> bool:
 
 
 def mask(text: str) -> str:
-    return _mask_contexts(_mask_shapes(text, _SHAPES))
+    for _ in range(_MOST_PASSES):
+        before, text = text, _mask_contexts(_mask_shapes(text, _SHAPES))
+        if text == before:
+            break
+    return text
 
 
 def mask_original(text: str) -> str:
