@@ -14,7 +14,7 @@ export function arrive({ page, place }: Shown): void {
     return;
   }
   moveTo(article);
-  if (place.snippet) reveal(article, place.snippet);
+  if (place.snippet) reveal(article, place.snippet, place.query ?? "");
 }
 
 /** J and K go to the next and the previous turn, across pages too. */
@@ -38,17 +38,21 @@ function moveTo(article: HTMLElement): void {
   article.scrollIntoView({ block: fits ? "nearest" : "start" });
 }
 
-/** Opens the part that holds most of a snippet, which can span parts and has Markdown's marks. */
-function reveal(article: HTMLElement, snippet: string): void {
+/** Opens the part with the query's words and most of the snippet, which can span several parts. */
+function reveal(article: HTMLElement, snippet: string, query: string): void {
   const wordsOf = (text: string) => text.match(/[\p{L}\p{N}]+/gu) ?? [];
   const words = wordsOf(snippet);
+  const wanted = wordsOf(query.toLowerCase()).filter((w) => snippet.toLowerCase().includes(w));
   let best: { part?: Element; score: number } = { score: 0 };
   for (const part of article.querySelectorAll(
     ".prose, .answer .markdown > *, .step, .call, .attachment",
   )) {
     const text = wordsOf(part.textContent).join("");
     const pairs = words.map((word, index) => word + (words[index + 1] ?? ""));
-    const score = pairs.filter((pair) => text.includes(pair)).join("").length;
+    const lower = text.toLowerCase();
+    const found = wanted.filter((word) => lower.includes(word)).length;
+    const shared = pairs.filter((pair) => text.includes(pair)).join("").length;
+    const score = found * 2 * snippet.length + shared;
     const isInner = score === best.score && best.part?.contains(part);
     if (score > best.score || isInner) best = { part, score };
   }

@@ -11,6 +11,8 @@ export interface Place {
   edge?: "first" | "last";
   /** Text of the turn to bring into view. */
   snippet?: string;
+  /** What was searched for, which the snippet surrounds. */
+  query?: string;
 }
 
 export interface Shown {

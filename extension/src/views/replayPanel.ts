@@ -53,9 +53,9 @@ export class ReplayPanel implements vscode.Disposable {
   }
 
   /** Opens a conversation: at its start, or at a turn and the text that was found in it. */
-  show(id: string, turnId?: string, snippet?: string): void {
+  show(id: string, turnId?: string, snippet?: string, query?: string): void {
     this.id = id;
-    this.go({ turnId, snippet });
+    this.go({ turnId, snippet, query });
     if (this.panel) this.panel.reveal();
     else this.panel = this.createPanel();
   }

@@ -67,8 +67,9 @@ export function search(ledger: Ledger, replay: ReplayPanel, target: Target): voi
     await early;
     const row = early ? pick.items[0] : pick.selectedItems[0];
     if (row?.hit) {
+      const query = pick.value;
       pick.hide();
-      replay.show(row.hit.conversationId, row.hit.turnId, row.hit.snippet);
+      replay.show(row.hit.conversationId, row.hit.turnId, row.hit.snippet, query);
     } else if (row?.filter) {
       pick.value = `${pick.value} ${row.filter}`.trimStart();
     }
