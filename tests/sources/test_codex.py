@@ -162,7 +162,9 @@ def test_a_patch_names_every_file_and_keeps_no_line(read, ledger, db):
 
 def test_a_script_shows_its_command_and_nothing_of_what_it_waited_for(read, ledger, db):
     script = item(2, "custom_tool_call", name="exec", call_id="c", input="FILE")
-    ran = completed(2, "CommandExecution", id="x", command=["sh", "-c", "rg a"], exit_code=2)
+    ran = completed(
+        2, "CommandExecution", id="x", command=["sh", "-c", "cd /w && rg a"], exit_code=2
+    )
     read(*asked(1, "One"), script, ran, call(3, "wait", "w", cell_id="1"), output(3, "FILE", "w"))
     assert "Ran rg a, exit 2" in exported(ledger, "markdown")
     assert b"FILE" not in all_bytes(db)

@@ -7,6 +7,8 @@ from chatledger.model.content import Content, FileChange, ToolCall, Usage, faile
 
 _LONGEST_SUBJECT = 160
 _NAMED_FILES = 5
+_LEADING_CD = re.compile(r"""cd (["']?)([^"'&]+)\1 && """)
+"""Agents often begin a command with a `cd` into the workspace, which says nothing."""
 _VERBS = {"created": "Created", "changed": "Edited", "deleted": "Deleted"}
 
 
@@ -53,7 +55,9 @@ def _what(call: ToolCall, workspace: str | None) -> str:
         case "edit" if files:
             return f"Edited {files}"
         case "run" if subject:
-            return f"Ran {subject}"
+            cd = _LEADING_CD.match(subject)
+            stays = cd and relative(cd[2], workspace) == "."
+            return f"Ran {_short((call.subject or '').partition('&&')[2]) if stays else subject}"
         case "delegate" if subject:
             return f"Delegated: {subject}"
         case "plan" if subject:
