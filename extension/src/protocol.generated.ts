@@ -622,6 +622,8 @@ export interface ImportReport {
   problems: Problem[];
   /** Turns of a JSON export that held file content, which this import's options left out. */
   withheldTurns?: number;
+  /** New turns that are older than the age limit, and so are pruned unless their chat is pinned. */
+  expiredTurns?: number;
 }
 
 /** Give `ids` or `all`. */

@@ -164,6 +164,9 @@ def _describe(report: ImportReport, unit: str = "chat file") -> str:
         deleted = count(report.deleted_turns, "deleted turn")
         lines.append(f"Passed over {deleted}. --restore-deleted brings them back.")
         lines.append("A purge or a prune also covers older turns that were never stored.")
+    if report.expired_turns:
+        expired = count(report.expired_turns, "new turn")
+        lines.append(f"The age limit prunes {expired}, unless pinned. See: chatledger limits")
     if report.withheld_turns:
         withheld = count(report.withheld_turns, "exported turn")
         lines.append(f"Left out the file content of {withheld}. --attachments keeps it.")

@@ -293,8 +293,7 @@ class LedgerService:
 
     def finish_purge(self) -> bool:
         """True if a purge was pending and is now done."""
-        is_pending = self._database.side_files.purge_pending.exists()
-        return is_pending and removal.empty_log(self._database)
+        return removal.finish(self._database)
 
     def pin(self, name: str, pinned: bool = True) -> Summary:
         """A pinned conversation is never pruned, but it can still be deleted or purged."""

@@ -67,7 +67,19 @@ def remove(
         time.sleep(pause)
         if done := empty_log(database):
             break
+    else:
+        database.side_files.mark_purge_held_up()
     return replace(report, turns=len(chosen.turns), pending=not done, copies=copies)
+
+
+def finish(database: Database) -> bool:
+    """True if a purge was pending and is now done."""
+    side_files = database.side_files
+    if not side_files.purge_pending.exists():
+        return False
+    if not (done := empty_log(database)):
+        side_files.mark_purge_held_up()
+    return done
 
 
 def empty_log(database: Database) -> bool:

@@ -41,6 +41,8 @@ class ImportReport(Record, kw_only=True, frozen=True):
     problems: list[Problem]
     withheld_turns: Count = 0
     """Turns of a JSON export that held file content, which this import's options left out."""
+    expired_turns: Count = 0
+    """New turns that are older than the age limit, and so are pruned unless their chat is pinned."""
 
 
 class Purge(Record, kw_only=True, frozen=True):

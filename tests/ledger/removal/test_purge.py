@@ -4,16 +4,20 @@ import subprocess
 import sys
 from contextlib import closing
 
+import apsw
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from chatledger.ledger import Telemetry, recovery
+from chatledger.ledger.upkeep import indexing
 from chatledger.model.consent import Privacy
 from chatledger.model.content import Attachment, Section, ToolCall, ToolResult
 from chatledger.model.record import now
 from chatledger.model.reports import Purge
+from chatledger.model.upkeep import LimitChange
 from chatledger.rules.removal import purged_text
+from chatledger.store.removal import tombstones
 from tests.chats import (
     START,
     all_bytes,
@@ -200,6 +204,64 @@ def test_purge_by_text_finds_it_across_two_saves_of_an_answer(ledger, db):
 @given(st.text("abé", min_size=1, max_size=4), st.text("abé", max_size=12))
 def test_a_fingerprint_finds_exactly_its_text(wanted, text):
     assert purged_text.occurs_in(purged_text.of(wanted, b"salt"), text) == (wanted in text)
+
+
+@pytest.mark.parametrize("length", [1, 2, 257, 258, 70_000])
+@pytest.mark.parametrize("before", [0, 65_535, 65_536, 140_001])
+def test_a_fingerprint_finds_a_text_of_any_length_anywhere(length, before):
+    wanted = ("\U0010ffff" * length)[: length // 4] + "~" * (length % 4)
+    others = [purged_text.of(text, b"salt") for text in ("absent", "y" * length)]
+    text = "x" * before + wanted
+    assert purged_text.any_occurs([*others, purged_text.of(wanted, b"salt")], ["first", text])
+    assert not purged_text.any_occurs(others, [text, "abs", "ent"])
+
+
+def test_an_import_searches_for_purged_texts_before_it_takes_the_lock(
+    ledger, load, db, monkeypatch
+):
+    ledger.purge(Purge(text=MARK))
+    search = purged_text.any_occurs
+
+    def search_beside_a_writer(*arguments):
+        with closing(apsw.Connection(str(db))) as other:
+            other.execute("BEGIN IMMEDIATE; ROLLBACK")
+        return search(*arguments)
+
+    monkeypatch.setattr(purged_text, "any_occurs", search_beside_a_writer)
+    assert (load(snapshot(ONE, TWO)).deleted_turns, prompts(ledger)) == (1, ["one"])
+
+
+def test_a_text_that_is_purged_just_before_the_write_stays_out(ledger, load, db, monkeypatch):
+    ledger.purge(Purge(text="unrelated"))
+    screened = tombstones.screened
+
+    def then_purge(*arguments):
+        chat = screened(*arguments)
+        ledger._database.write(tombstones.mark_text, MARK, now())
+        return chat
+
+    monkeypatch.setattr(tombstones, "screened", then_purge)
+    assert (load(snapshot(ONE, TWO)).deleted_turns, clean(db)) == (1, True)
+
+
+def test_a_removal_at_work_is_not_called_pending(ledger, monkeypatch):
+    ledger.append(turn("t"))
+    notices, scrub = [], indexing.scrub
+
+    def look_and_scrub(throttle):
+        notices.append(ledger.upkeep.health().notices)
+        scrub(throttle)
+
+    monkeypatch.setattr(indexing, "scrub", look_and_scrub)
+    assert (ledger.delete("s").pending, notices) == (False, [[]])
+
+
+def test_an_import_says_which_new_turns_the_age_limit_prunes(ledger, cli, sidecar, tmp_path):
+    ledger.upkeep.set_limits(LimitChange(max_age_days=30))
+    first = write(tmp_path / "a.json", session(ONE, request("today", now())))
+    assert "The age limit prunes 1 new turn," in cli("import", first).stdout
+    second = write(tmp_path / "b.json", session(TWO, THREE, id="other"))
+    assert sidecar.call("import", paths=[str(first), str(second)])["expiredTurns"] == 2
 
 
 def test_a_title_goes_with_the_first_prompt(ledger, load, db):

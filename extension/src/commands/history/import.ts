@@ -154,6 +154,8 @@ export async function tellOfImport(report: ImportReport, unit = "file"): Promise
     report.updatedTurns && `Updated ${count(report.updatedTurns, "turn")}.`,
     report.duplicateTurns && `Already had ${count(report.duplicateTurns, "turn")}.`,
     report.deletedTurns && `Passed over ${count(report.deletedTurns, "deleted turn")}.`,
+    report.expiredTurns &&
+      `The age limit prunes ${count(report.expiredTurns, "new turn")}, unless pinned.`,
     report.withheldTurns &&
       `Left out the file content of ${count(report.withheldTurns, "exported turn")}, ` +
         "since chatledger.storeAttachments is off.",

@@ -57,7 +57,7 @@ class Upkeep:
     def health(self) -> Health:
         database = self._database
         notices = database.read(_limit_notices)
-        if database.side_files.purge_pending.exists():
+        if database.side_files.is_purge_held_up():
             notices.append(_PURGE_PENDING)
         if database.side_files.interrupted_removals():
             notices.append(_INTERRUPTED)

@@ -15,12 +15,14 @@ from chatledger.model.errors import StoreError
 from chatledger.model.record import now
 from chatledger.model.reports import ImportReport, Outcome, Problem
 from chatledger.rules.identity import identity
+from chatledger.rules.removal import retention
 from chatledger.sources import read_file, registry
 from chatledger.sources.agents import copilot_titles
 from chatledger.sources.result import Reading
 from chatledger.store import checkpoints
 from chatledger.store.checkpoints import Memo
 from chatledger.store.db.database import Database
+from chatledger.store.removal import limits
 
 _SETTLED_MS = 2000
 """A file that changed more recently could change again and keep its modification time."""
@@ -32,7 +34,7 @@ class Tally:
     def __init__(self) -> None:
         self._outcomes: Counter[Outcome] = Counter()
         self._problems: list[Problem] = []
-        self._files = self._unknown = self._withheld = 0
+        self._files = self._unknown = self._withheld = self.expired = 0
 
     def add(self, reading: Reading, outcomes: Iterable[Outcome]) -> None:
         self._outcomes.update(outcomes)
@@ -57,25 +59,31 @@ class Tally:
             unknown_records=self._unknown,
             problems=self._problems,
             withheld_turns=self._withheld,
+            expired_turns=self.expired,
         )
 
 
 def _store(
-    database: Database, files: list[PackedFile], restore_deleted: bool
+    database: Database, files: list[PackedFile], restore_deleted: bool, tally: Tally
 ) -> list[list[Outcome]]:
     """Returns the outcomes of each file's turns."""
     try:
         chats = [chat for file in files for chat in file.chats]
-        stored = iter(intake.store(database, chats, restore_deleted))
+        stored = intake.store(database, chats, restore_deleted)
     except StoreError:
         raise
     except Exception:
         if len(files) > 1:  # One file's fault must not keep the others out.
-            return [_store(database, [file], restore_deleted)[0] for file in files]
+            return [_store(database, [file], restore_deleted, tally)[0] for file in files]
         with files[0].reading.contained():
             raise
         return [[]]
-    return [[outcome for _ in file.chats for outcome in next(stored).values()] for file in files]
+    if old := retention.too_old_before(database.read(limits.current), now()):
+        for chat, outcomes in zip(chats, stored, strict=True):
+            keys = {turn.turn_key for turn in chat.turns if (turn.asked_at or old) < old}
+            tally.expired += sum(outcomes[key] == "new" for key in keys)
+    each = iter(stored)
+    return [[outcome for _ in file.chats for outcome in next(each).values()] for file in files]
 
 
 def of_readings(
@@ -84,7 +92,7 @@ def of_readings(
     tally = Tally()
     for reading in readings:
         file = import_worker.pack(reading, rules)
-        tally.add(reading, *_store(database, [file], restore_deleted))
+        tally.add(reading, *_store(database, [file], restore_deleted, tally))
     indexing.catch_up(Throttle(database, WAITED_FOR))
     return tally.report()
 
@@ -111,7 +119,7 @@ def of_files(
     for files, tokens in import_worker.batches(jobs, rules):
         if progress:
             progress(done, len(jobs))
-        memos, stored = [], _store(database, files, restore_deleted)
+        memos, stored = [], _store(database, files, restore_deleted, tally)
         for (reading, _), outcomes in zip(files, stored, strict=True):
             tally.add(reading, outcomes)
             if (key := keys[done]) and not reading.problems:

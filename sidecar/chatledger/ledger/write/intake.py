@@ -60,6 +60,11 @@ def store(
     outcomes: list[dict[str, Outcome]] = [{} for _ in chats]
     waiting = deque((n, piece) for n, each in enumerate(chats) for piece in _pieces(each))
 
+    def screen(
+        db: Connection, pieces: list[tuple[int, PackedChat]]
+    ) -> list[tuple[int, PackedChat]]:
+        return [(n, tombstones.screened(db, piece)) for n, piece in pieces]
+
     def work(db: Connection, pieces: list[tuple[int, PackedChat]]) -> list[dict[str, Outcome]]:
         return [append.chat(db, p, p.about.stored_at or now(), restore_deleted) for _, p in pieces]
 
@@ -68,6 +73,8 @@ def store(
         while waiting and turns < _BATCH:
             pieces.append(waiting.popleft())
             turns += len(pieces[-1][1].turns) or 1
+        if not restore_deleted:
+            pieces = database.read(screen, pieces)
         for (n, _), stored in zip(pieces, database.write(work, pieces), strict=True):
             outcomes[n] = stored | outcomes[n]
     return outcomes

@@ -26,6 +26,7 @@ class SideFiles:
         """A flag file. While it exists and the reset lock is held, no other process writes."""
         self.last_reset = self._folder / "last-reset"
         self.purge_pending = self._folder / "purge-pending"
+        """A flag file. It is empty while a removal is at work, and not once a reader has held it up."""
         self._transcripts = self._folder / "transcripts"
 
     def file(self, name: str) -> Path:
@@ -34,6 +35,17 @@ class SideFiles:
 
     def flag(self, flag: Path) -> None:
         self.file(flag.name).touch(0o600)
+
+    def is_purge_held_up(self) -> bool:
+        try:
+            return self.purge_pending.stat().st_size > 0
+        except OSError:
+            return False
+
+    def mark_purge_held_up(self) -> None:
+        with suppress(OSError):  # Another process has finished the purge, or the disk is full.
+            if not self.is_purge_held_up():
+                os.truncate(self.purge_pending, 1)
 
     def lock(self, name: str) -> "BaseFileLock":
         """A lock that raises TimeoutError instead of waiting. The system frees it if its holder dies."""

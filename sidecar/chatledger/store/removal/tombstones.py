@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from apsw import Connection
+from msgspec.structs import replace
 
 from chatledger.model.observation import Chat
 from chatledger.rules.identity import identity
@@ -90,13 +91,29 @@ def spellings(text: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def has_text(db: Connection, asked_at: int | None, texts: Iterable[str | None]) -> bool:
+def has_text(
+    db: Connection, asked_at: int | None, texts: Iterable[str | None], after_id: int = 0
+) -> bool:
     """Whether one of a turn's texts contains something that was purged after the turn was asked."""
-    query = "SELECT length, byte_sum, salt, hash FROM text_tombstones WHERE removed_at > ?"
-    purged = [purged_text.Fingerprint(*row) for row in sql.rows(db, query, asked_at or 0)]
-    return bool(purged) and any(
-        purged_text.occurs_in(p, text) for text in texts if text for p in purged
+    query = (
+        "SELECT length, byte_sum, salt, hash FROM text_tombstones WHERE id > ? AND removed_at > ?"
     )
+    purged = [purged_text.Fingerprint(*row) for row in sql.rows(db, query, after_id, asked_at or 0)]
+    return bool(purged) and purged_text.any_occurs(purged, texts)
+
+
+def screened(db: Connection, chat: PackedChat) -> PackedChat:
+    """Searches a chat's new turns for purged texts, so that the writer need not do it under the lock."""
+    last_id = sql.value(db, "SELECT max(id) FROM text_tombstones")
+
+    def screen(seen: PackedTurn) -> PackedTurn:
+        query = "SELECT 1 FROM observations WHERE turn_key = ? AND digest = ?"
+        if sql.value(db, query, seen.turn_key, seen.packed.digest):
+            return seen
+        found = has_text(db, seen.earliest, parts.all_text(seen.packed))
+        return replace(seen, screened_to=last_id, holds_purged_text=found)
+
+    return PackedChat(chat.about, list(map(screen, chat.turns))) if last_id else chat
 
 
 def fold(db: Connection, conversation_key: str, now: int) -> None:
@@ -191,7 +208,10 @@ class Cover:
         """Whether a tombstone blocks the turn. A stored turn may have been restored, and can be updated."""
         if self._covers_copy(seen, stored) or (not stored and self._covers_turn(seen)):
             return True
-        return self._has_texts and has_text(self._db, seen.earliest, parts.all_text(seen.packed))
+        return seen.holds_purged_text or (
+            self._has_texts
+            and has_text(self._db, seen.earliest, parts.all_text(seen.packed), seen.screened_to)
+        )
 
     def _covers_turn(self, seen: PackedTurn) -> bool:
         if any(scope.covers(seen) for scope in self._scopes if self._reaches(scope, seen)):

@@ -66,6 +66,9 @@ class PackedTurn(Sighting, kw_only=True, frozen=True):
     asked_at: int | None
     earliest: int | None
     is_loose: bool
+    screened_to: int = 0
+    """The id of the last text tombstone that the turn has been checked against."""
+    holds_purged_text: bool = False
 
     @property
     def has_aliases(self) -> bool:
