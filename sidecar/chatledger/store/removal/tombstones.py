@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from apsw import Connection
 from msgspec.structs import replace
 
+from chatledger.model import record
 from chatledger.model.observation import Chat
 from chatledger.rules.identity import identity
 from chatledger.rules.removal import purged_text
@@ -173,7 +174,8 @@ SELECT whose, reason = 'prune', max(asked_before), max(asked_before = removed_at
   UNION SELECT 'related', 'session', value FROM json_each(?4)
   UNION SELECT 'related', 'session', session_key
     FROM json_each(?3) CROSS JOIN turn_tombstones ON turn_key = value
-) CROSS JOIN scope_tombstones USING (scope, key) GROUP BY 1, 2"""
+) CROSS JOIN scope_tombstones USING (scope, key) GROUP BY 1, 2, asked_before > ?5"""
+_HOUR_MS, _CLOCK_SLACK_MS = 3_600_000, 5_000
 
 
 class _Scope(NamedTuple):
@@ -185,9 +187,27 @@ class _Scope(NamedTuple):
     asked_before: int
     covers_undated: bool
     """Whether turns with no time are covered: only by a removal of everything up to its own time."""
+    spared: range = range(0)
+    """The times that it does not cover, since the clock has reached them again after the removal."""
 
     def covers(self, seen: PackedTurn) -> bool:
-        return self.covers_undated if seen.earliest is None else seen.earliest < self.asked_before
+        if seen.earliest is None:
+            return self.covers_undated
+        return seen.earliest < self.asked_before and seen.earliest not in self.spared
+
+
+def _scopes(db: Connection, *whose: str) -> list[_Scope]:
+    """A tombstone that reaches into the future was made before the clock was set back.
+
+    Its true time is unknown, so it spares what was asked since the last old turn that went with it.
+    """
+    now = record.now()
+    found = [_Scope(*row) for row in sql.rows(db, _SCOPES, *whose, now)]
+    if all(scope.asked_before <= now for scope in found):
+        return found
+    query = "SELECT max(asked_at) FROM turn_tombstones WHERE removed_at > ? AND asked_at < ?"
+    spared = range((sql.value(db, query, now, now - _HOUR_MS) or 0) + 1, now + _CLOCK_SLACK_MS)
+    return [each._replace(spared=spared) if each.asked_before > now else each for each in found]
 
 
 class Cover:
@@ -201,7 +221,7 @@ class Cover:
             workspaces = {chat.workspace.value if chat.workspace else None, chat.folder or ""}
             turns = [chat.first_turn_key or "", *(seen.turn_key for seen in packed.turns)]
             lists = map(sql.listed, (map(workspace_key, workspaces), turns, chat.original_keys))
-            self._scopes = list(map(_Scope._make, sql.rows(db, _SCOPES, chat.session.key, *lists)))
+            self._scopes = _scopes(db, chat.session.key, *lists)
         self._has_copies = bool(chat.original_keys) or any(map(_is_copy, packed.turns))
 
     def keeps_out(self, seen: PackedTurn, stored: list[turn_index.Header]) -> bool:
