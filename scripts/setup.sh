@@ -135,6 +135,8 @@ need_postgres() {
   have initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || apt_install postgresql
 }
 
+need_pgbouncer() { have pgbouncer || [[ -x /usr/sbin/pgbouncer ]] || apt_install pgbouncer; }
+
 need_compiler() {
   [[ $OSTYPE == linux* ]] || return 0
   { have g++ && have make && have pkg-config && pkg-config --exists krb5; } ||

@@ -217,6 +217,23 @@ def test_the_commands(postgres, url, cli, ledger, query, tmp_path):
     assert "Erased 1 turn" in cli("remote", "disconnect", "--erase").stdout
 
 
+def test_switching_mirrors_warns_of_pending_deletions_and_keeps_them(
+    postgres, url, cli, ledger, connect, query
+):
+    connect(ledger).append(turn("deleted"), trust="trusted")
+    actions.push(ledger)
+    other = postgres.new_database()
+    asked = cli("remote", "connect", other, status=1).stderr
+    assert ("keeps its copy" in asked, "Deletions are pending" in asked) == (True, False)
+    ledger.delete("s")
+    assert "keeps its copy" not in cli("remote", "connect", url, status=1).stderr
+    assert "Deletions are pending" in cli("remote", "connect", other, "--yes").stderr
+    actions.push(ledger)
+    assert query(COUNT) == [1]
+    actions.push(connect(ledger))
+    assert query(COUNT) == [0]
+
+
 def test_an_administrator_can_set_the_tables_up_for_roles_that_cannot(postgres, url, cli, query):
     theirs = postgres.url(postgres.new_role(), url.rpartition("/")[2])
     assert "chatledger remote schema" in cli("remote", "connect", theirs, "--yes", status=1).stderr

@@ -335,6 +335,35 @@ def test_undoing_a_prune_does_not_undo_another_ledgers_delete(ledger, connect, q
     assert query(PROMPTS) == ["2"]
 
 
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize("pushed_after", ["", "delete", "restore", "delete restore"])
+def test_of_a_restore_and_another_ledgers_delete_the_later_holds(
+    connect, new_ledger, tmp_path, query, pushed_after, whole
+):
+    chat = write(tmp_path / "chat.json", session(request("a"), request("b", 1)))
+    first, second = (connect(new_ledger(), **EVERYTHING) for _ in range(2))
+    for ledger in (first, second):
+        ledger.import_files([chat])
+        actions.push(ledger)
+    name = first.conversations()[0].id
+    target = (name,) if whole else (name, first.conversation(name).turns[1].id)
+    first.delete(*target)
+    if "delete" in pushed_after:
+        actions.push(first)
+    first.import_files([chat], restore_deleted=True)
+    if "restore" in pushed_after:
+        actions.push(first)
+        assert query(PROMPTS) == ["a", "b"]
+    second.delete(*target)
+    actions.push(second)
+    actions.push(connect(first, **EVERYTHING))
+    assert query(PROMPTS) == ([] if whole else ["a"])
+    first.delete(*target)
+    first.import_files([chat], restore_deleted=True)
+    actions.push(first)
+    assert query(PROMPTS) == ["a", "b"]
+
+
 def test_a_turn_that_was_pruned_and_then_deleted_can_be_brought_back(
     ledger, connect, tmp_path, query
 ):

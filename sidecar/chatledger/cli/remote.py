@@ -53,7 +53,8 @@ def connect(
 ) -> None:
     """Agree to a mirror. --yes agrees to new chats from trusted workspaces, and to nothing more."""
     target = mirroring.target(url, ca_file)
-    click.echo(mirroring.warning(target), err=True)
+    with LedgerService(create=False) as ledger:
+        click.echo(mirroring.warning(target, ledger.mirror.status()), err=True)
     terminal.confirm("Connect?", yes)
     if not yes:
         ask = partial(click.confirm, err=True)

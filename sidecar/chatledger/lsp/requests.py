@@ -295,10 +295,10 @@ def reset(call: Call, params: p.ResetParams) -> Salvage:
 def remote_connect(call: Call, params: p.ConnectParams) -> p.ConnectResult:
     """Returns the warning about a mirror, and turns the mirror on if the user has approved."""
     ledger, target = call.window.permitted_ledger(), mirroring.target(params.url, params.ca_file)
+    warning = mirroring.warning(target, ledger.mirror.status())
     if params.approved:
         actions.connect(ledger, target, params.choices, params.password)
         call.window.pusher.remember(target, params.password)
-    warning = mirroring.warning(target)
     return p.ConnectResult(target=target, warning=warning, connected=params.approved)
 
 

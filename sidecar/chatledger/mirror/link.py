@@ -1,4 +1,8 @@
-"""Connects to the mirror's server, with TLS and deadlines. Its errors never quote the server."""
+"""Connects to the mirror's server, with TLS and deadlines. Its errors never quote the server.
+
+A pooler such as PgBouncer may run each transaction on another connection. So nothing here or in the
+callers outlives a transaction: no setting, prepared statement, lock or temporary table.
+"""
 
 import os
 import socket
@@ -25,12 +29,20 @@ _SYSTEM_AUTHORITIES = (
     "/etc/ssl/cert.pem",
 )
 _TOO_SLOW = "is too slow to answer"
+_FULL = "has no connection to spare"
+_WRONG_PASSWORD = (
+    "refused the password. In the editor, connect again; for the CLI, put it in ~/.pgpass"
+)
 _REFUSALS = {
-    "password": "refused the password. In the editor, connect again; for the CLI, put it in ~/.pgpass",
+    "password": _WRONG_PASSWORD,
     "certificate": "has a certificate that could not be verified. Check the host and the CA file",
     "support SSL": "offers no TLS, which is required",
     "timeout": _TOO_SLOW,
     "does not exist": "has no such user or database",
+    "no such": "has no such user or database",
+    "SASL authentication failed": _WRONG_PASSWORD,
+    "too many": _FULL,
+    "no more connections": _FULL,
     "pg_hba": "does not let this user in from here",
     "permission denied": "does not let this user into the database",
 }
@@ -48,7 +60,7 @@ def _options(target: Target, password: str | None) -> dict[str, Any]:
         "user": target.user,
         "dbname": target.database,
         "password": password,
-        "options": "-c idle_in_transaction_session_timeout=300s",
+        "options": "",
         "gssencmode": "disable",
         "client_encoding": "utf8",
         "connect_timeout": CONNECT_SECONDS,
@@ -59,7 +71,9 @@ def _options(target: Target, password: str | None) -> dict[str, Any]:
 @contextmanager
 def opened(target: Target, password: str | None) -> Iterator[Link]:
     try:
-        link = psycopg.connect(autocommit=True, **_options(target, password))
+        link = psycopg.connect(
+            autocommit=True, prepare_threshold=None, **_options(target, password)
+        )
     except psycopg.Error as error:
         causes = (cause for hint, cause in _REFUSALS.items() if hint in str(error))
         raise _fault(target, next(causes, "cannot be reached")) from None
@@ -111,9 +125,18 @@ def in_time(link: Link) -> Iterator[None]:
 
 
 @contextmanager
+def transaction(link: Link) -> Iterator[None]:
+    """A transaction that the server ends if this machine goes silent, so that its locks are freed."""
+    with link.transaction():
+        with in_time(link):
+            link.execute("SET LOCAL idle_in_transaction_session_timeout = '300s'")
+        yield
+
+
+@contextmanager
 def writing(link: Link) -> Iterator[None]:
     """A transaction, under a lock that keeps this role's other ledgers from writing."""
-    with in_time(link), link.transaction():
+    with in_time(link), transaction(link):
         link.execute("SELECT pg_advisory_xact_lock(hashtext('chatledger'), hashtext(current_user))")
         yield
 

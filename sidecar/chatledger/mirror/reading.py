@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from psycopg import IsolationLevel
 
-from chatledger.mirror.link import Link, in_time
+from chatledger.mirror.link import Link, in_time, transaction
 from chatledger.model.mirror import Mirrored
 from chatledger.model.observation import Gap
 
@@ -18,7 +18,7 @@ _DELETED = f"""SELECT turn_id, parent_id, asked_at, cut FROM chatledger.deletion
 def conversations(link: Link, progress: Callable[[int, int], None]) -> Iterator[Mirrored]:
     """Reads from one snapshot, so a batch that is pushed meanwhile is never seen in part."""
     link.isolation_level, link.read_only = IsolationLevel.REPEATABLE_READ, True
-    with link.transaction():
+    with transaction(link):
         with in_time(link):
             query = f"SELECT id, title, workspace, pinned FROM chatledger.conversations {_MINE} ORDER BY id"
             listed = link.execute(query).fetchall()

@@ -17,13 +17,12 @@ from chatledger.rules.removal import purged_text
 Absent = Callable[[list[str]], list[str]]
 """Filters turn keys down to those that the ledger does not hold."""
 
-_TYPES = "text text int4 bool int8 text text text bytea int8[] bool text[]".split()  # noqa: SIM905
+_TYPES = "text text int4 bool int8 text text text bytea int8[] text[]".split()  # noqa: SIM905
 _ASKED_AT = "(extract(epoch FROM asked_at) * 1000)::int8"
 _INCOMING = """CREATE TEMP TABLE IF NOT EXISTS incoming (
                  id text COLLATE "C", conversation_id text, number int4, superseded bool, asked_at int8,
-                 model text, prompt text, answer text, record json, rank int8[], revived bool,
-                 aliases text[]
-               ) ON COMMIT DELETE ROWS"""
+                 model text, prompt text, answer text, record json, rank int8[], aliases text[]
+               ) ON COMMIT DROP"""
 _ADD_TURNS = """
 INSERT INTO chatledger.turns AS t
 SELECT current_user, id, conversation_id, number, superseded, to_timestamp(asked_at / 1000.0), model,
@@ -43,18 +42,27 @@ ON CONFLICT (owner, id) DO UPDATE
 SET title = coalesce(excluded.title, c.title), workspace = coalesce(excluded.workspace, c.workspace),
     pinned = excluded.pinned"""
 _ADD_GAPS = """
-INSERT INTO chatledger.deletions AS d (conversation_id, turn_id, parent_id, asked_at, cut)
-SELECT * FROM unnest(%s::text[], %s::text[], %s::text[], %s::int8[], %s::bool[])
+INSERT INTO chatledger.deletions AS d (conversation_id, turn_id, parent_id, asked_at, cut, deleted_at)
+SELECT *, timestamptz 'epoch' FROM unnest(%s::text[], %s::text[], %s::text[], %s::int8[], %s::bool[])
 ON CONFLICT (owner, turn_id) DO UPDATE
 SET conversation_id = excluded.conversation_id, cut = excluded.cut, parent_id = excluded.parent_id,
     asked_at = excluded.asked_at
 WHERE (d.conversation_id, d.cut) IS DISTINCT FROM (excluded.conversation_id, excluded.cut)"""
+"""A gap gives a deleted turn its place. The time of the deletion comes with `_ADD_DELETIONS`."""
+_ADD_DELETIONS = """
+INSERT INTO chatledger.deletions AS d (turn_id, cut, deleted_at)
+SELECT id, false, to_timestamp(at / 1000.0) FROM unnest(%s::text[], %s::int8[]) AS given (id, at)
+ON CONFLICT (owner, turn_id) DO UPDATE SET deleted_at = greatest(d.deleted_at, excluded.deleted_at)"""
+_UNDO_DELETIONS = """
+DELETE FROM chatledger.deletions USING unnest(%s::text[], %s::int8[]) AS restored (id, at)
+WHERE owner = current_user AND turn_id = id AND deleted_at <= to_timestamp(at / 1000.0)"""
+"""A restore undoes only the deletions before it, however often and late its turn is pushed."""
 _BURY = """
 WITH gone AS (DELETE FROM chatledger.turns WHERE owner = current_user AND {} RETURNING *),
 buried AS (
-  INSERT INTO chatledger.deletions (turn_id, conversation_id, parent_id, asked_at, cut)
+  INSERT INTO chatledger.deletions (turn_id, conversation_id, parent_id, asked_at, cut, deleted_at)
   SELECT id, conversation_id, substring(record::text FROM '"parentKey":(?:null|"([0-9a-f]+)")'),
-         extract(epoch FROM asked_at) * 1000, false
+         extract(epoch FROM asked_at) * 1000, false, to_timestamp(%s / 1000.0)
   FROM gone ON CONFLICT DO NOTHING)
 SELECT DISTINCT conversation_id FROM gone"""
 _CLEAN_UP = (
@@ -115,12 +123,12 @@ def _add_turns(link: Link, rows: list[TurnRow], ledger_id: str) -> None:
     with link.cursor().copy("COPY incoming FROM STDIN (FORMAT binary)") as copy:
         copy.set_types(_TYPES)
         for row in rows:
-            copy.write_row((*row[:5], *map(_without_nul, row[5:8]), *row[8:]))
-    delete = "DELETE FROM chatledger.{} WHERE owner = current_user AND {} = ANY(%s)"
-    if revived := [row.id for row in rows if row.revived]:
-        link.execute(delete.format("deletions", "turn_id"), [revived])
+            copy.write_row((*row[:5], *map(_without_nul, row[5:8]), *row[8:-1]))
+    if restored := {row.id: row.restored_at for row in rows if row.restored_at is not None}:
+        link.execute(_UNDO_DELETIONS, [list(restored), list(restored.values())])
     if aliases := [alias for row in rows for alias in row.aliases]:
-        link.execute(delete.format("turns", "id"), [aliases])
+        statement = "DELETE FROM chatledger.turns WHERE owner = current_user AND id = ANY(%s)"
+        link.execute(statement, [aliases])
     link.execute(_ADD_TURNS, [ledger_id])
 
 
@@ -143,31 +151,29 @@ def _add_conversations(link: Link, rows: list[ConversationRow]) -> set[str]:
     return {key for _, key in joined}
 
 
-def _bury(link: Link, condition: str, *values: object) -> set[str]:
+def _bury(link: Link, at: int, condition: str, *values: object) -> set[str]:
     """Replaces the turns that meet a condition with tombstones. Returns their conversations."""
-    return {key for (key,) in link.execute(_BURY.format(condition).encode(), values)}
+    return {key for (key,) in link.execute(_BURY.format(condition).encode(), (*values, at))}
 
 
-def _delete(link: Link, keys: list[str]) -> set[str]:
+def _delete(link: Link, times: dict[str, int]) -> set[str]:
     """Deletes turns. One that was never pushed gets a tombstone with its key and nothing else."""
-    touched = _bury(link, "id = ANY(%s)", keys)
-    statement = """INSERT INTO chatledger.deletions (turn_id, cut) SELECT unnest(%s::text[]), false
-                   ON CONFLICT DO NOTHING"""
-    link.execute(statement, [keys])
+    touched = _bury(link, min(times.values()), "id = ANY(%s)", list(times))
+    link.execute(_ADD_DELETIONS, [list(times), list(times.values())])
     return touched
 
 
 def _delete_scope(link: Link, scope: RemovedScope, ledger_id: str) -> set[str]:
     """Deletes a scope's turns. A purge of everything or a workspace spares other ledgers' turns."""
-    earlier = "asked_at < to_timestamp(%s / 1000.0)"
+    earlier, at = "asked_at < to_timestamp(%s / 1000.0)", scope.removed_at
     if scope.scope == "session":
-        return _bury(link, f"{earlier} AND conversation_id = %s", scope.asked_before, scope.key)
+        return _bury(link, at, f"{earlier} AND conversation_id = %s", scope.asked_before, scope.key)
     if scope.scope == "all":
-        return _bury(link, f"{earlier} AND ledger_id = %s", scope.asked_before, ledger_id)
+        return _bury(link, at, f"{earlier} AND ledger_id = %s", scope.asked_before, ledger_id)
     query = "SELECT id, workspace FROM chatledger.conversations WHERE owner = current_user"
     keys = [key for key, workspace in link.execute(query) if workspace_key(workspace) == scope.key]
     condition = f"{earlier} AND ledger_id = %s AND conversation_id = ANY(%s)"
-    return _bury(link, condition, scope.asked_before, ledger_id, keys)
+    return _bury(link, at, condition, scope.asked_before, ledger_id, keys)
 
 
 def _purge_texts(
@@ -200,7 +206,7 @@ def _purge_texts(
                 WHERE owner = current_user AND id = ANY(%s)"""
     rows = link.cursor().stream(query.encode(), [keys])
     found = [key for key, record, asked_at in rows if holds(_texts(record), asked_at)]
-    return _bury(link, "id = ANY(%s)", found)
+    return _bury(link, max(purged.values()), "id = ANY(%s)", found)
 
 
 def _texts(record: str) -> str:

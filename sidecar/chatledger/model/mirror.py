@@ -91,9 +91,9 @@ class TurnRow(NamedTuple):
     record: bytes
     rank: list[int]
     """When two ledgers push the same turn, the server keeps the row with the higher rank."""
-    revived: bool
-    """True if the user deleted the turn and later restored it on purpose."""
     aliases: list[str]
+    restored_at: int | None
+    """When the user brought the turn back on purpose, if they had deleted it."""
 
 
 class ConversationRow(NamedTuple):
@@ -115,6 +115,7 @@ class RemovedScope(NamedTuple):
     scope: str
     key: str
     asked_before: int
+    removed_at: int
 
 
 class MirrorBatch(NamedTuple):
@@ -124,7 +125,8 @@ class MirrorBatch(NamedTuple):
     """The cursor after this batch."""
     turns: list[TurnRow] = []
     conversations: list[ConversationRow] = []
-    deleted: list[str] = []
+    deleted: dict[str, int] = {}
+    """The keys of deleted turns, each with the time of its deletion."""
     scopes: list[RemovedScope] = []
     purged_texts: list[tuple[int, int, int, bytes, bytes]] = []
     """The time and fingerprint of each purged text. They are used locally, and never sent."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from chatledger.model.consent import Privacy, Trust
 from chatledger.model.content import Content, Withheld
 from chatledger.model.errors import InvalidInputError
-from chatledger.model.mirror import Account, Grant, Target
+from chatledger.model.mirror import Account, Grant, MirrorStatus, Target
 from chatledger.model.observation import Observation
 from chatledger.rules.identity import identity
 from chatledger.rules.privacy import policy
@@ -51,12 +51,22 @@ def needs_tls(where: Target) -> bool:
     return bool(where.ca_file) or not loopback
 
 
-def warning(where: Target) -> str:
-    return (
+def warning(where: Target, current: MirrorStatus | None) -> str:
+    """What to tell the user before they consent to a mirror, which ends the current one."""
+    leaving = (
         f"Data will leave this machine. Your chats will be copied to the database {where.database} on "
         f"{where.host} (port {where.port}), as {where.user}. Whoever runs that server can read them. "
         "Chats from untrusted workspaces never leave."
     )
+    if current is None or str(current.target) == str(where):
+        return leaving
+    kept = f"This replaces the mirror at {current.target}, which keeps its copy."
+    if current.waiting_deletions:
+        kept += (
+            " Deletions are pending there, so it still has turns that you have deleted."
+            " To remove them, cancel and push first."
+        )
+    return f"{leaving} {kept}"
 
 
 def notice(where: Target, turns: int, deletions: int) -> str:

@@ -32,12 +32,13 @@ _SESSIONS = "SELECT key FROM session_index WHERE conversation_key = ?1"
 _DELETED = (
     f"{mirror_state.BY_THE_USER} AND NOT EXISTS (SELECT 1 FROM turn_index t WHERE t.key = turn_key)"
 )
-_WAS_DELETED = f"""EXISTS (
-  SELECT 1 FROM turn_tombstones t WHERE turn_key = ?1
-  AND ({mirror_state.BY_THE_USER} OR reason = 'prune' AND EXISTS (
-    SELECT 1 FROM scope_tombstones s WHERE {mirror_state.BY_THE_USER} AND s.removed_at >= t.removed_at
-    AND s.asked_before > t.asked_at AND (scope != 'session' OR s.key = t.session_key))))"""
-"""True if the user deleted this turn here.
+_DELETED_AT = f"""(
+  SELECT max(CASE WHEN {mirror_state.BY_THE_USER} THEN removed_at WHEN reason = 'prune' THEN (
+    SELECT max(s.removed_at) FROM scope_tombstones s
+    WHERE {mirror_state.BY_THE_USER} AND s.removed_at >= t.removed_at
+    AND s.asked_before > t.asked_at AND (scope != 'session' OR s.key = t.session_key)) END)
+  FROM turn_tombstones t WHERE turn_key = ?1)"""
+"""When the user last deleted this turn here, or NULL.
 
 Pruning does not count: importing a pruned turn again must not undo a delete on another machine.
 """
@@ -106,18 +107,19 @@ class Outbox:
     def _deletions(self, cursor: Cursor, end: Cursor) -> MirrorBatch:
         db = self._db
         last = min(end.turn_tombstones, cursor.turn_tombstones + _ROWS)
-        query = f"""SELECT turn_key, conversation_key FROM turn_tombstones
-                    LEFT JOIN session_index ON key = session_key WHERE id > ? AND id <= ? AND {_DELETED}"""
+        query = f"""SELECT turn_key, conversation_key, removed_at FROM turn_tombstones
+                    LEFT JOIN session_index ON key = session_key WHERE id > ? AND id <= ? AND {_DELETED}
+                    ORDER BY removed_at"""
         deleted = sql.rows(db, query, cursor.turn_tombstones, last)
-        changed = filter(self._is_mirrored, sorted({key for _, key in deleted if key}))
-        scopes = f"""SELECT scope, key, asked_before FROM scope_tombstones
+        changed = filter(self._is_mirrored, sorted({key for _, key, _ in deleted if key}))
+        scopes = f"""SELECT scope, key, asked_before, removed_at FROM scope_tombstones
                      WHERE id > ? AND {mirror_state.BY_THE_USER}"""
         texts = "SELECT removed_at, length, byte_sum, salt, hash FROM text_tombstones WHERE id > ?"
         ends = map(max, cursor[3:], (last, *end[4:]))
         return MirrorBatch(
             Cursor._make([*cursor[:3], *ends]),
             conversations=list(map(self._conversation, changed)),
-            deleted=[key for key, _ in deleted],
+            deleted={key: at for key, _, at in deleted},
             scopes=list(map(RemovedScope._make, sql.rows(db, scopes, cursor.scope_tombstones))),
             purged_texts=sql.rows(db, texts, cursor.text_tombstones),
         )
@@ -150,11 +152,11 @@ class Outbox:
 
     def _turn(self, key: str) -> TurnRow | None:
         db = self._db
-        query = f"SELECT conversation_key, number, superseded, {_WAS_DELETED} FROM turn_index WHERE key = ?1"
+        query = f"SELECT conversation_key, number, superseded, {_DELETED_AT} FROM turn_index WHERE key = ?1"
         place, seen = sql.row(db, query, key), turn_index.headers(db, key)
         if not place or self._is_held(place[0]) or not self._may_leave(seen):
             return None
-        conversation, number, superseded, revived = place
+        conversation, number, superseded, deleted_at = place
         # Of the observations that agree on place, session and witness, only the best is sent.
         distinct = {(h.claim, h.session_key, h.witness): h for h in reversed(seen)}
         accounts = [self._account(header) for header in seen if header in distinct.values()]
@@ -171,9 +173,16 @@ class Outbox:
             "\n\n".join(r.text for r in said if r.kind == "text" and r.text),
             msgspec.json.encode(record),
             [*seen[0].merit(), len(accounts), len(logged)],
-            bool(revived),
             [account.turn_key for account in accounts if account.turn_key != key],
+            None if deleted_at is None else self._restored_at(key, seen, deleted_at),
         )
+
+    def _restored_at(self, key: str, seen: list[turn_index.Header], deleted_at: int) -> int:
+        """When a deleted turn was stored again. If a prune has since hidden that, the earliest it can be."""
+        query = "SELECT 1 FROM turn_tombstones WHERE turn_key = ? AND reason = 'prune' AND removed_at > ?"
+        if sql.value(self._db, query, key, deleted_at):
+            return deleted_at
+        return max(deleted_at, min(header.stored_at for header in seen))
 
     def _account(self, header: turn_index.Header) -> Account:
         content = mirroring.leaving(turns.content(self._db, header.id), self._grant, header.source)
