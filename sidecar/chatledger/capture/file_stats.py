@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,22 +51,33 @@ def _entries(folder: str | Path) -> list[str]:
     return []
 
 
-def _logs(folder: str | Path) -> Stamps:
-    return of(path for path in _entries(folder) if path.endswith((".json", ".jsonl")))
+def _logs(paths: list[str]) -> Stamps:
+    return of(path for path in paths if path.endswith((".json", ".jsonl")))
 
 
-def copilot_folder(chat_folder: str) -> Path:
-    """VS Code spells an extension's global storage folder in lower case."""
+@lru_cache(maxsize=64)
+def copilot_folders(chat_folder: str) -> tuple[str, ...]:
+    """Where Copilot Chat may keep its notes on the chats in this folder.
+
+    While another window holds a workspace's storage `<id>`, extensions get `<id>-1` to `<id>-9`.
+    """
     storage = Path(chat_folder).parent
-    is_global = storage.name == "globalStorage"
-    return storage / ("github.copilot-chat" if is_global else "GitHub.copilot-chat")
+    if storage.name == "globalStorage":  # VS Code spells global storage folders in lower case.
+        return (str(storage / "github.copilot-chat"),)
+    spares = (f"{storage}-{n}" for n in range(1, 10))
+    return tuple(f"{each}{os.sep}GitHub.copilot-chat" for each in (storage, *spares))
+
+
+def _in_copilot_folders(chat_folder: str, name: str) -> list[str]:
+    folders = (f"{folder}{os.sep}{name}" for folder in copilot_folders(chat_folder))
+    return [path for folder in folders for path in _entries(folder)]
 
 
 def transcripts(chat_folder: str) -> Stamps:
-    return _logs(copilot_folder(chat_folder) / "transcripts")
+    return _logs(_in_copilot_folders(chat_folder, "transcripts"))
 
 
 def editor(chat_folder: str) -> Stamps:
-    sessions = _entries(copilot_folder(chat_folder) / "debug-logs")
+    sessions = _in_copilot_folders(chat_folder, "debug-logs")
     debug_logs = (f"{folder}{os.sep}main.jsonl" for folder in sessions)
-    return _logs(chat_folder) | transcripts(chat_folder) | of(debug_logs)
+    return _logs(_entries(chat_folder)) | transcripts(chat_folder) | of(debug_logs)

@@ -87,7 +87,7 @@ class Live:
 
     def _size_of(self, session_id: str) -> int:
         """The size of the session's last snapshot, or else of its chat file."""
-        saved = file_stats.of(self.store.files_of(session_id)[1:]).values()
+        saved = file_stats.of(self.store.files_of(session_id)[-2:]).values()
         return self._sizes.get(session_id) or max((stamp.size for stamp in saved), default=0)
 
     def take(

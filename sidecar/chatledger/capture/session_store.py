@@ -45,12 +45,13 @@ class SessionStore:
         return file_stats.of([self._path, f"{self._path}-wal"])
 
     def files_of(self, session_id: str) -> list[Path]:
-        """A session's transcript, then its chat files."""
+        """A session's transcripts, then its chat files."""
         if not _SESSION_ID.fullmatch(session_id):
             return []
-        transcripts = file_stats.copilot_folder(str(self._folder)) / "transcripts"
+        copilot = file_stats.copilot_folders(str(self._folder))
         log, document = f"{session_id}.jsonl", f"{session_id}.json"
-        return [transcripts / log, self._folder / log, self._folder / document]
+        transcripts = (Path(folder, "transcripts", log) for folder in copilot)
+        return [*transcripts, self._folder / log, self._folder / document]
 
     def has_session(self, session_id: str) -> bool:
         return session_id in self._sessions or bool(file_stats.of(self.files_of(session_id)))

@@ -19,7 +19,7 @@ from chatledger.ledger import LedgerService
 from chatledger.mirror.actions import Pusher
 from chatledger.model.consent import Privacy
 from chatledger.model.errors import DelayedError, LedgerError
-from chatledger.model.reports import ImportReport
+from chatledger.model.reports import ImportReport, Place
 from chatledger.sources import discovery
 
 _PATHS = click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
@@ -51,8 +51,13 @@ def with_privacy(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _places(ledger: LedgerService) -> list[Place]:
+    return discovery.discover(editors=ledger.consent.editors())
+
+
 def _discovered() -> list[Path]:
-    found = discovery.discover()
+    with LedgerService(create=False, reread=False) as ledger:
+        found = _places(ledger)
     heading = "Chats are kept in:" if found else "No editor's or agent's chat folder was found."
     click.echo(heading, err=True)
     for place in found:
@@ -132,7 +137,7 @@ def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str], as_data:
         while True:
             began = time.thread_time()
             try:
-                followed = paths or [Path(place.path) for place in discovery.discover()]
+                followed = paths or [Path(place.path) for place in _places(ledger)]
                 report = follower.step(followed)
                 _print_problems(report)
                 if report.new_turns or report.updated_turns:

@@ -248,7 +248,7 @@ def payload(call: Call, params: p.TurnParams) -> p.PayloadResult:
 @request("discover")
 def discover(call: Call, params: p.NoParams) -> p.DiscoverResult:
     """Lists the folders where editors and agents keep chats."""
-    return p.DiscoverResult(places=discovery.discover())
+    return p.DiscoverResult(places=discovery.discover(editors=call.window.editors()))
 
 
 @request("pin", writes=True)

@@ -100,6 +100,11 @@ class Window:
                 self._ledger = LedgerService(create=create, telemetry=self._telemetry, reread=False)
             return self._ledger
 
+    def editors(self) -> list[str]:
+        """The `User` folders of this window's editor, and of those that have had persistence on."""
+        own = [consent.editor_of(self.facts.chat_folder)] if self.facts.chat_folder else []
+        return own + self.ledger().consent.editors()
+
     def _usable_ledger(self) -> LedgerService:
         if self._failure:
             raise self._failure

@@ -1,14 +1,23 @@
 """Where editors and agents keep their chats, on Linux, macOS and Windows."""
 
 import os
+import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from chatledger.model.reports import Place
 from chatledger.sources import registry
 from chatledger.sources.agents import copilot_titles
 from chatledger.sources.source import Source
+
+_LAUNCHERS = ("code", "code-insiders", "codium")
+_PORTABLE_DATA = (
+    "data",
+    "code-portable-data",
+    "code-insiders-portable-data",
+    "codium-portable-data",
+)
 
 
 def agents(
@@ -34,16 +43,39 @@ def _user_folders(home: Path, env: Mapping[str, str], platform: str) -> list[Pat
         *home.glob(".var/app/*/config/*/User"),  # Flatpak
         *home.glob(".*-server*/data/User"),
         data / "code-server" / "User",
+        *(folder / "user-data" / "User" for folder in _portable_data(home, env)),
+        *(Path(env["VSCODE_APPDATA"]).glob("*/User") if env.get("VSCODE_APPDATA") else ()),
     ]
 
 
+def _portable_data(home: Path, env: Mapping[str, str]) -> Iterator[Path]:
+    """Where portable editors may keep their data: inside the install, or on macOS beside the app."""
+    if named := env.get("VSCODE_PORTABLE"):
+        yield Path(named)
+    yield from home.glob("*[Cc]od*/data")
+    for name in _LAUNCHERS:
+        if launcher := shutil.which(name, path=env.get("PATH", "")):
+            above = Path(launcher).resolve().parents[:6]
+            yield from (folder / data for folder in above for data in _PORTABLE_DATA)
+
+
+def _program(user: Path) -> str:
+    """An editor's name: that of the nearest folder above `User` that is not named for its job."""
+    names = (folder.name for folder in user.parents)
+    return next((n for n in names if n not in ("data", "user-data")), "").lstrip(".") or "editor"
+
+
 def discover(
-    home: Path | None = None, env: Mapping[str, str] = os.environ, platform: str = sys.platform
+    home: Path | None = None,
+    env: Mapping[str, str] = os.environ,
+    platform: str = sys.platform,
+    editors: Iterable[str] = (),
 ) -> list[Place]:
+    """`editors` adds `User` folders that no search can find, such as those of `--user-data-dir`."""
+    users = [*_user_folders(home or Path.home(), env, platform), *map(Path, editors)]
     found = []
-    for user in sorted(_user_folders(home or Path.home(), env, platform)):
-        installed = user.parent.parent if user.parent.name == "data" else user.parent
-        program = installed.name.lstrip(".")
+    for user in sorted({os.path.realpath(each): each for each in users}.values()):
+        program = _program(user)
         found += [
             (program, user / "workspaceStorage"),
             (program, user / "globalStorage" / "emptyWindowChatSessions"),

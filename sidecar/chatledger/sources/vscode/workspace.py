@@ -3,6 +3,7 @@
 import posixpath
 import re
 from pathlib import Path
+from typing import Any
 
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import as_workspace, path_of, text
@@ -15,10 +16,18 @@ def of(file: Path) -> tuple[str | None, tuple[str, ...] | None]:
     """The folder or workspace file that `workspace.json` names, and the latter's `Chat.roots`."""
     names = ("chatSessions", "GitHub.copilot-chat")
     inside = next((folder for folder in file.parents[:3] if folder.name in names), None)
-    named = decoding.file_beside(inside, "workspace.json") if inside else None
+    named = _named_beside(inside) if inside else None
     if workspace_file := path_of(text(named, "workspace")):
         return workspace_file, _roots(workspace_file)
     return path_of(text(named, "folder")), ()
+
+
+def _named_beside(folder: Path) -> Any:
+    """A second window's storage, `<id>-1`, has no `workspace.json`, so that of `<id>` is read."""
+    first = Path(re.sub(r"-[1-9]\Z", "", str(folder.parent)), folder.name)
+    return decoding.file_beside(folder, "workspace.json") or decoding.file_beside(
+        first, "workspace.json"
+    )
 
 
 def _roots(workspace_file: str) -> tuple[str, ...] | None:
