@@ -350,6 +350,17 @@ CREATE INDEX source_files_by_reader ON source_files (source, reader_version);
 -- Positions are now kept by the hash of a path, and those of agents' logs for a whole editor.
 DELETE FROM read_positions;
 
+-- One row. Observations and notes up to these ids were masked by an earlier release's rules. The JSON
+-- lists name those in which today's rules find a secret, and are null until the ledger is searched.
+CREATE TABLE older_masking (
+  last_observation_id INTEGER NOT NULL,
+  last_note_id INTEGER NOT NULL,
+  observation_ids TEXT,
+  note_ids TEXT
+) STRICT;
+INSERT INTO older_masking (last_observation_id, last_note_id)
+VALUES ((SELECT coalesce(max(id), 0) FROM observations), (SELECT coalesce(max(id), 0) FROM notes));
+
 -- VIEWS give the current state to any SQLite client. They are made anew after each migration.
 
 CREATE VIEW whole_texts AS
@@ -511,8 +522,10 @@ SELECT
     ELSE json_extract(details, '$.withheld.reason') END AS withheld
 FROM turn_parts WHERE turn_parts.kind = 'section';
 
+-- DISTINCT drops no row here or in tool_results. It makes SQLite compute a view once and index it
+-- for a join, where it would otherwise walk a turn's parts again for each of its calls.
 CREATE VIEW tool_calls AS
-SELECT
+SELECT DISTINCT
   conversation_id, turn_id, place AS position,
   json_extract(details, '$.id') AS call_id,
   json_extract(details, '$.name') AS name,
@@ -560,7 +573,7 @@ CROSS JOIN observations o ON o.id = t.observation_id
 CROSS JOIN json_each(o.details, '$.usage') used;
 
 CREATE VIEW tool_results AS
-SELECT
+SELECT DISTINCT
   conversation_id, turn_id, place AS position,
   json_extract(details, '$.id') AS call_id,
   json_extract(details, '$.name') AS name,

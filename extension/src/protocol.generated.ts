@@ -110,7 +110,7 @@ export interface Limits {
 
 /** Something that the user should know, though nothing has failed. */
 export interface Notice {
-  code: "live-capture-off" | "network-drive" | "pins-over-limit" | "prune-soon" | "purge-pending";
+  code: "live-capture-off" | "network-drive" | "pins-over-limit" | "prune-soon" | "purge-pending" | "unmasked-secrets";
   message: string;
 }
 
@@ -663,17 +663,25 @@ export interface Removal {
   pending?: boolean;
   /** True if the removal has not yet been pushed to the mirror. */
   mirrorPending?: boolean;
+  /** The further turns and titles that a purge by text would take with `near`. */
+  nearMatches?: number;
+  /** True for a purge of secrets, in which a masked copy takes the place of each turn and title. */
+  masked?: boolean;
   /** Copies that chatledger cannot reach, as sentences for the user. */
   remains?: string[];
 }
 
-/** Give one of `all`, `workspace`, `before` and `text`. */
+/** Give one of `all`, `workspace`, `before`, `text` and `secrets`. */
 export interface PurgeParams {
   all?: boolean;
   workspace?: string | null;
   before?: number | null;
   /** Purge every turn and title that holds exactly this text. */
   text?: string | null;
+  /** With `text`: also those that hold it in another case, or with a secret in it masked. */
+  near?: boolean;
+  /** Replace by masked copies the turns and titles with a secret that an earlier release did not mask. */
+  secrets?: boolean;
   dryRun?: boolean;
 }
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from chatledger.ledger import LedgerService, recovery
-from chatledger.model.content import Response, Section, ToolCall
+from chatledger.model.content import Response, Section, ToolCall, ToolResult
 from chatledger.store.write import turn_index
 from tests.chats import all_bytes, turn, turns
 
@@ -95,3 +95,19 @@ def test_appends_after_a_missing_parent_derive_nothing_again(ledger, db, monkeyp
     assert recovery.verify(db).findings == []
     ledger.append(turn("missing", parent_turn_id="19", asked_at=30))
     assert recovery.verify(db).findings == []
+
+
+@pytest.mark.parametrize("columns", ["turn_id, position", "turn_id, call_id", "call_id"])
+def test_joining_calls_to_their_results_takes_linear_work(tmp_path, columns):
+    def steps(count):
+        calls = (ToolCall(name="t", id=str(n), result=ToolResult(text="ok")) for n in range(count))
+        with LedgerService(tmp_path / f"{count}.db") as ledger:
+            ledger.append(turn("t", tool_calls=tuple(calls)))
+        taken = []
+        with closing(sqlite3.connect(ledger.path)) as client:
+            client.set_progress_handler(lambda: taken.append(1), 100)
+            query = f"SELECT count(*) FROM tool_calls JOIN tool_results USING ({columns})"
+            assert client.execute(query).fetchone() == (count,)
+        return len(taken)
+
+    assert steps(300) < 12 * steps(30)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,10 +20,18 @@ from chatledger.rules.removal.retention import DAY_MS
 from chatledger.sources.json.fields import as_workspace
 
 _DAYS = click.IntRange(0)
-_NOT_FOUND = (
-    "The text was not found. Its case must match, and a masked secret is not stored. "
-    "To see near matches, run: chatledger search"
-)
+_NOT_FOUND = "The text was not found. A secret that was masked is not stored."
+_NO_SECRETS = "No secret was found that an earlier release left unmasked."
+
+
+def _details(removal: Removal) -> Iterator[str]:
+    if removal.near_matches:
+        yield (
+            f"Near matches, in another case or with a secret masked: {removal.near_matches:,}. "
+            "To purge them too, add --near."
+        )
+    if removal.masked and removal.conversations:
+        yield "A copy with its secrets masked takes the place of each turn and title."
 
 
 def remove(
@@ -36,7 +44,8 @@ def remove(
 ) -> None:
     """Asks, removes and reports. The argument of `run` says whether it is a dry run."""
     if not (yes or dry_run):
-        terminal.confirm(f"{verb} {amount(run(True))}?", yes)
+        preview = run(True)
+        terminal.confirm(" ".join([*_details(preview), f"{verb} {amount(preview)}?"]), yes)
     removal = run(dry_run)
     if removal.mirror_pending and not dry_run:
         with suppress(LedgerError), LedgerService() as ledger:
@@ -46,8 +55,10 @@ def remove(
         terminal.print_json(removal)
         return
     click.echo(f"{'Would remove' if dry_run else 'Removed'} {amount(removal)}.")
-    if if_none and not removal.conversations:
+    if if_none and not (removal.conversations or removal.near_matches):
         click.echo(if_none)
+    for sentence in _details(removal):
+        click.echo(sentence)
     if removal.copies:
         click.echo(f"Set-aside and pre-migration copies go whole: {count(removal.copies, 'file')}.")
     if removal.pending:
@@ -81,6 +92,12 @@ def delete(id: str, turn: str | None, yes: bool, dry_run: bool, as_data: bool) -
     "--text",
     help="Turns and titles that hold exactly this text. With -, it is all of standard input.",
 )
+@click.option("--near", is_flag=True, help="With --text: also in another case, or partly masked.")
+@click.option(
+    "--secrets",
+    is_flag=True,
+    help="Secrets that an earlier release missed. Their turns return masked.",
+)
 @yes_option
 @dry_run_option
 @json_option
@@ -89,6 +106,8 @@ def purge(
     workspace: str | None,
     older_than: int | None,
     text: str | None,
+    near: bool,
+    secrets: bool,
     yes: bool,
     dry_run: bool,
     as_data: bool,
@@ -101,13 +120,24 @@ def purge(
             )
         text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
         text = text.removesuffix("\n").removesuffix("\r")
-    if sum((everything, bool(workspace), older_than is not None, bool(text))) != 1:
-        raise click.UsageError("Give one of --all, --workspace, --older-than and --text.")
+    if sum((everything, bool(workspace), older_than is not None, bool(text), secrets)) != 1:
+        raise click.UsageError(
+            "Give one of --all, --workspace, --older-than, --text and --secrets."
+        )
+    if near and not text:
+        raise click.UsageError("--near goes with --text.")
     if workspace and Path(workspace).exists():
         workspace = Path(os.path.normpath(Path(workspace).absolute())).as_posix()
     before = None if older_than is None else max(0, now() - older_than * DAY_MS)
     workspace = as_workspace(workspace) if workspace else None
-    what = Purge(all=everything, workspace=workspace, before=before, text=text or None)
+    what = Purge(
+        all=everything,
+        workspace=workspace,
+        before=before,
+        text=text or None,
+        near=near,
+        secrets=secrets,
+    )
     with LedgerService(create=False) as ledger:
         remove(
             "Purge",
@@ -115,7 +145,7 @@ def purge(
             yes,
             dry_run,
             as_data,
-            _NOT_FOUND * bool(text),
+            _NO_SECRETS if secrets else _NOT_FOUND * bool(text),
         )
 
 

@@ -74,7 +74,8 @@ def _run_upkeep(ledger: LedgerService) -> list[str]:
     """Runs the upkeep, and returns the messages to show the user."""
     pruned = ledger.upkeep.run()
     said = [f"The limits pruned {amount(pruned)}."] if pruned and pruned.turns else []
-    return said + [notice.message for notice in ledger.upkeep.health().notices]
+    notices = ledger.upkeep.health().notices
+    return said + [notice.message for notice in notices if notice.code != "unmasked-secrets"]
 
 
 @click.command("import", epilog=examples("import", "import ~/.config/Code/User/workspaceStorage"))

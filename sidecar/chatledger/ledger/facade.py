@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -48,7 +47,7 @@ from chatledger.store import telemetry_events
 from chatledger.store.db import errors
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.read import branches, queries
-from chatledger.store.removal import selection
+from chatledger.store.removal import selection, unmasked
 from chatledger.store.write import notes
 
 _DEFAULT_PRIVACY = Privacy()
@@ -91,9 +90,14 @@ class LedgerService:
                 self.reread()
 
     def reread(self, carry_on: Callable[[], object] = lambda: None) -> None:
-        """Rereads the logs that an older version of a reader stored. `carry_on` may raise, to stop."""
+        """The work after an upgrade. `carry_on` may raise, to stop.
+
+        It rereads the logs that an older reader stored, and looks for secrets that older rules missed.
+        """
         if rereading.run(self._database, carry_on):
             _log.warning(rereading.NOTICE)
+        if self._database.read(unmasked.is_search_due):
+            self._database.write(unmasked.save, *self._database.read_apart(unmasked.find))
 
     def __enter__(self) -> Self:
         return self
@@ -288,8 +292,7 @@ class LedgerService:
         return removal.remove(self._database, choose, "delete", dry_run)
 
     def purge(self, purge: Purge) -> Removal:
-        choose = partial(selection.of_purge, purge=purge)
-        return removal.remove(self._database, choose, "purge", purge.dry_run)
+        return removal.purge(self._database, purge)
 
     def finish_purge(self) -> bool:
         """True if a purge was pending and is now done."""

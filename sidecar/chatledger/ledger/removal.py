@@ -1,6 +1,7 @@
 """Deletes and purges for good, and tells the user which copies remain elsewhere."""
 
 import time
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -8,7 +9,7 @@ from chatledger.ledger.upkeep import indexing
 from chatledger.ledger.upkeep.throttle import WAITED_FOR, Throttle
 from chatledger.model.errors import DelayedError
 from chatledger.model.record import now
-from chatledger.model.reports import Removal
+from chatledger.model.reports import Purge, Removal
 from chatledger.store.db import errors, vacuum
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.mirror import mirror_state
@@ -25,7 +26,7 @@ _OUT_OF_REACH = [
 
 def _preview(db: Connection, choose: selection.Chooser) -> tuple[selection.Selection, Removal]:
     chosen = choose(db)
-    forks = selection.forks(db, chosen)
+    forks = [] if chosen.masks else selection.forks(db, chosen)
     copies = [f"These forks may keep their own copy: {', '.join(forks)}."] if forks else []
     if sharing := selection.sharing(db, chosen):
         copies.append(f"These forks lose the turns that they share: {', '.join(sharing)}.")
@@ -35,10 +36,21 @@ def _preview(db: Connection, choose: selection.Chooser) -> tuple[selection.Selec
         copies.append(f"The mirror on {grant.target.host} {fate}")
     return chosen, Removal(
         mirror_pending=is_on,
+        masked=chosen.masks,
         conversations=len(selection.conversations(db, chosen)),
         turns=len(chosen.turns),
         remains=[*copies, *_OUT_OF_REACH],
     )
+
+
+def purge(database: Database, wanted: Purge) -> Removal:
+    choose = partial(selection.of_purge, purge=wanted)
+    report = remove(database, choose, "purge", wanted.dry_run)
+    if wanted.text and not wanted.near:
+        return replace(
+            report, near_matches=database.read_apart(selection.near_matches, wanted.text)
+        )
+    return report
 
 
 def remove(
@@ -50,15 +62,19 @@ def remove(
         return replace(report, copies=len(database.side_files.copies()))
     database.write(deletion.close_scopes, chosen, reason, now())
     # Selecting holds no write lock, so select again to find turns that arrived meanwhile.
-    if chosen.text or chosen.scopes:
+    if chosen.texts or chosen.scopes:
         chosen = database.read_apart(choose)
     with errors.explained(database.path), database.side_files.removing(reason):
         copies = len(database.side_files.copies())
         database.side_files.remove_copies()
         database.side_files.remove_transcripts()
-        for start in range(0, len(chosen.turns), _BATCH):
+        if chosen.titles:
             database.side_files.flag(database.side_files.purge_pending)
-            database.write(deletion.turns, chosen.turns[start : start + _BATCH], reason, now())
+            database.write(deletion.titles, chosen)
+        for start in range(0, len(chosen.turns), _BATCH):
+            batch = chosen.turns[start : start + _BATCH]
+            database.side_files.flag(database.side_files.purge_pending)
+            database.write(deletion.mask if chosen.masks else deletion.turns, batch, reason, now())
             time.sleep(0.002)  # Let a waiting writer take the lock.
         if forks:
             database.write(deletion.forks, forks, reason)

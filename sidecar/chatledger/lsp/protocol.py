@@ -185,7 +185,7 @@ class DeleteParams(Record, kw_only=True, frozen=True):
 
 
 class PurgeParams(Purge, kw_only=True, frozen=True):
-    """Give one of `all`, `workspace`, `before` and `text`."""
+    """Give one of `all`, `workspace`, `before`, `text` and `secrets`."""
 
 
 class SnapshotParams(Record, kw_only=True, frozen=True):

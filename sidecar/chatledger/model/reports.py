@@ -46,13 +46,17 @@ class ImportReport(Record, kw_only=True, frozen=True):
 
 
 class Purge(Record, kw_only=True, frozen=True):
-    """What to purge. Give one of `all`, `workspace`, `before` and `text`."""
+    """What to purge. Give one of `all`, `workspace`, `before`, `text` and `secrets`."""
 
     all: bool = False
     workspace: Name | None = None
     before: Time | None = None
     text: Annotated[str, Meta(min_length=1)] | None = None
     """Purge every turn and title that holds exactly this text."""
+    near: bool = False
+    """With `text`: also those that hold it in another case, or with a secret in it masked."""
+    secrets: bool = False
+    """Replace by masked copies the turns and titles with a secret that an earlier release did not mask."""
     dry_run: bool = False
 
 
@@ -70,6 +74,10 @@ class Removal(Record, kw_only=True, frozen=True):
     """True if removed text stays in the WAL until another program stops reading the ledger."""
     mirror_pending: bool = False
     """True if the removal has not yet been pushed to the mirror."""
+    near_matches: Count = 0
+    """The further turns and titles that a purge by text would take with `near`."""
+    masked: bool = False
+    """True for a purge of secrets, in which a masked copy takes the place of each turn and title."""
     remains: list[str] = []
     """Copies that chatledger cannot reach, as sentences for the user."""
 

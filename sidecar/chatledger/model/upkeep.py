@@ -60,7 +60,12 @@ class Notice(Record, kw_only=True, frozen=True):
     """Something that the user should know, though nothing has failed."""
 
     code: Literal[
-        "prune-soon", "pins-over-limit", "purge-pending", "network-drive", "live-capture-off"
+        "prune-soon",
+        "pins-over-limit",
+        "purge-pending",
+        "network-drive",
+        "live-capture-off",
+        "unmasked-secrets",
     ]
     message: str
 

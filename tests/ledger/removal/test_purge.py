@@ -173,6 +173,32 @@ def test_purge_by_text_finds_each_spelling_and_keeps_it_out(ledger, wanted, stor
     assert ledger.append(turn("again", stored, "later", asked_at=START)).outcome == "deleted"
 
 
+@pytest.mark.parametrize(
+    ("wanted", "stored"),
+    [
+        ("planted Key", "Use PLANTED key"),
+        ("planted \u00e9", json.dumps("PLANTED \u00c9")),
+        ("PLANTED DB_PASSWORD=Xk29vLq7wz psql", "Run PLANTED DB_PASSWORD=Xk29vLq7wz psql"),
+    ],
+)
+def test_purge_by_text_offers_near_matches(ledger, cli, db, wanted, stored):
+    ledger.append(turn("other", "DB_PASSWORD=Other8wQz71"))
+    ledger.append(turn("t", stored, asked_at=START, title=stored))
+    said = cli("purge", "--text", wanted, "--yes").stdout
+    assert ("Removed 0 turns" in said, "masked: 2. To purge them too, add --near" in said) == (
+        True,
+        True,
+    )
+    assert "Removed 1 turn" in cli("purge", "--text", wanted, "--near", "--yes").stdout
+    assert (clean(db), len(prompts(ledger))) == (True, 1)
+    assert ledger.append(turn("again", stored, "later", asked_at=START)).outcome == "deleted"
+
+
+def test_a_secret_by_itself_is_not_near_every_other_of_its_kind(ledger):
+    ledger.append(turn("t", "ghp_" + "a1B2" * 9))
+    assert ledger.purge(Purge(text="ghp_" + "c3D4" * 9, near=True)).turns == 0
+
+
 def test_a_purge_through_a_symlink_reaches_the_ledger_s_own_copies(cli, db, tmp_path):
     cli("import", write(tmp_path / "chat.json", session(TWO)))
     recovery.reset(db, Telemetry())
@@ -237,7 +263,7 @@ def test_a_text_that_is_purged_just_before_the_write_stays_out(ledger, load, db,
 
     def then_purge(*arguments):
         chat = screened(*arguments)
-        ledger._database.write(tombstones.mark_text, MARK, now())
+        ledger._database.write(tombstones.mark_texts, [MARK], now())
         return chat
 
     monkeypatch.setattr(tombstones, "screened", then_purge)

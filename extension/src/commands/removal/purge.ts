@@ -12,6 +12,11 @@ interface Scope {
   params: PurgeParams;
 }
 
+const SECRETS: Scope = {
+  question: "Purge the turns with secrets that an earlier release did not mask?",
+  params: { secrets: true },
+};
+
 export async function purge(ledger: Ledger): Promise<void> {
   const choices = [
     { label: "$(clear-all) All conversations", ask: everything },
@@ -20,7 +25,12 @@ export async function purge(ledger: Ledger): Promise<void> {
     {
       label: "$(key) Turns that hold a text...",
       description: "Such as a pasted secret",
-      ask: askText,
+      ask: () => askText(ledger),
+    },
+    {
+      label: "$(shield) Turns with unmasked secrets",
+      description: "That an earlier release stored, and this one would mask",
+      ask: () => SECRETS,
     },
   ];
   const picked = await vscode.window.showQuickPick(choices, {
@@ -29,9 +39,16 @@ export async function purge(ledger: Ledger): Promise<void> {
     placeHolder: "You see how much would go before anything does",
   });
   const scope = await picked?.ask();
-  if (!scope) return;
-  await removeIfAgreed("purge", scope.question, (dryRun) =>
-    ledger.request("purge", { ...scope.params, dryRun }),
+  if (scope) await purgeIfAgreed(ledger, scope);
+}
+
+export function purgeSecrets(ledger: Ledger): Promise<void> {
+  return purgeIfAgreed(ledger, SECRETS);
+}
+
+function purgeIfAgreed(ledger: Ledger, { question, params }: Scope): Promise<void> {
+  return removeIfAgreed("purge", question, (dryRun) =>
+    ledger.request("purge", { ...params, dryRun }),
   );
 }
 
@@ -78,7 +95,7 @@ async function askAge(): Promise<Scope | undefined> {
   return { question: `Purge the turns from before ${time(before)}?`, params: { before } };
 }
 
-async function askText(): Promise<Scope | undefined> {
+async function askText(ledger: Ledger): Promise<Scope | undefined> {
   const text = await vscode.window.showInputBox({
     ...STAY_OPEN,
     title: "Purge turns that hold a text",
@@ -86,5 +103,22 @@ async function askText(): Promise<Scope | undefined> {
     password: true,
   });
   if (!text) return undefined;
-  return { question: "Purge every turn and title that holds this text?", params: { text } };
+  const question = "Purge every turn and title that holds this text?";
+  const { nearMatches } = await vscode.window.withProgress(
+    { location: vscode.ProgressLocation.Window, title: "Looking for the text" },
+    () => ledger.request("purge", { text, dryRun: true }),
+  );
+  if (!nearMatches) return { question, params: { text } };
+  const picked = await vscode.window.showQuickPick(
+    [
+      { label: "Only exact matches", near: false },
+      {
+        label: "Near matches too",
+        description: `${nearMatches} more, in another case or with a secret masked`,
+        near: true,
+      },
+    ],
+    { ...STAY_OPEN, title: "The ledger also holds near matches of this text" },
+  );
+  return picked && { question, params: { text, near: picked.near } };
 }

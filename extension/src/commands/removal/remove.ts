@@ -10,6 +10,8 @@ type Sentence = string | number | boolean | undefined;
 const PENDING =
   "Another program is reading the ledger, so the old bytes stay in its log until that program stops.";
 
+const MASKED = "A copy with its secrets masked takes the place of each turn and title.";
+
 const WORDS = {
   delete: { button: "Delete", done: "Deleted" },
   purge: { button: "Purge", done: "Purged" },
@@ -75,6 +77,7 @@ export async function removeIfAgreed(
   const detail = [
     `This removes ${turnsIn(preview)} from the ledger.`,
     ...consequences,
+    preview.masked && preview.conversations && MASKED,
     preview.copies && `It also removes ${copies(preview.copies)}.`,
     "It cannot be undone.",
   ];
@@ -89,6 +92,7 @@ export async function removeIfAgreed(
   );
   const message = sentences([
     `${done} ${turnsIn(removal)}.`,
+    removal.masked && removal.conversations && MASKED,
     removal.copies && `Removed ${copies(removal.copies)}.`,
     removal.pending && PENDING,
     removal.mirrorPending && "The status bar shows it as pending until the mirror has heard of it.",

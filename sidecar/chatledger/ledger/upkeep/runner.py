@@ -20,7 +20,7 @@ from chatledger.store.db import vacuum
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.mirror import mirror_state
 from chatledger.store.read import queries
-from chatledger.store.removal import deletion, limits
+from chatledger.store.removal import deletion, limits, unmasked
 
 _WORTH_VACUUMING = 1 << 20
 _LARGE_WAL = 16 << 20
@@ -44,6 +44,11 @@ _INTERRUPTED = Notice(
     code="purge-pending",
     message="A delete or purge was interrupted, so some of its turns may remain. Run it again.",
 )
+_UNMASKED = Notice(
+    code="unmasked-secrets",
+    message="Some chats from before the upgrade hold secrets that this version would mask. "
+    "To remove them, run Purge in the editor, or: chatledger purge --secrets",
+)
 _NETWORK_DRIVE = Notice(
     code="network-drive",
     message="The ledger is on a network drive, so it uses a rollback journal, which is slower.",
@@ -61,6 +66,8 @@ class Upkeep:
             notices.append(_PURGE_PENDING)
         if database.side_files.interrupted_removals():
             notices.append(_INTERRUPTED)
+        if database.read(unmasked.any_left):
+            notices.append(_UNMASKED)
         if not database.uses_wal():
             notices.append(_NETWORK_DRIVE)
         return Health(

@@ -1,10 +1,14 @@
 """Recognises a purged text in turns that arrive later, without keeping the text."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
+from chatledger.rules.privacy import secrets
+
+_MARK = re.compile(r"\[masked [^]]+\]")
 _CHUNK = 1 << 16
 _SEPARATOR = b"\xff"
 """UTF-8 never holds this byte, so no match spans two texts."""
@@ -67,6 +71,16 @@ def _span_sums(quotient: int, remainder: int, width: int, length: int, size: int
     ones = int.from_bytes((1).to_bytes(width) * length)
     product = (quotient << 8 * width * length) - (quotient - remainder * ones)
     return product.to_bytes(width * (size + length - 1))[width * (length - 1) : width * size]
+
+
+def near_forms(text: str) -> list[str]:
+    """The text as masking would have stored it, and in either case, which JSON escapes tell apart.
+
+    A form that is only a mark is left out, since it would match every secret of its kind.
+    """
+    masked = (mask(text) for mask in (secrets.mask, secrets.mask_original))
+    forms = [text, *(form for form in masked if re.search(r"\w", _MARK.sub("", form)))]
+    return [*(form.upper() for form in forms), *(form.lower() for form in forms), *forms]
 
 
 def strings(content: object) -> Iterator[str]:

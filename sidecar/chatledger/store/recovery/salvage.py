@@ -11,6 +11,7 @@ from chatledger.rules.identity import ranking
 from chatledger.store.db import sql
 from chatledger.store.recovery import verify
 from chatledger.store.recovery.raw_pages import Row
+from chatledger.store.removal import unmasked
 from chatledger.store.write import fact_rows, parts, texts, turn_index
 
 _ID_GAP = 1_000_000
@@ -34,6 +35,7 @@ def fill(db: Connection, found: Iterable[Row]) -> Losses:
     )
     db.execute("DELETE FROM notes WHERE session_key NOT IN (SELECT session_key FROM observations)")
     turn_index.derive_all(db)
+    unmasked.suspect_all(db)
     shown = dict(sql.rows(db, "SELECT key, observation_id FROM turn_index"))
     return Losses(partial=len(mended & set(shown.values())), lost=len(listed - shown.keys()))
 

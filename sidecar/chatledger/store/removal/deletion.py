@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 from apsw import Connection
 
+from chatledger.model.consent import Privacy
+from chatledger.rules.privacy import policy, secrets
 from chatledger.store import checkpoints
 from chatledger.store.db import sql
 from chatledger.store.read import queries
+from chatledger.store.read.turns import content
 from chatledger.store.removal import tombstones
-from chatledger.store.removal.selection import TITLE_HOLDS, Selection
+from chatledger.store.removal.selection import Selection
 from chatledger.store.search import search_index
 from chatledger.store.write import fact_rows, parts, texts, turn_index
 
@@ -17,12 +20,41 @@ def close_scopes(db: Connection, selection: Selection, reason: tombstones.Reason
     """The first step of a removal: adds the tombstones that keep new turns out while it runs."""
     for scope, key in selection.scopes:
         tombstones.mark_scope(db, scope, key, selection.before, reason, now)
-    if selection.text:
-        tombstones.mark_text(db, selection.text, now)
-        fact_rows.retire_ids(db)
-        query = f"DELETE FROM notes WHERE {TITLE_HOLDS} RETURNING session_key"
-        for session in set(sql.column(db, query, sql.listed(tombstones.spellings(selection.text)))):
-            turn_index.derive(db, session)
+    tombstones.mark_texts(db, selection.texts, now)
+
+
+def titles(db: Connection, selection: Selection) -> None:
+    """Deletes the selected titles, and adds masked copies if the selection asks for them."""
+    fact_rows.retire_ids(db)
+    query = f"DELETE FROM notes WHERE id {sql.IN_LIST} RETURNING *"
+    removed = sql.rows(db, query, sql.listed(selection.titles))
+    if selection.masks:
+        for _, session, kind, value, *rest, _ in removed:
+            fact_rows.add(db, "notes", session, kind, secrets.mask(value), *rest)
+    turn_index.derive_turns(db, (), [row[1] for row in removed])
+
+
+def mask(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) -> None:
+    """Deletes the turns' observations, and adds a masked copy of each witness's best one.
+
+    The copies are added first, so that the texts which other turns borrow keep their ids.
+    """
+    fact_rows.retire_ids(db)
+    old, copies = [], []
+    for seen in filter(None, (turn_index.headers(db, key) for key in keys)):
+        tombstones.mark_turn(db, seen, reason, now)
+        old += seen
+        best = {(h.standing, h.witness, h.trust): h for h in reversed(seen)}.values()
+        copies += [(h, policy.masked(content(db, h.id), Privacy())) for h in best]
+    for header, masked in sorted(copies, key=lambda copy: copy[0].id):
+        packed = parts.pack(masked)
+        stored = texts.put(db, masked.prompt), parts.put(db, header.session_key, packed, [])
+        # The size stays, so that the copy has its original's rank, here and in the mirror.
+        fields = header._replace(digest=packed.digest)[1:]
+        fact_rows.add(db, "observations", *fields, *stored, packed.details)
+    for header in old:
+        _delete_observations(db, "id", header.id)
+    turn_index.derive_turns(db, {header.turn_key for header in old})
 
 
 def turns(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) -> None:
@@ -33,7 +65,8 @@ def turns(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) 
         seen = turn_index.headers(db, key)
         tombstones.mark_turn(db, seen, reason, now)
         for member in {header.turn_key for header in seen}:
-            _delete_observations(db, member)
+            db.execute("DELETE FROM logged_payloads WHERE turn_key = ?", (member,))
+            _delete_observations(db, "turn_key", member)
             loose += [member] * (member != key)
     conversations = turn_index.forget(db, keys)
     if loose:
@@ -57,10 +90,9 @@ def forks(db: Connection, keys: Sequence[str], reason: tombstones.Reason) -> Non
         _delete_notes(db, key, reason)
 
 
-def _delete_observations(db: Connection, turn_key: str) -> None:
-    db.execute("DELETE FROM logged_payloads WHERE turn_key = ?", (turn_key,))
-    query = "DELETE FROM observations WHERE turn_key = ? RETURNING id, prompt_id, last_part_id"
-    for row_id, prompt_id, last_part_id in sql.rows(db, query, turn_key):
+def _delete_observations(db: Connection, column: str, value: str | int) -> None:
+    query = f"DELETE FROM observations WHERE {column} = ? RETURNING id, prompt_id, last_part_id"
+    for row_id, prompt_id, last_part_id in sql.rows(db, query, value):
         search_index.drop(db, [row_id])
         parts.release(db, last_part_id)
         texts.release(db, prompt_id)

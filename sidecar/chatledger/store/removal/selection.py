@@ -1,21 +1,19 @@
 """Works out which turns a delete or purge removes."""
 
+import re
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from apsw import Connection
 
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.record import LAST_TIME
 from chatledger.model.reports import Purge
+from chatledger.rules.removal import purged_text
 from chatledger.store.db import sql
 from chatledger.store.read import queries
-from chatledger.store.removal import tombstones
-from chatledger.store.write import aliases, parts, turn_index
-
-TITLE_HOLDS = """kind IN ('title', 'name')
-                 AND EXISTS (SELECT 1 FROM json_each(?) wanted WHERE instr(notes.value, wanted.value))"""
-"""Picks the notes that a purge by text takes. Pins and workspaces are not among them."""
+from chatledger.store.removal import text_scan, tombstones, unmasked
+from chatledger.store.write import aliases, turn_index
 
 
 class Selection(NamedTuple):
@@ -23,7 +21,12 @@ class Selection(NamedTuple):
     scopes: tuple[tuple[tombstones.Scope, str], ...] = ()
     """The sessions or workspaces (or everything) whose turns must not be captured later either."""
     before: int = LAST_TIME
-    text: str | None = None
+    texts: Sequence[str] = ()
+    """Each spelling of a purged text."""
+    titles: Sequence[int] = ()
+    """The ids of the notes that hold it."""
+    masks: bool = False
+    """True if a masked copy takes the place of each turn and title."""
     forks: Sequence[str] = ()
     """Forks that are removed. The turns that they share with their original stay."""
 
@@ -55,11 +58,18 @@ def _whole(db: Connection, keys: list[str]) -> Selection:
 
 
 def of_purge(db: Connection, purge: Purge) -> Selection:
-    if sum((purge.all, *(v is not None for v in (purge.workspace, purge.before, purge.text)))) != 1:
-        raise InvalidInputError("Say what to purge: one of all, workspace, before and text")
+    given = (value is not None for value in (purge.workspace, purge.before, purge.text))
+    if sum((purge.all, purge.secrets, *given)) != 1:
+        raise InvalidInputError(
+            "Say what to purge: one of all, workspace, before, text and secrets"
+        )
     if purge.text is not None:
-        keys = {aliases.resolve(db, key) for key in _holding(db, purge.text)}
-        return Selection(list(keys), text=purge.text)
+        return _of_text(db, purge.text, purge.near)
+    if purge.near:
+        raise InvalidInputError("Only a purge by text has near matches")
+    if purge.secrets:
+        observations, titles = unmasked.find(db)
+        return Selection(_resolved(db, observations), titles=titles, masks=True)
     if purge.workspace is not None:
         query = """SELECT DISTINCT conversation_key FROM notes JOIN session_index ON key = session_key
                    WHERE kind = 'workspace' AND value = ?"""
@@ -71,42 +81,57 @@ def of_purge(db: Connection, purge: Purge) -> Selection:
     return Selection(sql.column(db, query, before), (("all", ""),), before)
 
 
-def _holding(db: Connection, text: str) -> list[str]:
-    """The turns with this text, in any of its spellings,, in any observation (not only the one shown)."""
-    db.create_scalar_function("holds_text", _holds_text, 2)
-    query = """WITH RECURSIVE
-             wanted AS MATERIALIZED (SELECT value FROM json_each(?)),
-             matching AS MATERIALIZED (
-               SELECT t.id FROM whole_texts t CROSS JOIN wanted WHERE instr(text, value)),
-             reached (id) AS (
-               SELECT id FROM parts WHERE text_id IN matching OR second_text_id IN matching
-               UNION SELECT p.id FROM parts p CROSS JOIN wanted WHERE holds_text(details, value)
-               UNION SELECT parts.id FROM reached JOIN parts ON previous_id = reached.id)
-           SELECT turn_key FROM observations WHERE prompt_id IN matching OR last_part_id IN reached
-           UNION SELECT turn_key FROM observations CROSS JOIN wanted WHERE holds_text(details, value)"""
-    return sql.column(db, query, sql.listed(tombstones.spellings(text)))
+def _of_text(db: Connection, text: str, near: bool) -> Selection:
+    wanted = tombstones.spellings(text)
+    if near:
+        wanted = list(dict.fromkeys([*wanted, *_near_spellings(db, text)]))
+
+    def holds(stored: str) -> bool:
+        return any(each in stored for each in wanted)
+
+    keys = _resolved(db, text_scan.observations(db, holds))
+    return Selection(keys, texts=wanted, titles=text_scan.titles(db, holds))
 
 
-def _holds_text(*arguments: Any) -> bool:
-    """Whether a `details` column has the text, outside our own field names and fixed values."""
-    details, text = arguments
-    might_hold = text in details or "\\" in details
-    return might_hold and any(text in found for found in parts.strings(details))
+def _resolved(db: Connection, observations: dict[int, str]) -> list[str]:
+    return list({aliases.resolve(db, key) for key in observations.values()})
+
+
+def _near_spellings(db: Connection, text: str) -> set[str]:
+    """The forms in which the ledger holds the text, in any case and with or without its secrets."""
+    forms = (s for form in purged_text.near_forms(text) for s in tombstones.spellings(form))
+    patterns = {form.casefold(): re.compile(re.escape(form), re.IGNORECASE) for form in forms}
+    found: set[str] = set()
+
+    def collect(stored: str) -> bool:
+        folded = stored.casefold()
+        found.update(*(each.findall(stored) for form, each in patterns.items() if form in folded))
+        return False
+
+    text_scan.observations(db, collect)
+    text_scan.titles(db, collect)
+    return found
+
+
+def near_matches(db: Connection, text: str) -> int:
+    """How many turns and titles hold only a near match of the text."""
+    if _near_spellings(db, text) <= set(tombstones.spellings(text)):
+        return 0
+    near, exact = (_of_text(db, text, is_near) for is_near in (True, False))
+    return len(near.turns) + len(near.titles) - len(exact.turns) - len(exact.titles)
 
 
 def conversations(db: Connection, selection: Selection) -> set[str]:
     query = f"SELECT conversation_key FROM turn_places WHERE key {sql.IN_LIST}"
     keys = {*selection.forks, *sql.column(db, query, sql.listed(selection.turns))}
-    if selection.text:
-        query = f"""SELECT conversation_key FROM notes JOIN session_index ON key = session_key
-                    WHERE {TITLE_HOLDS}"""
-        keys.update(sql.column(db, query, sql.listed(tombstones.spellings(selection.text))))
-    return keys
+    query = f"""SELECT conversation_key FROM notes JOIN session_index ON key = session_key
+                WHERE id {sql.IN_LIST}"""
+    return keys.union(sql.column(db, query, sql.listed(selection.titles)))
 
 
 def sharing(db: Connection, selection: Selection) -> list[str]:
     """The forks that stay, but lose turns that they share with their original."""
-    if ("all", "") in selection.scopes:
+    if selection.masks or ("all", "") in selection.scopes:
         return []
     query = f"SELECT DISTINCT conversation_key FROM shared_turns WHERE key {sql.IN_LIST} ORDER BY 1"
     found = sql.column(db, query, sql.listed(selection.turns))

@@ -72,8 +72,8 @@ def mark_scope(
     fact_rows.add(db, "scope_tombstones", scope, key, min(before, now), reason, now)
 
 
-def mark_text(db: Connection, text: str, now: int) -> None:
-    for spelling in spellings(text):
+def mark_texts(db: Connection, texts: Iterable[str], now: int) -> None:
+    for spelling in texts:
         fact_rows.add(db, "text_tombstones", *purged_text.of(spelling, os.urandom(16)), now)
 
 

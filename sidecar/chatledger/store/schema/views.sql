@@ -159,8 +159,10 @@ SELECT
     ELSE json_extract(details, '$.withheld.reason') END AS withheld
 FROM turn_parts WHERE turn_parts.kind = 'section';
 
+-- DISTINCT drops no row here or in tool_results. It makes SQLite compute a view once and index it
+-- for a join, where it would otherwise walk a turn's parts again for each of its calls.
 CREATE VIEW tool_calls AS
-SELECT
+SELECT DISTINCT
   conversation_id, turn_id, place AS position,
   json_extract(details, '$.id') AS call_id,
   json_extract(details, '$.name') AS name,
@@ -208,7 +210,7 @@ CROSS JOIN observations o ON o.id = t.observation_id
 CROSS JOIN json_each(o.details, '$.usage') used;
 
 CREATE VIEW tool_results AS
-SELECT
+SELECT DISTINCT
   conversation_id, turn_id, place AS position,
   json_extract(details, '$.id') AS call_id,
   json_extract(details, '$.name') AS name,

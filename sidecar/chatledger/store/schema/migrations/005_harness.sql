@@ -40,3 +40,14 @@ CREATE INDEX source_files_by_reader ON source_files (source, reader_version);
 
 -- Positions are now kept by the hash of a path, and those of agents' logs for a whole editor.
 DELETE FROM read_positions;
+
+-- One row. Observations and notes up to these ids were masked by an earlier release's rules. The JSON
+-- lists name those in which today's rules find a secret, and are null until the ledger is searched.
+CREATE TABLE older_masking (
+  last_observation_id INTEGER NOT NULL,
+  last_note_id INTEGER NOT NULL,
+  observation_ids TEXT,
+  note_ids TEXT
+) STRICT;
+INSERT INTO older_masking (last_observation_id, last_note_id)
+VALUES ((SELECT coalesce(max(id), 0) FROM observations), (SELECT coalesce(max(id), 0) FROM notes));
