@@ -74,6 +74,8 @@ export interface Totals {
   turns: number;
   sizeBytes: number;
   lastStoredAt?: number | null;
+  /** The time of the last payload that was logged. That changes a parity, but stores no turn. */
+  lastLoggedAt?: number | null;
 }
 
 /** Why a call or the ledger failed. It is also the `data` of every error response. */
@@ -768,7 +770,7 @@ export interface Salvage {
   /** A lower bound, since damage can erase every trace of a turn. */
   lostTurns: number;
   tombstones: number;
-  /** The path of the damaged file's copy. It is kept until the next delete or purge. */
+  /** The path of the old file's copy. It is kept until the next delete or purge. */
   setAside: string;
 }
 

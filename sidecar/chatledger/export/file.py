@@ -12,6 +12,7 @@ from chatledger.model.errors import CannotWriteError, WouldOverwriteError
 from chatledger.model.reports import ExportFormat
 
 _SUFFIXES = {"json": "json", "markdown": "md"}
+_NAMED_FILES = 3
 
 
 def name_for(conversation: Summary, format: ExportFormat) -> str:
@@ -24,6 +25,24 @@ def check(path: Path, overwrite: bool) -> None:
     if os.path.lexists(path) and not (overwrite and path.is_file()):
         kind = "exists" if path.is_file() else "is not a regular file"
         raise WouldOverwriteError(f"{path} {kind}, and was left as it is")
+
+
+def check_all(paths: Iterable[Path], overwrite: bool) -> None:
+    """Checks the files of one folder. The error counts all that exist, and names the first few."""
+    existing = []
+    for path in paths:
+        check(path, overwrite=True)
+        if not overwrite and os.path.lexists(path):
+            existing.append(path)
+    if len(existing) == 1:
+        check(existing[0], overwrite)
+    elif existing:
+        names = ", ".join(path.name for path in existing[:_NAMED_FILES])
+        more = f" and {len(existing) - _NAMED_FILES:,} more" if existing[_NAMED_FILES:] else ""
+        raise WouldOverwriteError(
+            f"{len(existing):,} files exist in {existing[0].parent}, and were left as they are: "
+            f"{names}{more}"
+        )
 
 
 @contextmanager

@@ -222,6 +222,7 @@ class LedgerService:
             turns=turns,
             size_bytes=self._database.size(),
             last_stored_at=self._database.read(queries.last_stored_at),
+            last_logged_at=self._database.read(queries.last_logged_at),
         )
 
     def version(self) -> object:
@@ -263,8 +264,7 @@ class LedgerService:
             )
             return
         paths = {target / file.name_for(about, format): about for about in conversations}
-        for path in paths:
-            file.check(path, overwrite)
+        file.check_all(paths, overwrite)
         for path, about in paths.items():
             file.write(path, self.export([about], format, details), overwrite)
 

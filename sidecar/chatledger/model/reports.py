@@ -88,6 +88,8 @@ class Totals(Record, kw_only=True, frozen=True):
     """All stored turns, including superseded ones."""
     size_bytes: Count
     last_stored_at: Time | None = None
+    last_logged_at: Time | None = None
+    """The time of the last payload that was logged. That changes a parity, but stores no turn."""
 
 
 class Place(Record, kw_only=True, frozen=True):

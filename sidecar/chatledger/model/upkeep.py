@@ -99,4 +99,4 @@ class Salvage(Record, kw_only=True, frozen=True):
     """A lower bound, since damage can erase every trace of a turn."""
     tombstones: Count
     set_aside: str
-    """The path of the damaged file's copy. It is kept until the next delete or purge."""
+    """The path of the old file's copy. It is kept until the next delete or purge."""

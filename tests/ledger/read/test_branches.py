@@ -6,6 +6,7 @@ import pytest
 
 from chatledger.model.content import Attachment, Response, ToolCall, ToolResult
 from chatledger.model.errors import NotFoundError, WouldOverwriteError
+from chatledger.model.observation import NewTurn
 from tests.chats import guid, request, session, turn, turns, write
 
 
@@ -54,6 +55,20 @@ def test_a_name_outranks_later_titles_until_it_is_taken_back(ledger):
     assert ledger.rename("s", "").title == "Newer"
 
 
+@pytest.mark.parametrize(
+    ("said", "title"),
+    [
+        ([("", "A cat"), (" \n", ""), ("Name\nit", "Tom"), ("Later", "")], "Name it"),
+        ([("", ""), ("", "A cat " * 40)], ("A cat " * 14)[:79] + "…"),
+        ([("", "")], "Untitled"),
+    ],
+)
+def test_a_chat_that_opens_without_words_is_titled_by_its_first_words(ledger, said, title):
+    for number, (prompt, answer) in enumerate(said):
+        ledger.append(NewTurn(session_id="s", turn_id=str(number), prompt=prompt, response=answer))
+    assert ledger.find("s").title == title
+
+
 def test_workspaces_are_counted_and_a_missing_folder_is_named(ledger, tmp_path):
     here, gone = tmp_path.as_posix(), (tmp_path / "renamed").as_posix()
     for n, workspace in enumerate([here, gone, gone, None]):
@@ -93,6 +108,15 @@ def test_a_restored_chat_is_linked_to_its_parent_once_the_editor_saves_it(edited
         (t.replay_parent_session_id, t.replay_parent_turn_id) for t in turns(edited, guid("chat"))
     ]
     assert links == [("s", "a"), ("s", "b"), (None, None)]
+
+
+def test_a_refused_export_counts_every_file_that_is_in_the_way(ledger, tmp_path):
+    for name in "abcdef":
+        ledger.append(turn(name, session_id=name))
+    chosen = ledger.conversations()
+    ledger.export_to(tmp_path, chosen[1:], "markdown", False)
+    with pytest.raises(WouldOverwriteError, match=r"^5 files exist in .*\.md and 2 more$"):
+        ledger.export_to(tmp_path, chosen, "markdown", False)
 
 
 def test_a_folder_gets_safe_distinct_names_and_nothing_is_overwritten(ledger, tmp_path):

@@ -48,6 +48,13 @@ def test_a_fork_keeps_both_texts_its_parents_and_what_was_sent(ledger, forks):
     assert prompts(ledger, "s") == ["First", "Second"]
 
 
+def test_a_fork_of_a_fork_says_so_once_in_its_title(ledger, forks):
+    first = answered(forks, forks.fork("s", "b", [], Origin()))
+    second = forks.fork(first.conversation_id, first.turn_id, [], Origin())
+    assert second.conversation_id != first.conversation_id
+    assert ledger.find(second.conversation_id).title == "Fork of First"
+
+
 def test_parity_shows_a_payload_that_differs(ledger, forks):
     fork = forks.fork("s", "b", [], Origin())
     answered(forks, fork, [Message(role="user", content="Other")])

@@ -1,5 +1,6 @@
 """Makes forks, and stores what a model answered to them. It calls no model itself."""
 
+import re
 import uuid
 from collections.abc import Sequence
 
@@ -36,7 +37,7 @@ class Forking:
         new = NewTurn(
             session_id=str(uuid.uuid4()),
             turn_id=str(uuid.uuid4()),
-            title=f"Fork of {about.title}",
+            title=re.sub("^(Fork of )*", "Fork of ", about.title),
             prompt=prompt,
             edited_prompt=edited_prompt,
             state="running",

@@ -13,10 +13,12 @@ from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.model.observation import Gap, Observation
 from chatledger.rules.identity import identity
 from chatledger.store.db import sql
-from chatledger.store.read.turns import Turns
+from chatledger.store.read.turns import Turns, content
 from chatledger.store.write import aliases, turn_index
 
 _TITLE_LENGTH = 80
+_TITLE_TURNS = 10
+"""How many turns are searched for a title, when the first prompt is empty."""
 
 
 class Tip(NamedTuple):
@@ -31,7 +33,7 @@ def _summary(db: Connection, row: Any) -> Summary:
     query = f"SELECT path FROM source_files WHERE session_key {sql.IN_CONVERSATION}"
     files = sql.column(db, query, key)
     if not named:
-        title = " ".join((title or "").split())
+        title = " ".join((title or "").split() or _first_words(db, key))
         title = title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
     return Summary(
         id=key,
@@ -48,6 +50,22 @@ def _summary(db: Connection, row: Any) -> Summary:
         shared_turns=shared,
         source_gone=bool(files) and not any(map(os.path.exists, files)),
     )
+
+
+def _first_words(db: Connection, key: str) -> list[str]:
+    """Words for the title of a chat that opens without any, such as with an image alone.
+
+    They are those of the first prompt that has some, or else of the first such answer.
+    """
+    query = """SELECT t.observation_id FROM turn_places p JOIN turn_index t USING (key)
+               WHERE p.conversation_key = ? ORDER BY p.superseded, p.sequence LIMIT ?"""
+    answers: list[str] = []
+    for observation_id in sql.column(db, query, key, _TITLE_TURNS):
+        turn = content(db, observation_id)
+        if words := turn.prompt.split(maxsplit=_TITLE_LENGTH):
+            return words
+        answers += [r.text for r in turn.responses if r.kind == "text" and r.text]
+    return " ".join(answers).split(maxsplit=_TITLE_LENGTH)
 
 
 def summaries(
@@ -196,6 +214,12 @@ def showing(db: Connection, exported: list[Observation]) -> Summary | None:
 def absent(db: Connection, turn_keys: list[str]) -> list[str]:
     query = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT key FROM turn_index)"
     return sql.column(db, query, sql.listed(turn_keys))
+
+
+def last_logged_at(db: Connection) -> int | None:
+    query = "SELECT logged_at FROM logged_payloads ORDER BY id DESC LIMIT 1"
+    found: int | None = sql.value(db, query)
+    return found
 
 
 def last_stored_at(db: Connection) -> int | None:

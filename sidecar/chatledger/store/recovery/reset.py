@@ -68,7 +68,7 @@ def _without_other_writers(path: Path, side_files: SideFiles) -> Iterator[None]:
 
 
 def _set_aside(path: Path, side_files: SideFiles, now: int) -> Path:
-    name = f"damaged-{now}"
+    name = f"before-reset-{now}"
     aside = side_files.new_copy(name)
     try:
         # Copy the WAL first. A checkpoint in between then duplicates pages and loses none.
