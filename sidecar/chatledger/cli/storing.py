@@ -70,9 +70,10 @@ def _print_problems(report: ImportReport) -> None:
         click.echo(escape.one_line(str(problem)), err=True)
 
 
-def _run_upkeep(ledger: LedgerService) -> list[str]:
+def _run_upkeep(ledger: LedgerService, waited_for: bool = False) -> list[str]:
     """Runs the upkeep, and returns the messages to show the user."""
-    pruned = ledger.upkeep.run()
+    with terminal.late_progress_bar("Pruning") as progress:
+        pruned = ledger.upkeep.run(progress=progress if waited_for else None)
     said = [f"The limits pruned {amount(pruned)}."] if pruned and pruned.turns else []
     notices = ledger.upkeep.health().notices
     return said + [notice.message for notice in notices if notice.code != "unmasked-secrets"]
@@ -111,8 +112,9 @@ def finish_import(
 ) -> None:
     _print_problems(report)
     answer(report, _describe(report, unit), as_data)
-    for message in _run_upkeep(ledger) if report.new_turns or report.updated_turns else ():
-        click.echo(message, err=True)
+    if report.new_turns or report.updated_turns:
+        for message in _run_upkeep(ledger, waited_for=True):
+            click.echo(message, err=True)
     sys.exit(1 if report.problems else 0)
 
 

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
+from functools import cache
 
 import click
 
@@ -65,9 +66,11 @@ def describe_mirror(mirror: MirrorStatus | None) -> str:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str = "") -> Iterator[Callable[[int, int], None]]:
     """Gives a function that takes what is done and the total. It shows only on a terminal."""
-    with click.progressbar(length=1, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+    with click.progressbar(
+        length=1, label=label, file=sys.stderr, hidden=not sys.stderr.isatty()
+    ) as bar:
 
         def progress(done: int, total: int) -> None:
             bar.length = max(1, total)
@@ -75,6 +78,14 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 
         yield progress
         bar.update((bar.length or 1) - bar.pos)
+
+
+@contextmanager
+def late_progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar that appears with the first progress, for work that often has nothing to do."""
+    with ExitStack() as stack:
+        bar = cache(lambda: stack.enter_context(progress_bar(label)))
+        yield lambda done, total: bar()(done, total)
 
 
 def megabytes(size: int) -> str:

@@ -266,7 +266,9 @@ def set_limits(call: Call, params: LimitChange) -> LimitResult:
 @request("prune", writes=True, slow=True)
 def prune(call: Call, params: p.PruneParams) -> Removal:
     """Prunes and vacuums now. Can be cancelled."""
-    return call.window.ledger().upkeep.prune(params.dry_run, lambda: call.progress(0, 1))
+    return call.window.ledger().upkeep.prune(
+        params.dry_run, lambda: call.progress(0, 1), call.progress
+    )
 
 
 @request("verify", slow=True)

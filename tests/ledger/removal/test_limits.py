@@ -1,4 +1,8 @@
+import os
 import random
+import re
+import subprocess
+import sys
 
 import pytest
 
@@ -123,3 +127,26 @@ def test_no_copy_brings_a_pruned_chat_back_but_it_can_go_on(ledger, tmp_path):
         [write(tmp_path / "chat.jsonl", lines(snapshot(*old, request("new", now()))))]
     )
     assert (report.deleted_turns, prompts(ledger)) == (5, ["new"])
+
+
+def test_a_prune_for_size_leaves_no_hole_among_the_oldest_turns(ledger):
+    for number in range(100):
+        text = random.Random(number).randbytes(15_000).hex()
+        ledger.append(turn(str(number), response=text, asked_at=number + 1))
+    ledger.upkeep.set_limits(LimitChange(max_size_mb=2, approved=True))
+    reports = []
+    pruned = ledger.upkeep.prune(progress=lambda *report: reports.append(report)).turns
+    assert prompts(ledger) == list(map(str, range(pruned, 100)))
+    assert (len(reports) > 1, reports[-1][0]) == (True, pruned)
+    assert all(0 < done <= total for done, total in reports)
+
+
+def test_a_prune_shows_its_progress_on_a_terminal(ledger):
+    for number in range(3):
+        ledger.append(turn(str(number)))
+    ledger.upkeep.set_limits(LimitChange(max_turns=1, approved=True))
+    screen, terminal = os.openpty()
+    subprocess.run([sys.executable, "-m", "chatledger", "prune"], stderr=terminal, check=True)
+    os.close(terminal)
+    with os.fdopen(screen, "rb", buffering=0) as shown:
+        assert re.search(rb"Pruning .*100%", shown.read(10_000))

@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 import type { Ledger } from "../../sidecar/ledger";
-import { turnsIn } from "../../wording";
+import { plain, turnsIn } from "../../wording";
 
 export async function pruneNow(ledger: Ledger): Promise<void> {
   const preview = await ledger.request("prune", { dryRun: true });
@@ -14,7 +14,25 @@ export async function pruneNow(ledger: Ledger): Promise<void> {
   try {
     const removal = await vscode.window.withProgress(
       { location: vscode.ProgressLocation.Notification, title: "Pruning", cancellable: true },
-      (_progress, cancel) => ledger.request("prune", {}, { cancel }),
+      (progress, cancel) => {
+        let shown = 0;
+        return ledger.request(
+          "prune",
+          {},
+          {
+            cancel,
+            onProgress: ({ message, percentage = shown }) => {
+              // The first report comes before any turn has been counted.
+              if (!percentage) return;
+              progress.report({
+                message: plain(`${message ?? ""} turns`),
+                increment: percentage - shown,
+              });
+              shown = percentage;
+            },
+          },
+        );
+      },
     );
     void vscode.window.showInformationMessage(`Pruned ${turnsIn(removal)}.`);
   } catch (error) {

@@ -1,5 +1,6 @@
 """Keeps the ledger within its limits, in small paced steps and in one process at a time."""
 
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from chatledger.ledger import removal
 from chatledger.ledger.telemetry import Telemetry
 from chatledger.ledger.upkeep import indexing
-from chatledger.ledger.upkeep.throttle import BACKGROUND, CarryOn, Throttle, exclusive
+from chatledger.ledger.upkeep.throttle import BACKGROUND, WAITED_FOR, CarryOn, Throttle, exclusive
 from chatledger.model.errors import BusyError
 from chatledger.model.record import now
 from chatledger.model.reports import Removal
@@ -22,6 +23,11 @@ from chatledger.store.mirror import mirror_state
 from chatledger.store.read import queries
 from chatledger.store.removal import deletion, limits, unmasked
 
+Progress = Callable[[int, int], None]
+"""Gets the turns pruned so far, and an estimate of their total."""
+
+_TURNS_PER_STEP = {BACKGROUND: 8, WAITED_FOR: 32}
+_PAGES_PER_STEP = {BACKGROUND: 32, WAITED_FOR: 512}
 _WORTH_VACUUMING = 1 << 20
 _LARGE_WAL = 16 << 20
 _TRANSCRIPT_LIFE_MS = 7 * retention.DAY_MS
@@ -103,29 +109,42 @@ class Upkeep:
         conversations = len({candidate.conversation for candidate in going})
         return Removal(conversations=conversations, turns=len(going), estimated=bool(plan.for_size))
 
-    def prune(self, dry_run: bool = False, carry_on: CarryOn = lambda: None) -> Removal:
+    def prune(
+        self,
+        dry_run: bool = False,
+        carry_on: CarryOn = lambda: None,
+        progress: Progress | None = None,
+    ) -> Removal:
         """Prunes and vacuums now. `carry_on` is called between steps, and may raise to stop."""
         if dry_run or not self._database.on_disk:
             return self._preview(self._database.read(limits.current))
-        throttle = Throttle(self._database, BACKGROUND, carry_on)
+        throttle = Throttle(self._database, WAITED_FOR, carry_on)
         with self._alone(wait=600):
             indexing.catch_up(throttle)
-            pruned = self._prune(throttle)
+            pruned = self._prune(throttle, progress)
             indexing.scrub(throttle)
             self._vacuum(throttle, everything=True)
         self._telemetry.save(self._database)
         return pruned
 
-    def run(self, carry_on: CarryOn = lambda: None) -> Removal | None:
-        """Does the upkeep that is due, unless another process is doing it. Warns before the first prune."""
+    def run(
+        self, carry_on: CarryOn = lambda: None, progress: Progress | None = None
+    ) -> Removal | None:
+        """Does the upkeep that is due, unless another process is doing it. Warns before the first prune.
+
+        A caller that shows `progress` has a user waiting, so the work then rests less.
+        """
         current = self._database.read(limits.current)
-        pruned, throttle = None, Throttle(self._database, BACKGROUND, carry_on)
+        pruned, throttle = (
+            None,
+            Throttle(self._database, WAITED_FOR if progress else BACKGROUND, carry_on),
+        )
         with suppress(BusyError), self._alone(wait=0):
             self._database.side_files.remove_transcripts(now() - _TRANSCRIPT_LIFE_MS)
             indexing.catch_up(throttle)
             is_near = self._database.read(limits.is_near, current, now())
             if is_near and self._warn_or_allow_pruning():
-                pruned = self._prune(throttle)
+                pruned = self._prune(throttle, progress)
             indexing.scrub(throttle, last_before=now() - retention.DAY_MS)
             self._vacuum(throttle, everything=self._database.size() > retention.max_bytes(current))
         self._telemetry.save(self._database)
@@ -141,7 +160,7 @@ class Upkeep:
         approved = "prune-approved" in first or "pruned" in first
         return retention.may_prune(approved, first.get("limit-warning"), now())
 
-    def _prune(self, throttle: Throttle) -> Removal:
+    def _prune(self, throttle: Throttle, progress: Progress | None) -> Removal:
         began, turns, shrinking = now(), 0, False
         conversations: set[str] = set()
         try:
@@ -153,12 +172,12 @@ class Upkeep:
                 going, for_size = (plan.beyond, False) if plan.beyond else (plan.for_size, True)
                 if not going:
                     break
-                for batch in retention.steps(going):
-                    removed = throttle.step(partial(_prune_some, batch, current, for_size))
-                    if not removed:
-                        break
-                    turns += removed
-                    conversations.update(candidate.conversation for candidate in batch[:removed])
+                total = turns + len(going) + (0 if for_size else len(plan.for_size))
+                for removed in _prune_in_steps(throttle, going, current, for_size):
+                    turns += len(removed)
+                    conversations.update(candidate.conversation for candidate in removed)
+                    if progress:
+                        progress(turns, total)
                 if for_size:
                     indexing.scrub(throttle)  # Frees the removed turns' share of the index.
                     # Leave newer turns to the next run, or a steady writer would keep this one going.
@@ -172,7 +191,9 @@ class Upkeep:
     def _vacuum(self, throttle: Throttle, everything: bool) -> None:
         began, freed = now(), 0
         if self._database.read(vacuum.free) > (0 if everything else _WORTH_VACUUMING):
-            while step := throttle.step(vacuum.vacuum_step):
+            while step := throttle.step(
+                partial(vacuum.vacuum_step, pages=_PAGES_PER_STEP[throttle.rest])
+            ):
                 freed += step
             self._telemetry.emit_timed("vacuumed", began, bytes=freed)
             self._telemetry.save(self._database)
@@ -188,6 +209,18 @@ def _limit_notices(db: Connection) -> list[Notice]:
     return [_PRUNE_SOON] * soon + [_PINS_OVER_LIMIT] * limits.pins_pass_limit(db, current)
 
 
+def _prune_in_steps(
+    throttle: Throttle, going: list[retention.Candidate], planned: Limits, for_size: bool
+) -> Iterator[list[retention.Candidate]]:
+    """Yields what each transaction removed, and ends early once one removes nothing."""
+    for batch in retention.steps(going, _TURNS_PER_STEP[throttle.rest]):
+        while batch:
+            if not (removed := throttle.step(partial(_prune_some, batch, planned, for_size))):
+                return
+            yield batch[:removed]
+            del batch[:removed]
+
+
 def _prune_some(
     batch: list[retention.Candidate], planned: Limits, for_size: bool, db: Connection
 ) -> int:
@@ -197,8 +230,8 @@ def _prune_some(
     keys = [candidate.key for candidate in batch]
     if len(limits.prunable(db, keys, now())) < len(keys):
         return 0
-    weight = sum(candidate.weight for candidate in batch)
-    if for_size and (excess := retention.excess(planned, vacuum.used(db))) < weight:
-        keys = [] if not excess else keys if batch[0].whole else keys[:1]
+    if for_size:
+        excess = retention.excess(planned, vacuum.used(db))
+        keys = [candidate.key for candidate in retention.for_size(batch, excess, None)]
     deletion.turns(db, keys, "prune", now())
     return len(keys)

@@ -12,7 +12,6 @@ NOTICE_MS = 600_000
 
 WARN_SHARE = 0.8
 IDLE_MS = DAY_MS
-_TURNS_PER_STEP = 8
 # Pruning starts and stops at these shares of the limit. The rest is room for the WAL.
 _START_SHARE, _STOP_SHARE = 0.95, 0.9
 
@@ -66,10 +65,10 @@ def for_size(
         yield candidate
 
 
-def steps(going: Iterable[Candidate]) -> Iterator[list[Candidate]]:
+def steps(going: Iterable[Candidate], size: int) -> Iterator[list[Candidate]]:
     """Groups the turns to prune into transactions. A program's session is never split."""
     for whole, run in groupby(going, lambda candidate: candidate.whole and candidate.conversation):
-        while step := list(islice(run, None if whole else _TURNS_PER_STEP)):
+        while step := list(islice(run, None if whole else size)):
             yield step
 
 

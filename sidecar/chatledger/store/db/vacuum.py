@@ -5,8 +5,6 @@ from apsw import Connection
 
 from chatledger.store.db import connection, sql
 
-PAGES_PER_STEP = 32
-
 
 def used(db: Connection) -> int:
     return int(db.pragma("page_count") - db.pragma("freelist_count")) * connection.PAGE_SIZE
@@ -16,10 +14,10 @@ def free(db: Connection) -> int:
     return int(db.pragma("freelist_count")) * connection.PAGE_SIZE
 
 
-def vacuum_step(db: Connection) -> int:
+def vacuum_step(db: Connection, pages: int) -> int:
     """Returns the bytes given back. The pragma frees one page for each row that is fetched."""
     before = free(db)
-    sql.rows(db, f"PRAGMA incremental_vacuum({PAGES_PER_STEP})")
+    sql.rows(db, f"PRAGMA incremental_vacuum({pages})")
     return before - free(db)
 
 
