@@ -561,11 +561,12 @@ export interface Fork {
 export interface Answer {
   id: string;
   turnId: string;
-  /** The messages that were actually sent. */
+  /** The messages that were actually sent. Empty if none was, or none yet. */
   messages: Message[];
   model: string;
   response: string;
-  state?: "cancelled" | "done" | "failed";
+  /** `running` says that the call is about to start. From then on, an edit makes a new fork. */
+  state?: "cancelled" | "done" | "failed" | "running";
   error?: string | null;
 }
 
@@ -836,7 +837,7 @@ export interface Requests {
   draft: { params: TurnParams; result: Draft };
   /** Stores an edited prompt as a new conversation. */
   fork: { params: ForkParams; result: Fork };
-  /** Stores a model's answer to a fork, and what was sent. */
+  /** Stores that a fork is being sent, or the model's answer and what was sent. */
   answerFork: { params: Answer; result: Fork };
   /** Gives a branch in the editor's own format. */
   restore: { params: RestoreParams; result: Restored };

@@ -71,12 +71,13 @@ function branchSwitch(every: boolean): HTMLElement {
   return group;
 }
 
-function turnBlock(turn: Turn, { page, place }: Shown): Block {
+function turnBlock(turn: Turn, { page, place, sending }: Shown): Block {
   const setting = {
     versions: page.versions.find((ids) => ids.includes(turn.id)) ?? [],
     laterChange: page.turns.find(({ replaces }) => replaces === turn.id)?.change,
     everyBranch: place.everyBranch,
     isFork: page.summary.source === "fork",
+    sending,
     sharesTurns: Boolean(page.summary.sharedTurns),
     workspace: page.summary.workspace,
   };

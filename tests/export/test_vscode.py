@@ -1,9 +1,11 @@
 import json
 
+import pytest
+
 from chatledger.model.consent import Origin
-from chatledger.model.content import Section, ToolCall, ToolResult
+from chatledger.model.content import Section, ToolCall, ToolResult, failed
 from chatledger.model.fork import Answer, Edit
-from tests.chats import turn
+from tests.chats import lines, snapshot, turn, turns, write
 
 
 def requests_of(restored):
@@ -48,3 +50,30 @@ def test_another_agents_tool_calls_get_a_form_that_providers_accept(ledger):
         ("lookup", {"key": 1}),
     ]
     assert restored.left_out == ["Tool results that were not stored: 1."]
+
+
+@pytest.mark.parametrize(
+    ("editors", "title"),
+    [(None, "Cart"), ("Forked: a", "Cart"), ("Abgezweigt: a", "Cart"), ("Mine: b", "Mine: b")],
+)
+def test_a_continued_chat_keeps_its_states_and_title(ledger, tmp_path, editors, title):
+    calls = (
+        ToolCall(name="lookup", result=ToolResult(text="Found")),
+        ToolCall(name="lookup", result=ToolResult(text="No such key", is_error=True)),
+        ToolCall(name="shell", exit_code=2),
+    )
+    ledger.append(turn("a", tool_calls=calls, title="Cart"))
+    ledger.append(turn("b", state="failed", error="Over *quota* [429]"))
+    ledger.append(turn("c", state="cancelled"))
+    # As the editor's `/fork` saves them.
+    copies = [
+        each | {"requestId": f"copy{n}", "modelState": {"value": 1}, "timestamp": n + 1}
+        for n, each in enumerate(requests_of(ledger.restore("s")))
+    ]
+    saved = snapshot(*copies)
+    saved["v"] |= {"sessionId": "copy", "customTitle": editors}
+    ledger.import_files([write(tmp_path / "copy.jsonl", lines(saved))])
+    copied = turns(ledger, "copy")
+    assert [(t.state, t.error) for t in copied] == [(t.state, t.error) for t in turns(ledger, "s")]
+    assert list(map(failed, copied[0].tool_calls)) == [False, True, True]
+    assert ledger.conversation("copy").summary.title == title

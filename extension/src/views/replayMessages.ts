@@ -25,6 +25,8 @@ export interface Shown {
   recording: boolean;
   /** Says where data may go, while a mirror is on. */
   mirror?: string;
+  /** This window is waiting for a model's answer to this fork. */
+  sending: boolean;
 }
 
 export type ToWebview =

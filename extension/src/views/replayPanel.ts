@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
+import { onDidEndSending, sending } from "../commands/chat/send";
 import { ensureOn } from "../commands/consent";
 import type { Edit, Summary } from "../protocol.generated";
 import { LedgerError, messageOf } from "../sidecar/error";
@@ -41,6 +42,7 @@ export class ReplayPanel implements vscode.Disposable {
         before = ledger.status;
         void (elsewhere ? this.refreshIfChanged(summary) : this.refresh());
       }),
+      onDidEndSending(() => void this.refresh()),
       ledger.onDidChangeStatus(() => {
         const now = this.standing();
         if (
@@ -194,7 +196,14 @@ export class ReplayPanel implements vscode.Disposable {
     try {
       const params = { id, turnId, everyBranch, page: place.page, limit: TURNS_PER_PAGE };
       const page = await this.ledger.request("page", params);
-      return { kind: "page", page, place, visit, ...this.standing() };
+      return {
+        kind: "page",
+        page,
+        place,
+        visit,
+        sending: sending.has(page.summary.id),
+        ...this.standing(),
+      };
     } catch (error) {
       if (!isGone(error)) return { kind: "notice", text: messageOf(error) };
       if (!turnId) return { kind: "notice", text: "This conversation is not in the ledger." };

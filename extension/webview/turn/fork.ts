@@ -11,13 +11,48 @@ let current: { dialog: HTMLDialogElement; alert: HTMLElement; saving: boolean } 
 export function openFork(turnId: string, sections: Section[]): void {
   closeFork();
   const editors = sections.map((item, position) => editor(item, position, sections.length));
+  const edits = () => editors.flatMap((each) => each.edits());
   const save = (andSend: boolean) => () => {
     if (!current || current.saving) return;
     current.saving = true;
-    send({ kind: "fork", turnId, edits: editors.flatMap(({ edits }) => edits()), send: andSend });
+    send({ kind: "fork", turnId, edits: edits(), send: andSend });
   };
   const alert = el("p", "error");
   alert.role = "alert";
+  const choices = el(
+    "div",
+    "row",
+    button("Save and Send…", save(true), "primary"),
+    button("Save", save(false)),
+    button("Cancel", leave),
+  );
+  const keepEditing = button("Keep Editing", resume, "primary");
+  const question = el(
+    "div",
+    "row",
+    el("strong", "", "Discard your edits?"),
+    keepEditing,
+    button("Discard", () => dialog.close()),
+  );
+  question.role = "group";
+  question.ariaLabel = "Discard your edits?";
+  let focused: Element | null = null;
+
+  function leave(): void {
+    if (question.isConnected) resume();
+    else if (!edits().length) dialog.close();
+    else {
+      focused = document.activeElement;
+      choices.replaceWith(question);
+      keepEditing.focus();
+    }
+  }
+
+  function resume(): void {
+    question.replaceWith(choices);
+    if (focused instanceof HTMLElement) focused.focus();
+  }
+
   const dialog = el(
     "dialog",
     "",
@@ -29,16 +64,20 @@ export function openFork(turnId: string, sections: Section[]): void {
     ),
     el("div", "draft", ...editors.map(({ element }) => element)),
     alert,
-    el(
-      "div",
-      "row",
-      button("Save and Send…", save(true), "primary"),
-      button("Save", save(false)),
-      button("Cancel", () => dialog.close()),
-    ),
+    choices,
   );
   dialog.ariaLabel = "Fork";
-  dialog.addEventListener("close", () => dialog.remove());
+  // The browser lets a page refuse only the first "cancel" event, so the key itself is handled.
+  const onKey = (event: KeyboardEvent) => {
+    if (event.key !== "Escape" || event.isComposing) return;
+    event.preventDefault();
+    leave();
+  };
+  document.addEventListener("keydown", onKey);
+  dialog.addEventListener("close", () => {
+    document.removeEventListener("keydown", onKey);
+    dialog.remove();
+  });
   current = { dialog, alert, saving: false };
   document.body.append(dialog);
   dialog.showModal();

@@ -19,6 +19,8 @@ export interface Setting {
   everyBranch: boolean;
   /** The conversation was made with this view's Fork button. */
   isFork: boolean;
+  /** This window is waiting for a model's answer to that fork. */
+  sending: boolean;
   /** The conversation was forked in a chat, and shows turns of its original. */
   sharesTurns: boolean;
   /** Paths are shown relative to this folder. */
@@ -32,24 +34,23 @@ const STATES = {
   running: ["Unfinished", ""],
   cancelled: ["Cancelled", "warning"],
   failed: ["Failed", "bad"],
+  unsent: ["Not sent", ""],
+  sending: ["Sending", "accent"],
+  interrupted: ["Interrupted", "warning"],
 } as const;
+const INTERRUPTED =
+  "No answer was stored. The window that sent this was closed or reloaded, unless it is still waiting.";
 
 export function renderTurn(turn: Turn, setting: Setting): HTMLElement {
-  const { attachments = [], editedPrompt } = turn;
+  const { attachments = [] } = turn;
   const article = el(
     "article",
     turn.superseded ? "superseded" : "current",
     turn.followsGap && el("p", "gap", "The turn before this one was deleted or never stored."),
     heading(turn, setting),
-    el(
-      "div",
-      "prompt",
-      typeof editedPrompt === "string"
-        ? fields({ Typed: prose(turn.prompt), Sent: prose(editedPrompt) })
-        : prose(turn.prompt),
-      ...attachments.map(attachment),
-    ),
+    el("div", "prompt", prompt(turn, setting), ...attachments.map(attachment)),
     ...steps(turn, setting.workspace),
+    stateOf(turn, setting) === "interrupted" && el("p", "muted", INTERRUPTED),
     turn.error && el("pre", "error", turn.error),
     totals(turn, setting.workspace),
     el("footer", "", turnFacts(turn), sections(turn), actions(turn, setting)),
@@ -60,9 +61,24 @@ export function renderTurn(turn: Turn, setting: Setting): HTMLElement {
   return article;
 }
 
+function prompt(turn: Turn, setting: Setting): Child {
+  const typed = prose(turn.prompt);
+  if (isDropped(turn, setting)) return fields({ "Dropped, not sent": el("del", "muted", typed) });
+  const { editedPrompt } = turn;
+  return typeof editedPrompt === "string"
+    ? fields({ Typed: typed, Sent: prose(editedPrompt) })
+    : typed;
+}
+
+/** Forks that an earlier release stored say so only in their sections. */
+function isDropped({ editedPrompt, sections = [] }: Turn, { isFork }: Setting): boolean {
+  const asking = sections.filter(({ kind }) => kind === "user").at(-1);
+  return editedPrompt === "" || (isFork && asking?.deleted === true);
+}
+
 function heading(turn: Turn, setting: Setting): HTMLElement {
   const { replayParentSessionId: session, replayParentTurnId: parent } = turn;
-  const state = turn.state && turn.state !== "done" && STATES[turn.state];
+  const state = stateOf(turn, setting);
   return el(
     "header",
     "",
@@ -73,7 +89,7 @@ function heading(turn: Turn, setting: Setting): HTMLElement {
         "accent",
       ),
     turn.superseded && badge("Superseded", "warning"),
-    isUnsent(turn, setting) ? badge("Not sent") : state && badge(state[0], state[1]),
+    state !== "done" && badge(STATES[state][0], STATES[state][1]),
     turn.shared && badge("Shared with the original"),
     turn.partial && badge("Partial", "warning"),
     ...versionLinks(turn, setting),
@@ -105,7 +121,7 @@ function versionLinks(turn: Turn, { versions, laterChange, everyBranch }: Settin
 
 function actions(turn: Turn, setting: Setting): HTMLElement {
   const turnId = turn.id;
-  const unsent = isUnsent(turn, setting);
+  const unsent = stateOf(turn, setting) === "unsent";
   const run = (label: string, command: "restore" | "sendFork" | "deleteTurn", look = "link") =>
     button(label, () => send({ kind: "run", command, turnId }), look);
   const compare = (label: string, what: Comparison) =>
@@ -114,16 +130,19 @@ function actions(turn: Turn, setting: Setting): HTMLElement {
     "div",
     "actions",
     unsent && run("Send to a Model…", "sendFork", "primary"),
-    setting.isFork && !unsent && run("Send again…", "sendFork"),
+    setting.isFork && !unsent && !setting.sending && run("Send again…", "sendFork"),
     button(unsent ? "Edit" : "Fork", () => send({ kind: "draft", turnId }), "link"),
     run("Continue from here", "restore"),
     turn.change === "edit" && compare("Compare prompts", "prompts"),
     turn.change && compare("Compare answers", "answers"),
-    typeof turn.editedPrompt === "string" && compare("Compare typed and sent", "sent"),
+    Boolean(turn.editedPrompt) && compare("Compare typed and sent", "sent"),
     run("Delete turn", "deleteTurn", "link delete"),
   );
 }
 
-function isUnsent(turn: Turn, { isFork }: Setting): boolean {
-  return isFork && turn.state === "running";
+/** A fork gets its model when the call starts, and stays "running" until the call ends. */
+function stateOf({ state = "done", model, superseded }: Turn, { isFork, sending }: Setting) {
+  if (!isFork || state !== "running") return state;
+  if (!model) return "unsent";
+  return sending && !superseded ? "sending" : "interrupted";
 }

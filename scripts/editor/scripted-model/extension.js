@@ -29,6 +29,8 @@ function latestPrompt(messages) {
 
 let replies = 0;
 let repliedAt = 0;
+/** Lets the answer to the latest DO_HOLD prompt go. */
+let release = () => {};
 
 async function respond(_model, messages, options, progress, token) {
   const say = (text) => progress.report(new vscode.LanguageModelTextPart(text));
@@ -50,6 +52,7 @@ async function respond(_model, messages, options, progress, token) {
       await sleep(500);
     }
   } else {
+    if (prompt.includes("DO_HOLD")) await new Promise((resolve) => (release = resolve));
     await sleep(Number(/DO_WAIT (\d+)/.exec(prompt)?.[1] ?? 0));
     say(script.answer(prompt));
     // Copilot also asks for titles and the like, but offers tools only for a turn.
@@ -89,6 +92,7 @@ exports.activate = (context) => {
         ]),
     }),
     vscode.commands.registerCommand("scriptedModel.openChat", openChat),
+    vscode.commands.registerCommand("scriptedModel.release", () => release()),
   );
   if (vscode.workspace.getConfiguration("scriptedModel").get("openChatOnStartup")) void openChat();
   return { replies: () => replies, repliedAt: () => repliedAt };

@@ -103,7 +103,9 @@ class _Page:
         yield _facts(self._summary(turn) | (_details(turn) if self._details else {}))
         yield "### Prompt"
         yield escape.markdown(turn.prompt)
-        if turn.edited_prompt is not None:
+        if turn.edited_prompt == "":
+            yield "**Dropped before sending.**"
+        elif turn.edited_prompt is not None:
             yield "**Edited before sending to:**"
             yield escape.markdown(turn.edited_prompt)
         for attachment in turn.attachments:

@@ -13,13 +13,14 @@ import msgspec
 from msgspec.structs import replace
 
 from chatledger.export import escape
-from chatledger.model.content import Response, ToolCall, main_steps
+from chatledger.model.content import Response, ToolCall, failed, main_steps
 from chatledger.model.conversation import Summary, Turn
 from chatledger.model.fork import Restored
 
 _TOOL_RESULT, _TEXT_PART = 20, 21
 """The `$mid` values that tell the editor which class to deserialise an object into."""
 _NO_RESULT = "[The result of this call was not stored.]"
+_MODEL_STATES = {"done": 1, "cancelled": 2, "failed": 3}
 _AGENT = {
     "id": "github.copilot.editsAgent",
     "name": "agent",
@@ -48,7 +49,12 @@ def write(conversation: Summary, turns: list[Turn]) -> Restored:
     if conversation.source == "fork":
         turns = [each for turn in turns for each in exchanges(turn, lost)]
     requests = [_request(conversation, turn, n, lost) for n, turn in enumerate(turns)]
-    chat = {"responderUsername": "Assistant", "initialLocation": "panel", "requests": requests}
+    chat = {
+        "responderUsername": "Assistant",
+        "initialLocation": "panel",
+        "customTitle": conversation.title,
+        "requests": requests,
+    }
     return Restored(
         text=msgspec.json.encode(chat).decode(),
         turns=len(turns),
@@ -70,7 +76,8 @@ def exchanges(fork: Turn, lost: Counter[str]) -> Iterator[Turn]:
         elif section.role == "assistant":
             answers.append(Response(text=f"\n\n{text}" if answers else text))
         elif answers:
-            yield replace(bare, prompt="\n\n".join(asked), responses=tuple(answers))
+            earlier = replace(bare, state="done", error=None)
+            yield replace(earlier, prompt="\n\n".join(asked), responses=tuple(answers))
             asked, answers = [text], []
         else:
             asked.append(text)
@@ -103,7 +110,13 @@ def _request(conversation: Summary, turn: Turn, place: int, lost: Counter[str]) 
             rounds[-1]["response"] += step.text
             shown.append({"value": escape.markdown(step.text or "")})
     session_id = conversation.session_id or conversation.id
-    parent = {"sessionId": session_id, "turnId": turn.turn_id or turn.id}
+    state = "cancelled" if turn.state == "running" else turn.state  # A copy will never finish.
+    # Import Chat drops the title and `/fork` resets `modelState`, but both keep the metadata.
+    parent = {"sessionId": session_id, "turnId": turn.turn_id or turn.id, "state": state}
+    if turn.error:
+        parent["error"] = turn.error  # The view is given it as escaped Markdown.
+    if place == 0:
+        parent["title"] = conversation.title
     metadata = {"toolCallRounds": rounds, "toolCallResults": results, "replayParent": parent}
     return {
         "message": turn.prompt if turn.edited_prompt is None else turn.edited_prompt,
@@ -111,8 +124,14 @@ def _request(conversation: Summary, turn: Turn, place: int, lost: Counter[str]) 
         "agent": _AGENT,
         "response": shown,
         "modelId": turn.model,
-        "result": {"metadata": metadata},
+        "modelState": {"value": _MODEL_STATES[state], "completedAt": turn.completed_at or 0},
+        "result": {"metadata": metadata} | _error(turn),
     }
+
+
+def _error(turn: Turn) -> dict[str, Any]:
+    message = turn.error or ("This turn failed." if turn.state == "failed" else None)
+    return {"errorDetails": {"message": escape.inline(message)}} if message else {}
 
 
 def _call(call: ToolCall, call_id: str) -> dict[str, str]:
@@ -126,11 +145,19 @@ def _call(call: ToolCall, call_id: str) -> dict[str, str]:
 
 
 def _tool_part(call: ToolCall, call_id: str) -> dict[str, Any]:
-    return {
+    part = {
         "kind": "toolInvocationSerialized",
         "toolId": call.name,
         "toolCallId": call_id,
         "invocationMessage": f"Ran {escape.inline(call.name)}",
         "isConfirmed": {"type": 0 if call.denied else 1},
         "isComplete": True,
+    }
+    if not failed(call):
+        return part
+    said = call.result and call.result.text
+    output = [{"type": "embed", "isText": True, "value": said}] if said else []
+    return part | {
+        "invocationMessage": f"{escape.inline(call.name)} failed",
+        "resultDetails": {"input": call.arguments or "", "output": output, "isError": True},
     }

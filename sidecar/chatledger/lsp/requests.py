@@ -167,7 +167,7 @@ def fork(call: Call, params: p.ForkParams) -> Fork:
 
 @request("answerFork", writes=True)
 def answer_fork(call: Call, params: Answer) -> Fork:
-    """Stores a model's answer to a fork, and what was sent."""
+    """Stores that a fork is being sent, or the model's answer and what was sent."""
     return call.window.permitted_ledger().forks.answer(params, call.window.origin)
 
 

@@ -1,8 +1,6 @@
 """Forks of a stored turn, and chats that are restored to the editor."""
 
-from typing import Literal
-
-from chatledger.model.content import Message, Section
+from chatledger.model.content import Message, Section, TurnState
 from chatledger.model.record import Count, Key, Name, Record
 
 
@@ -33,10 +31,11 @@ class Answer(Record, kw_only=True, frozen=True):
     id: Name
     turn_id: Name
     messages: list[Message]
-    """The messages that were actually sent."""
+    """The messages that were actually sent. Empty if none was, or none yet."""
     model: Name
     response: str
-    state: Literal["done", "cancelled", "failed"] = "done"
+    state: TurnState = "done"
+    """`running` says that the call is about to start. From then on, an edit makes a new fork."""
     error: str | None = None
 
 

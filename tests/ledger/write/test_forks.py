@@ -4,7 +4,7 @@ from chatledger.model.consent import Origin
 from chatledger.model.content import Message, Section
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.fork import Answer, Edit
-from tests.chats import prompts, turn, turns
+from tests.chats import exported, prompts, turn, turns
 
 
 @pytest.fixture
@@ -79,6 +79,49 @@ def test_a_second_answer_keeps_the_first(ledger, forks):
     answered(forks, fork, response="Four")
     said = [(t.responses[0].text, t.superseded) for t in turns(ledger, fork.conversation_id)]
     assert said == [("Three", True), ("Four", False)]
+
+
+def started(forks, fork):
+    ids = {"id": fork.conversation_id, "turn_id": fork.turn_id}
+    return forks.answer(
+        Answer(**ids, messages=[], model="m", response="", state="running"), Origin()
+    )
+
+
+def test_an_edit_during_the_call_is_a_new_fork(ledger, forks):
+    call = started(forks, forks.fork("s", "a", [], Origin()))
+    edit = forks.fork(call.conversation_id, call.turn_id, [Edit(position=0, text="x")], Origin())
+    answered(forks, call)
+    (sent,), (unsent,) = (turns(ledger, each.conversation_id) for each in (call, edit))
+    assert (sent.edited_prompt, sent.responses[0].text, sent.parity) == (None, "Three", "match")
+    assert (unsent.edited_prompt, unsent.responses, unsent.model) == ("x", (), None)
+
+
+def test_a_call_that_was_not_announced_is_still_filed_under_the_prompt_it_sent(ledger, forks):
+    fork = forks.fork("s", "a", [], Origin())
+    forks.fork(fork.conversation_id, fork.turn_id, [Edit(position=0, text="x")], Origin())
+    answered(forks, fork)
+    edit, sent = turns(ledger, fork.conversation_id)
+    assert (sent.edited_prompt, sent.responses[0].text, sent.parity) == (None, "Three", "match")
+    assert (edit.edited_prompt, edit.responses) == ("x", ())
+
+
+def test_an_interrupted_call_stays_on_record_when_it_is_sent_again(ledger, forks):
+    lost = started(forks, forks.fork("s", "a", [], Origin()))
+    answered(forks, started(forks, lost))
+    stored = turns(ledger, lost.conversation_id)
+    assert [(t.state, t.superseded) for t in stored] == [("running", True), ("done", False)]
+
+
+@pytest.mark.parametrize("text", [None, "Changed"])
+def test_a_dropped_prompt_is_marked_until_it_is_put_back(ledger, forks, text):
+    fork = forks.fork("s", "b", [Edit(position=2, text=text, deleted=True)], Origin())
+    (stored,) = turns(ledger, fork.conversation_id)
+    assert (stored.prompt, stored.edited_prompt) == ("Second", "")
+    assert "Dropped before sending" in exported(ledger, "markdown")
+    forks.fork(fork.conversation_id, fork.turn_id, [Edit(position=2, text=text)], Origin())
+    (stored,) = turns(ledger, fork.conversation_id)
+    assert (stored.prompt, stored.edited_prompt) == ("Second", text)
 
 
 def test_a_programs_own_sections_are_the_draft(ledger):

@@ -10,16 +10,44 @@ import { STAY_OPEN, type TurnTarget } from "../pick";
 const JUSTIFICATION = "Chat Ledger sends a fork of a stored chat when you click Send.";
 /** With these errors, nothing reached the model. */
 const NOT_SENT = ["NoPermissions", "NotFound"];
+const WITHHELD = "Part of this fork is withheld. Edit it, and drop that section.";
 
-type Reply = Pick<Answer, "response" | "state" | "error">;
+type Reply = Pick<Answer, "messages" | "response" | "state" | "error">;
+
+/** The forks, by conversation, whose answer this window is waiting for. */
+export const sending = new Set<string>();
+const sendingEnded = new vscode.EventEmitter<void>();
+export const onDidEndSending = sendingEnded.event;
 
 export async function sendFork(ledger: Ledger, { id, turnId }: TurnTarget): Promise<void> {
   if (!(await ensureOn(ledger))) return;
   const { messages } = await ledger.request("payload", { id, turnId });
-  if (!messages) throw new Error("Part of this fork is withheld. Edit it, and drop that section.");
+  if (!messages) throw new Error(WITHHELD);
   const model = await chooseModel(messages);
-  if (!model) return;
+  if (!model || sending.has(id)) return;
+  sending.add(id);
+  try {
+    await sendTo(model, ledger, { id, turnId });
+  } finally {
+    sending.delete(id);
+    sendingEnded.fire();
+  }
+}
 
+async function sendTo(
+  model: vscode.LanguageModelChat,
+  ledger: Ledger,
+  target: TurnTarget,
+): Promise<void> {
+  const call = { id: target.id, model: `${model.vendor}/${model.id}` };
+  // Storing the start first fixes the prompt against edits, and leaves a record if the window reloads.
+  const { turnId, messages } = await ledger.request("answerFork", {
+    ...call,
+    turnId: target.turnId,
+    state: "running",
+    messages: [],
+    response: "",
+  });
   const options = {
     location: vscode.ProgressLocation.Notification,
     title: `Waiting for ${plain(model.name)}`,
@@ -32,13 +60,7 @@ export async function sendFork(ledger: Ledger, { id, turnId }: TurnTarget): Prom
   const reply = await vscode.window.withProgress(options, (progress, cancel) =>
     ask(model, sent, progress, cancel),
   );
-  await ledger.request("answerFork", {
-    id,
-    turnId,
-    messages: sent,
-    model: `${model.vendor}/${model.id}`,
-    ...reply,
-  });
+  await ledger.request("answerFork", { ...call, turnId, ...reply });
 }
 
 async function chooseModel(messages: Message[]): Promise<vscode.LanguageModelChat | undefined> {
@@ -69,6 +91,7 @@ async function ask(
   progress: vscode.Progress<{ message: string }>,
   cancel: vscode.CancellationToken,
 ): Promise<Reply> {
+  if (!messages.length) return { messages, response: "", state: "failed", error: WITHHELD };
   const request = messages.map(({ role, content }) =>
     role === "assistant"
       ? vscode.LanguageModelChatMessage.Assistant(content)
@@ -83,10 +106,12 @@ async function ask(
       if (cancel.isCancellationRequested) break;
     }
   } catch (error) {
-    if (error instanceof vscode.LanguageModelError && NOT_SENT.includes(error.code)) throw error;
+    if (error instanceof vscode.LanguageModelError && NOT_SENT.includes(error.code)) {
+      return { messages: [], response, state: "failed", error: messageOf(error) };
+    }
     if (!cancel.isCancellationRequested) {
-      return { response, state: "failed", error: messageOf(error) };
+      return { messages, response, state: "failed", error: messageOf(error) };
     }
   }
-  return { response, state: cancel.isCancellationRequested ? "cancelled" : "done" };
+  return { messages, response, state: cancel.isCancellationRequested ? "cancelled" : "done" };
 }

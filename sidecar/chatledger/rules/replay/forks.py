@@ -43,6 +43,11 @@ def as_copy(seen: Observation, original_session_id: str) -> Observation:
     return replace(seen, content=parents, origin_key=seen.turn_key, revision=revision)
 
 
+def is_unsent(fork: Content) -> bool:
+    """A fork gets its model when the call starts, and its final state when the call ends."""
+    return fork.state == "running" and fork.model is None
+
+
 def draft(line: Sequence[Turn]) -> list[Section]:
     """The sections for forking the last of these turns, as user and assistant messages only."""
     *earlier, turn = line
@@ -130,8 +135,10 @@ def edited(sections: list[Section], edits: Sequence[Edit]) -> list[Section]:
 
 
 def prompts(sections: Sequence[Section], turn: Turn) -> tuple[str, str | None]:
-    """The fork's prompt, and what the user changed it to."""
+    """The fork's prompt, and what the user changed it to. A dropped prompt was changed to nothing."""
     asking = [section for section in sections if section.kind == "user"][-1]
     if asking.original_text in (turn.prompt, turn.edited_prompt):
-        return asking.original_text or "", asking.edited_text
-    return _asked(turn), None  # The section contains more than the prompt.
+        prompt, sent = asking.original_text or "", asking.edited_text
+    else:  # The section contains more than the prompt.
+        prompt, sent = _asked(turn) or turn.prompt, None
+    return prompt, "" if asking.deleted else sent

@@ -47,7 +47,15 @@ def is_copy(request: Object) -> bool:
     return bool(made and answered and made > answered)
 
 
+def from_original(request: Any, field: str) -> str | None:
+    """What Continue in Chat noted, on a turn that it copied, of the original."""
+    return text(request, "result", "metadata", "replayParent", field)
+
+
 def state_of(request: Object) -> TurnState:
+    for restored in _STATES.values():
+        if restored == from_original(request, "state"):
+            return restored
     state = _STATES.get(number(request, "modelState", "value"))
     if state in (None, "done") and at(request, "result", "errorDetails"):
         state = "failed"
@@ -61,7 +69,7 @@ def content_of(request: Object, has_parent: bool, unknown: Counter[str]) -> Cont
     metadata = at(request, "result", "metadata")
     message = _rendered(metadata, "renderedUserMessage")
     # A chat that we restored names its parents itself.
-    restored_from = text(metadata, "replayParent", "sessionId")
+    restored_from = from_original(request, "sessionId")
     parent_session = restored_from or (reported_session(request) if is_copy(request) else None)
     responses, calls, images = answer.read(request, unknown)
     prompt, sections = (
@@ -76,7 +84,7 @@ def content_of(request: Object, has_parent: bool, unknown: Counter[str]) -> Cont
     return Content(
         prompt=prompt,
         state=state_of(request),
-        error=text(request, "result", "errorDetails", "message"),
+        error=from_original(request, "error") or text(request, "result", "errorDetails", "message"),
         asked_at=asked_at(request),
         completed_at=number(request, "modelState", "completedAt"),
         model=text(request, "modelId"),
@@ -93,7 +101,7 @@ def content_of(request: Object, has_parent: bool, unknown: Counter[str]) -> Cont
         responses=responses,
         rounds=tuple(map(_round, objects(metadata, "toolCallRounds"))),
         replay_parent_session_id=(parent_session or "")[:1024] or None,
-        replay_parent_turn_id=(text(metadata, "replayParent", "turnId") or "")[:1024] or None,
+        replay_parent_turn_id=(from_original(request, "turnId") or "")[:1024] or None,
     )
 
 

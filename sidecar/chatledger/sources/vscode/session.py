@@ -19,6 +19,8 @@ from chatledger.sources.vscode import request as requests
 SOURCE, VERSION = "vscode", 2
 
 _REQUEST_START = re.compile(r'\{\s*"requestId"\s*:')
+_FORK_TITLE = re.compile(r"[^:\uff1a]{1,30}[:\uff1a](.*)", re.DOTALL)
+"""The editor titles a fork "Forked: " and its first line, in the user's language."""
 _OBJECT_START = re.compile(r"\A\{")
 
 
@@ -56,7 +58,15 @@ def salvage(damaged: str, key: str = "requests") -> Object:
 
 
 def title_of(document: Any) -> str | None:
-    return text(document, "customTitle") or text(document, "computedTitle")
+    """A chat from Continue in Chat keeps its original's title, until the user gives it another."""
+    title = text(document, "customTitle") or text(document, "computedTitle")
+    first = next(iter(objects(document, "requests")), {})
+    if original := requests.from_original(first, "title"):
+        opening = requests.prompt_of(first).partition("\n")[0]
+        made_up = _FORK_TITLE.fullmatch(title or "")
+        if not title or (made_up and made_up[1].strip()[:50] == opening.strip()[:50]):
+            return original
+    return title
 
 
 def name(session_id: str | None, entries: list[ChainedRequest]) -> Session:
