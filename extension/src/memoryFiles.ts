@@ -1,4 +1,4 @@
-// The diff editor and Import Chat read files. These live in memory, so no chat touches the disk.
+// Import Chat reads files. These live in memory, so no chat touches the disk.
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 
@@ -7,23 +7,16 @@ const SCHEME = "chatledger-text";
 export class MemoryFiles implements vscode.FileSystemProvider, vscode.Disposable {
   readonly onDidChangeFile = new vscode.EventEmitter<vscode.FileChangeEvent[]>().event;
   private readonly files = new Map<string, Uint8Array>();
-  private readonly registrations: vscode.Disposable;
+  private readonly registration: vscode.Disposable;
 
   constructor() {
-    this.registrations = vscode.Disposable.from(
-      vscode.workspace.registerFileSystemProvider(SCHEME, this, { isReadonly: true }),
-      vscode.window.tabGroups.onDidChangeTabs(({ closed }) => {
-        const open = vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs.flatMap(urisOf));
-        for (const uri of closed.flatMap(urisOf)) {
-          if (!open.some(({ path }) => path === uri.path)) this.release(uri);
-        }
-      }),
-    );
+    const options = { isReadonly: true };
+    this.registration = vscode.workspace.registerFileSystemProvider(SCHEME, this, options);
   }
 
   /**
-   * Serves `text` as a file until it is released or its diff editor closes.
-   * The editor writes `name` to disk, so it must hold no text of a chat.
+   * Serves `text` as a file until it is released.
+   * The editor may write `name` to disk, so it must hold no text of a chat.
    */
   hold(name: string, text: string): vscode.Uri {
     const path = `/${randomUUID()}/${name}`;
@@ -53,14 +46,10 @@ export class MemoryFiles implements vscode.FileSystemProvider, vscode.Disposable
   rename = refuse;
 
   dispose(): void {
-    this.registrations.dispose();
+    this.registration.dispose();
   }
 }
 
-function urisOf({ input }: vscode.Tab): vscode.Uri[] {
-  return input instanceof vscode.TabInputTextDiff ? [input.original, input.modified] : [];
-}
-
-function refuse(uri: vscode.Uri): never {
+export function refuse(uri: vscode.Uri): never {
   throw vscode.FileSystemError.NoPermissions(uri);
 }

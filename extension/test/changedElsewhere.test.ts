@@ -7,8 +7,13 @@ import { summary } from "./summary";
 
 const OPEN = summary({ id: "open" });
 
-function status(chat: Partial<Summary>, turns: number, lastStoredAt = turns): LedgerStatus {
-  const totals = { conversations: 2, turns, sizeBytes: 0, lastStoredAt };
+function status(
+  chat: Partial<Summary>,
+  turns: number,
+  lastStoredAt = turns,
+  lastLoggedAt = 0,
+): LedgerStatus {
+  const totals = { conversations: 2, turns, sizeBytes: 0, lastStoredAt, lastLoggedAt };
   return { state: "on", persisted: true, turns: 0, conversation: summary(chat), totals };
 }
 
@@ -20,6 +25,7 @@ const CASES: [string, LedgerStatus, boolean][] = [
   ["more new turns than the other chat got", status({ turns: 2 }, 7), false],
   ["a deleted turn", status({}, 4, 5), false],
   ["a write that the status does not explain", status({}, 5, 6), false],
+  ["a logged payload", status({}, 5, 5, 6), false],
   ["an equal status, as after indexing", status({}, 5), true],
   ["a fork, which shares turns", status({ turns: 2, sharedTurns: 1 }, 6), false],
   ["a status without totals", { state: "disabled", persisted: false, turns: 0 }, false],

@@ -4,7 +4,7 @@ import { storedCalls, storedTurns, title } from "../src/wording";
 import { badge, button, el, fold } from "./elements/dom";
 import { type Block, draw } from "./draw";
 import { closeFork, forkAnswered, openFork } from "./turn/fork";
-import { send } from "./host";
+import { remember, send } from "./host";
 import { conversationFacts } from "./turn/metadata";
 import { arrive, step } from "./moving";
 import { renderTurn } from "./turn/turn";
@@ -116,6 +116,8 @@ function showPage(next: Shown): void {
   ]);
   if (visit !== shown?.visit) arrive(next);
   shown = next;
+  const turnId = page.turnId ?? undefined;
+  remember({ id: page.summary.id, everyBranch: place.everyBranch, turnId, page: place.page });
 }
 
 window.addEventListener("message", ({ data }: MessageEvent<ToWebview>) => {

@@ -2,6 +2,7 @@ from playwright.sync_api import expect
 
 from bench.fixtures.postgres import PASSWORD, Postgres
 from tests.editor.driver.extension import Extension
+from tests.editor.driver.launch import NO_CHAT_VIEW
 from tests.editor.waiting import until
 
 
@@ -27,7 +28,7 @@ def test_declining_sends_nothing_accepting_shows_it_and_a_changed_host_asks_agai
                 "SELECT to_regnamespace('chatledger')"
             ).fetchone()
 
-        editor = start_editor(settings={"chatledger.enabled": True})
+        editor = start_editor(settings={**NO_CHAT_VIEW, "chatledger.enabled": True})
         extension = Extension(editor)
         extension.shows("0 turns")
 

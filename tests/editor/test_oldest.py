@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from editor.server import OLDEST
 from tests.editor.driver.extension import Extension
+from tests.editor.driver.launch import NO_CHAT_VIEW
 from tests.editor.driver.rig import ROOT
 
 
@@ -12,7 +13,7 @@ def test_the_oldest_editor_that_we_claim_stores_and_replays_a_turn(start_editor)
     tested = json.loads((OLDEST.code_server / "lib/vscode/package.json").read_text())["version"]
     assert claimed == f"^{tested}"
 
-    editor = start_editor(install=OLDEST)
+    editor = start_editor(install=OLDEST, settings=NO_CHAT_VIEW)
     extension = Extension(editor)
     extension.shows("off")
     extension.toggle()

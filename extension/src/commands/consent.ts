@@ -6,11 +6,15 @@ import { plain } from "../wording";
 
 const IMPORT_OFFERED = "importOffered";
 const IMPORT = "Import Existing Chats";
+const TURNED_OFF = "Chat Ledger is now off. New chats are not stored. Your history stays.";
 
 export async function toggle(ledger: Ledger): Promise<void> {
-  await ledger.facts.setEnabled(!ledger.switchedOn);
+  const on = !ledger.switchedOn;
+  await ledger.facts.setEnabled(on);
   const { state } = await ledger.settle();
-  if (state === "untrusted") await allowWorkspace(ledger);
+  // The command's title is the same both ways, so the user may have meant to turn it on.
+  if (!on) offerToTurnOn(ledger, TURNED_OFF);
+  else if (state === "untrusted") await allowWorkspace(ledger);
 }
 
 export async function allowWorkspace(ledger: Ledger): Promise<void> {
@@ -37,10 +41,11 @@ export async function ensureOn(ledger: Ledger): Promise<boolean> {
   return status.state === "on";
 }
 
-export function offerToTurnOn(ledger: Ledger): void {
+export function offerToTurnOn(ledger: Ledger, message?: string): void {
   void vscode.window
     .showInformationMessage(
-      `Chat Ledger is off. Turn it on to keep your chats in a SQLite file on ${plain(ledger.facts.location.machine)}.`,
+      message ??
+        `Chat Ledger is off. Turn it on to keep your chats in a SQLite file on ${plain(ledger.facts.location.machine)}.`,
       "Turn On",
     )
     .then((agreed) => {

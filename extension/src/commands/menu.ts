@@ -6,8 +6,11 @@ import { headline } from "../views/statusBar";
 import { count, plain, storedTurns, title } from "../wording";
 import { showProblems, unreadable } from "./upkeep/problems";
 
-/** The settings editor hides an advanced setting unless the query names it. */
-const SETTINGS = "@id:chatledger.enabled @id:chatledger.*";
+/**
+ * The settings editor hides an advanced setting unless the query names it, and lists it last unless
+ * it is the best match. The other settings match this query by their `keywords` in package.json.
+ */
+const SETTINGS = "@id:chatledger.* chatledger.enabled";
 
 interface Entry extends vscode.QuickPickItem {
   run?: () => unknown;
@@ -84,8 +87,13 @@ export async function showMenu(ledger: Ledger, onScreen: ChatOnScreen): Promise<
   if (enabled && !workspaceTrusted && allowUntrusted) {
     add("$(shield) Stop Storing Chats of This Workspace", "chatledger.revokeWorkspace");
   }
-  if (enabled)
-    add("$(circle-slash) Turn Off", "chatledger.toggle", undefined, "What is stored stays");
+  if (enabled) {
+    entries.push({
+      label: "$(circle-slash) Turn Off",
+      description: "What is stored stays",
+      run: () => ledger.facts.setEnabled(false),
+    });
+  }
   if (vscode.env.remoteName)
     add(
       "$(remote) Where Is the Ledger?",

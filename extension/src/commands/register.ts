@@ -7,7 +7,7 @@ import { messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
 import type { ReplayPanel } from "../views/replayPanel";
 import { plain } from "../wording";
-import { compare, type CompareTarget } from "./chat/compare";
+import { compare, type CompareTarget, serveComparisons } from "./chat/compare";
 import { allowWorkspace, offerToTurnOn, toggle } from "./consent";
 import { replayCurrent, saveNow } from "./chat/current";
 import { copyDiagnostics } from "./upkeep/diagnostics";
@@ -62,7 +62,7 @@ export function registerCommands(
     recordSent,
     search: afterOptIn((target) => search(ledger, replay, target)),
     restore: afterOptIn((target) => continueInChat(ledger, files, live, target)),
-    compare: afterOptIn((target) => compare(ledger, files, target as CompareTarget)),
+    compare: afterOptIn((target) => compare(ledger, target as CompareTarget)),
     sendFork: afterOptIn((target) => sendFork(ledger, target as TurnTarget)),
     rename: afterOptIn((target) => rename(ledger, target)),
     export: afterOptIn((target, selection) => exportChats(ledger, target, selection)),
@@ -90,6 +90,7 @@ export function registerCommands(
 
   return vscode.Disposable.from(
     passwords,
+    serveComparisons(ledger),
     ...Object.entries(handlers).map(([name, handler]) =>
       vscode.commands.registerCommand(
         `chatledger.${name}`,

@@ -14,6 +14,7 @@ export function changedElsewhere(
 ): boolean {
   if (!before.totals || !after.totals) return false;
   if (before.totals.conversations !== after.totals.conversations) return false;
+  if (before.totals.lastLoggedAt !== after.totals.lastLoggedAt) return false;
   const newTurns = after.totals.turns - before.totals.turns;
   const [was, is] = [before.conversation, after.conversation];
   if (was && is && !isDeepStrictEqual(was, is)) {

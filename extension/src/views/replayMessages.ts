@@ -15,6 +15,11 @@ export interface Place {
   query?: string;
 }
 
+/** What brings the tab back after a reload. The editor writes it to disk, so it holds only ids. */
+export interface Bookmark extends Pick<Place, "everyBranch" | "turnId" | "page"> {
+  id: string;
+}
+
 export interface Shown {
   kind: "page";
   page: Page;

@@ -9,6 +9,7 @@ import { clipped, plain, title } from "../wording";
 import { changedElsewhere } from "./changedElsewhere";
 import { html } from "./replayHtml";
 import {
+  type Bookmark,
   COMMANDS,
   type FromWebview,
   type Place,
@@ -16,6 +17,7 @@ import {
   type ToWebview,
 } from "./replayMessages";
 
+const VIEW_TYPE = "chatledger.replay";
 const TURNS_PER_PAGE = 50;
 const TAB_LENGTH = 40;
 
@@ -36,6 +38,12 @@ export class ReplayPanel implements vscode.Disposable {
   ) {
     let before = ledger.status;
     this.listeners = vscode.Disposable.from(
+      vscode.window.registerWebviewPanelSerializer(VIEW_TYPE, {
+        deserializeWebviewPanel: (panel, bookmark: Bookmark | undefined) => {
+          this.reopen(panel, bookmark);
+          return Promise.resolve();
+        },
+      }),
       ledger.onDidChangeContent(() => {
         const summary = this.loading ? undefined : this.shown?.page.summary;
         const elsewhere = summary && changedElsewhere(before, ledger.status, summary);
@@ -59,12 +67,11 @@ export class ReplayPanel implements vscode.Disposable {
     this.id = id;
     this.go({ turnId, snippet, query });
     if (this.panel) this.panel.reveal();
-    else this.panel = this.createPanel();
+    else this.createPanel();
   }
 
   dispose(): void {
     this.listeners.dispose();
-    this.panel?.dispose();
   }
 
   private standing(): Pick<Shown, "recording" | "mirror"> {
@@ -72,21 +79,37 @@ export class ReplayPanel implements vscode.Disposable {
     return { recording: state === "on", mirror: health?.mirror?.notice };
   }
 
-  private createPanel(): vscode.WebviewPanel {
-    const bundles = vscode.Uri.joinPath(this.extensionUri, "dist");
-    const panel = vscode.window.createWebviewPanel(
-      "chatledger.replay",
-      "Replay",
-      vscode.ViewColumn.Active,
-      {
-        enableScripts: true,
-        enableForms: false,
+  private createPanel(): void {
+    // After a reload, the editor hands a tab back only when it comes into view. This replaces it.
+    const waiting = vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs.filter(isReplay));
+    if (waiting.length) void vscode.window.tabGroups.close(waiting, true);
+    this.attach(
+      vscode.window.createWebviewPanel(VIEW_TYPE, "Replay", vscode.ViewColumn.Active, {
         enableFindWidget: true,
-        // Keeps the reader's place without `setState`, which the editor would write to disk.
+        // Keeps open folds and a fork's edits, which must not go to disk with the bookmark.
         retainContextWhenHidden: true,
-        localResourceRoots: [bundles],
-      },
+      }),
     );
+  }
+
+  private reopen(panel: vscode.WebviewPanel, bookmark: Bookmark | undefined): void {
+    if (this.panel || !bookmark) {
+      panel.dispose();
+      return;
+    }
+    const { id, ...place } = bookmark;
+    this.id = id;
+    this.go(place);
+    this.attach(panel);
+  }
+
+  private attach(panel: vscode.WebviewPanel): void {
+    const bundles = vscode.Uri.joinPath(this.extensionUri, "dist");
+    panel.webview.options = {
+      enableScripts: true,
+      enableForms: false,
+      localResourceRoots: [bundles],
+    };
     panel.webview.html = html(panel.webview, bundles);
     panel.webview.onDidReceiveMessage((message: FromWebview) => {
       this.receive(message).catch((error: unknown) => {
@@ -94,7 +117,7 @@ export class ReplayPanel implements vscode.Disposable {
       });
     });
     panel.onDidDispose(() => (this.panel = this.shown = undefined));
-    return panel;
+    this.panel = panel;
   }
 
   private async receive(message: FromWebview): Promise<void> {
@@ -226,6 +249,10 @@ export class ReplayPanel implements vscode.Disposable {
   private post(message: ToWebview): void {
     void this.panel?.webview.postMessage(message);
   }
+}
+
+function isReplay({ input }: vscode.Tab): boolean {
+  return input instanceof vscode.TabInputWebview && input.viewType.endsWith(VIEW_TYPE);
 }
 
 function isGone(error: unknown): boolean {

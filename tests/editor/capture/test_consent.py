@@ -49,8 +49,6 @@ def test_only_chats_held_while_the_user_has_it_on_are_stored(start_editor):
     extension.menu("Settings")
     settings = editor.page.locator(".settings-editor")
     expect(settings).to_contain_text("Store Attachments")
-    # An advanced setting is listed last, and only the rows in view are in the page.
-    settings.get_by_role("tree", name="Settings", exact=True).press("End")
     expect(settings).to_contain_text("Persist chat history (SQLite)")
     editor.command("workbench.action.closeActiveEditor")
     editor.command("chatledger.history.focus")

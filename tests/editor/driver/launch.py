@@ -17,6 +17,11 @@ SETTINGS = {
     "editor.cursorBlinking": "solid",
     "workbench.reduceMotion": "on",
 }
+NO_CHAT_VIEW = {"workbench.secondarySideBar.defaultVisibility": "hidden"}
+"""With no chat on screen, the status bar always names the chat that it counts.
+
+An empty Chat view loads at no fixed time, and turns the count to 0 if it loads after a turn came.
+"""
 CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",

@@ -18,9 +18,13 @@ ROOT = Path(__file__).parents[3]
 SCREENSHOTS = ROOT / "build" / "screenshots"
 _STATE_HOLDS = """async (key) => {
   const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
-  const db = await done(indexedDB.open("vscode-web-state-db-global"));
-  const values = await done(db.transaction("ItemTable").objectStore("ItemTable").getAll());
-  db.close();
+  const values = [];
+  for (const { name } of await indexedDB.databases()) {
+    if (!name.startsWith("vscode-web-state-db-")) continue;
+    const db = await done(indexedDB.open(name));
+    values.push(...(await done(db.transaction("ItemTable").objectStore("ItemTable").getAll())));
+    db.close();
+  }
   return values.some((value) => String(value).includes(key));
 }"""
 
@@ -88,9 +92,12 @@ class Editor:
         with suppress(PlaywrightError):
             self.page.goto("chrome://crash")
 
+    def state_holds(self, text):
+        """Whether the state that the browser has saved, of extensions or of tabs, holds `text`."""
+        return self.page.evaluate(_STATE_HOLDS, text)
+
     def state_saved(self, key):
-        """Wait until the browser has saved an extension's global state that holds this key."""
-        until(lambda: self.page.evaluate(_STATE_HOLDS, key), f"the browser to save {key!r}")
+        until(lambda: self.state_holds(key), f"the browser to save {key!r}")
 
     def stop(self):
         """Quit in order: the window closes and its extensions deactivate, then the server ends."""

@@ -6,6 +6,7 @@ import select
 import socket
 import uuid
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
@@ -299,6 +300,7 @@ def test_the_view_renders_copies_switches_branches_and_compares(editor):
         ["Retrying", "backoff", "Wait", "Try again", "Attempt", "Wait"]
     )
     expect(first.get_by_role("link")).to_have_attribute("href", "https://example.com/guide")
+    first.locator(".language-python").scroll_into_view_if_needed()
     expect(first.locator(".answer .hljs-keyword")).to_have_text(["def", "return"])
     expect(first.locator(".attachment")).to_contain_text("Withheld: file content is not stored")
     widths = first.locator(".bar > span").evaluate_all("all => all.map(s => s.offsetWidth)")
@@ -426,6 +428,46 @@ def test_a_path_loses_its_start_first_in_a_narrow_pane(editor):
         editor.page.set_viewport_size(size)
 
 
+def test_the_sections_bar_keeps_to_its_line_in_a_narrow_pane(editor):
+    replay = show(editor, append_rich_chat(editor))
+    line, body = replay.locator(".sections > summary"), replay.locator("body")
+    size = editor.page.viewport_size
+    editor.command("workbench.action.closeSidebar")
+    editor.screenshot("wide-turn")
+    try:
+        for width in (480, 380, 320):
+            editor.page.set_viewport_size({"width": width, "height": 900})
+            until(partial(body.evaluate, f"() => innerWidth < {width}"), "a narrower pane")
+            line.scroll_into_view_if_needed()
+            editor.screenshot(f"narrow-sections-{width}")
+            expect(line.locator(".bar")).to_be_in_viewport(ratio=0.99)
+            assert line.bounding_box()["height"] < 30
+            assert body.evaluate("body => body.scrollWidth <= body.clientWidth")
+    finally:
+        editor.page.set_viewport_size(size)
+
+
+def test_titles_skip_an_empty_prompt_and_say_fork_once(editor):
+    extension, name = Extension(editor), uuid.uuid4().hex
+    append(editor, name, "image", "", response="A quoll")
+    append(editor, name, "words", "Feed the quoll", response="Fed")
+    expect(show(editor, name).locator("h1")).to_have_text("Feed the quoll")
+    extension.api("rename", {"id": name, "title": "Fork of Quolls"})
+    fork = extension.api("fork", {"id": name, "turnId": "words"})
+    replay = show(editor, fork["conversationId"])
+    expect(replay.locator("article")).to_have_count(1)
+    expect(replay.locator("h1")).to_have_text("Fork of Quolls")
+
+
+def test_a_sound_ledger_is_not_set_aside_as_damaged(editor):
+    append(editor, uuid.uuid4().hex, "t", "Keep me")
+    editor.start_command("chatledger.reset")
+    editor.answer("Reset")
+    report = editor.notification("The ledger was reset")
+    expect(report).to_contain_text("copy-before-reset-")
+    expect(report).not_to_contain_text("damaged")
+
+
 def test_one_note_says_what_is_withheld_and_names_the_setting(editor):
     append(editor, name := uuid.uuid4().hex, "whole", "Nothing is missing")
     replay = show(editor, name)
@@ -515,7 +557,10 @@ def test_the_tree_groups_renames_and_acts_on_several_rows(editor):
     editor.context_menu(rows.filter(has_text="Gamma"), "Rename Conversation...")
     field = editor.quick_pick.locator(".quick-input-box input")
     expect(field).to_have_value("Gamma")
+    field.fill("x" * 1030)
+    expect(editor.quick_pick).to_contain_text("up to 1,024 characters. Remove 6 characters.")
     field.fill("Delta")
+    expect(editor.quick_pick).not_to_contain_text("Remove")
     field.press("Enter")
     rows.filter(has_text="Delta").click()
     expect(editor.webview().locator("h1")).to_have_text("Delta")
@@ -538,7 +583,8 @@ def test_the_tree_groups_renames_and_acts_on_several_rows(editor):
     assert titles == ["Alpha", "Delta"]
     files[0].write_text("Mine")
     export()
-    assert "Replace" in editor.answer("Cancel")
+    question = editor.answer("Cancel")
+    assert all(text in question for text in ("Replace", "2 files", *(f.name for f in files)))
     assert files[0].read_text() == "Mine"
 
     editor.screenshot("tree")
@@ -568,10 +614,11 @@ def check_every_theme(editor, replay, name):
 
 def test_the_view_passes_axe_in_every_theme(editor):
     replay = show(editor, append_rich_chat(editor))
-    expect(replay.locator(".hljs-keyword").first).to_be_visible()
+    replay.locator(".language-python").scroll_into_view_if_needed()
+    expect(replay.locator(".answer .hljs-keyword").first).to_be_visible()
     assert violations(replay) == {}
     open_folds(replay)
-    for block in replay.locator("code[class]").all():
+    for block in replay.locator("code[class*=language-]").all():
         block.scroll_into_view_if_needed()
         expect(block).to_have_class(re.compile("hljs"))
     replay.locator(".banner").scroll_into_view_if_needed()

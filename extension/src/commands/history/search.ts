@@ -23,6 +23,11 @@ const FILTERS = {
   "file:": "A file that was attached, read or edited",
   "source:": "vscode, an agent, fork or a program",
 };
+/** A filter with its value, which is no text to look for in a turn. */
+const FILTER_TERM = new RegExp(
+  `(?<!\\S)(${Object.keys(FILTERS).join("|")})(?!//)("[^"]*"|\\S*)`,
+  "gi",
+);
 const ADD_FILTER = { iconPath: new vscode.ThemeIcon("filter"), tooltip: "Add a Filter" };
 
 interface Row extends vscode.QuickPickItem {
@@ -67,7 +72,7 @@ export function search(ledger: Ledger, replay: ReplayPanel, target: Target): voi
     await early;
     const row = early ? pick.items[0] : pick.selectedItems[0];
     if (row?.hit) {
-      const query = pick.value;
+      const query = pick.value.replace(FILTER_TERM, " ");
       pick.hide();
       replay.show(row.hit.conversationId, row.hit.turnId, row.hit.snippet, query);
     } else if (row?.filter) {
