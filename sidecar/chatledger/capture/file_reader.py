@@ -13,6 +13,9 @@ from chatledger.model.reports import Problem
 from chatledger.sources import read_file, registry
 
 _LOGS_IN_MEMORY = 20
+_POSTDATED = (
+    "a turn is dated ahead of this machine's clock, and was not captured. Import can store it"
+)
 
 Store = Callable[[Chat, GrowingTurn], Stored]
 """Stores those of a chat's turns that may be stored."""
@@ -55,6 +58,8 @@ class FileReader:
                 stored += (store(chat, growing) for chat in reading.chats)
                 if not isinstance(reading.resume, str | None):
                     self._remember(path, reading.resume, growing)
+            if any(each.any_postdated for each in stored):
+                reading.report(_POSTDATED)
             self.tally.add(reading, [outcome for each in stored for outcome in each.outcomes])
             passed_over = [each.passed_over_at for each in stored]
             passed_over.append(last.passed_over_at if last else None)

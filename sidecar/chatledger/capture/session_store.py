@@ -8,6 +8,7 @@ from chatledger.capture import file_stats
 from chatledger.ledger import LedgerService
 from chatledger.model.errors import BusyError, InvalidInputError
 from chatledger.model.observation import Chat
+from chatledger.model.record import now
 from chatledger.rules import consent
 from chatledger.rules.identity import identity
 from chatledger.sources.copilot_chat import session_db, without_id
@@ -62,6 +63,7 @@ class SessionStore:
         if present == self._stamps or not any(stamp.size for stamp in present.values()):
             return set()
         periods = ledger.consent.periods(str(self._folder))
+        self._latest = self._latest if self._latest <= now() else 0  # The clock was set back.
         since = max(self._latest, min((period.opened_at for period in periods), default=0))
         try:
             rows = session_db.turns_since(self._path, since)

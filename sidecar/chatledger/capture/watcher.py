@@ -10,6 +10,8 @@ from collections.abc import Callable
 from functools import partial
 from itertools import filterfalse
 
+from msgspec.structs import replace
+
 from chatledger.capture import editor_files, file_stats
 from chatledger.capture.agent_logs import AgentLogs
 from chatledger.capture.live import Live
@@ -54,6 +56,7 @@ class Watcher:
         self._agents = AgentLogs(self._editor, self._excluded, self._working_folders)
         self._caught_up = self._is_off = False
         self._heartbeat_at = now()
+        self._last_step = (now(), time.monotonic())
         self._version: object = None
         self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
         self._thread.start()
@@ -100,7 +103,9 @@ class Watcher:
     def _step(self, last: bool) -> bool:
         """True if anything changed."""
         ledger = self._ledger()
+        self._follow_clock(ledger)
         if self._period and self._period_id is None:
+            self._period = replace(self._period, opened_at=min(self._period.opened_at, now()))
             self._period_id = ledger.consent.open(self._period)
             self._abandon = partial(ledger.consent.abandon, self._period_id)
         self._started.set()
@@ -120,6 +125,19 @@ class Watcher:
         before = self._version
         self._version = (ledger.version(), self.problems, self.live and self.live.summary)
         return before != self._version
+
+    def _follow_clock(self, ledger: LedgerService) -> None:
+        """When the clock is set back, ends the period by the old time and starts one by the new."""
+        (then, ticks_then), (moment, ticks) = self._last_step, (now(), time.monotonic())
+        elapsed = max(0, int((ticks - ticks_then) * 1000))
+        if self._period and moment < then + elapsed - consent.SET_BACK_MS:
+            if self._period_id is not None:
+                ledger.consent.close(self._period_id, then + elapsed)
+            self._period, self._period_id = replace(self._period, opened_at=moment - elapsed), None
+            # Every file is looked at again, to note which turns now lie ahead of the clock.
+            self._heartbeat_at, self._seen, self._next_listing = moment, None, 0.0
+            self._agents = AgentLogs(self._editor, self._excluded, self._working_folders)
+        self._last_step = (moment, ticks)
 
     def _follow(self, ledger: LedgerService, period: Period, last: bool) -> None:
         if self.live:

@@ -12,10 +12,15 @@ from msgspec.structs import replace
 
 from chatledger.model.consent import Period, Privacy, Switch
 from chatledger.model.observation import Chat
+from chatledger.model.record import LAST_TIME
 
 HEARTBEAT_MS = 60_000
 GRACE_MS = HEARTBEAT_MS + 10_000
 """How long a consent period lasts after the last heartbeat of a sidecar that was killed."""
+SET_BACK_MS = 2_000
+"""A clock that goes back by more than this has been set back."""
+_SKEW_MS = 600_000
+"""How far ahead the clock that dates a turn may be. In a browser, it is another machine's."""
 
 
 def gate(
@@ -104,6 +109,16 @@ def covering(
     return max(around, key=lambda period: (period.opened_at, period.id), default=None)
 
 
+def postdated(periods: Sequence[Period], times: Iterable[int], now: int) -> set[int]:
+    """Those times that the clock has not reached yet, not even before it was set back.
+
+    Here an open period of a sidecar that has not yet noticed the change must come as closed.
+    """
+    ahead = [p for p in periods if p.closed_at is not None and p.closed_at > now + SET_BACK_MS]
+    limit = now + (SET_BACK_MS if ahead else _SKEW_MS)
+    return {at for at in times if at > limit and not covering(ahead, at)}
+
+
 def stricter(period: Period, other: Period) -> Period:
     """The period, with the stricter of both periods' privacy options, and the exclusions of both."""
     one, two = period.privacy, other.privacy
@@ -117,4 +132,5 @@ def stricter(period: Period, other: Period) -> Period:
 
 
 def end_after_kill(last_sign_of_life: int, now: int) -> int:
-    return min(last_sign_of_life + GRACE_MS, now)
+    was_set_back = last_sign_of_life > now + SET_BACK_MS
+    return min(last_sign_of_life + GRACE_MS, LAST_TIME if was_set_back else now)

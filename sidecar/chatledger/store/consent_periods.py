@@ -19,14 +19,35 @@ def open_period(db: Connection, period: Period) -> int:
     return period_id
 
 
+def mark_if_rewound(db: Connection, period_id: int, editor: str, now: int) -> None:
+    """Frees a new period from the editor's switches, if the clock has not reached them again yet."""
+    earlier = switches(db, editor)
+    if earlier and earlier[-1].enabled and any(switch.at > now for switch in earlier):
+        fact_rows.add(db, "rewound_periods", period_id, len(earlier))
+
+
+def rewound(db: Connection) -> dict[int, int]:
+    """For each period that opened after the clock was set back, how many switches came before it."""
+    return dict(sql.rows(db, "SELECT period_id, earlier_switches FROM rewound_periods"))
+
+
+def postdated(db: Connection) -> set[int]:
+    return set(sql.column(db, "SELECT at FROM postdated_times"))
+
+
+def add_postdated(db: Connection, times: set[int]) -> None:
+    for at in sorted(times - postdated(db)):
+        fact_rows.add(db, "postdated_times", at)
+
+
 def close_period(db: Connection, period_id: int, closed_at: int) -> None:
     if not sql.value(db, "SELECT 1 FROM consent_ends WHERE period_id = ?", period_id):
         fact_rows.add(db, "consent_ends", period_id, closed_at)
 
 
 def version(db: Connection) -> tuple[int | None, ...]:
-    """Changes when a period opens or ends, or a switch is recorded."""
-    tables = ("consent_periods", "consent_ends", "consent_switches")
+    """Changes when a period opens or ends, or a switch or a postdated turn is recorded."""
+    tables = ("consent_periods", "consent_ends", "consent_switches", "postdated_times")
     return tuple(sql.value(db, f"SELECT max(id) FROM {table}") for table in tables)
 
 

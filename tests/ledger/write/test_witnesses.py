@@ -13,6 +13,7 @@ from chatledger.ledger import LedgerService, recovery
 from chatledger.model.consent import Period, Privacy
 from chatledger.model.observation import Chat
 from chatledger.model.reports import Purge
+from chatledger.model.search import Search
 from chatledger.rules.identity import identity
 from chatledger.sources.copilot_chat import without_id
 from chatledger.sources.vscode import snapshot as live
@@ -24,12 +25,13 @@ from tests.chats import (
     lines,
     prompts,
     push,
+    request,
     session,
     snapshot,
     turns,
     write,
 )
-from tests.witnesses import copilot_request, debug_log, iso, rendered, transcript
+from tests.witnesses import copilot_request, debug_log, event, exchange, iso, rendered, transcript
 
 FILES = Privacy(store_attachments=True)
 ALWAYS = [Period(chat_folder="f", workspace=None, trust="unknown", privacy=FILES, opened_at=0)]
@@ -246,3 +248,78 @@ def test_a_chat_replay_file_adds_to_the_turn_with_its_request_id(ledger, tmp_pat
         "match",
         7,
     )
+
+
+LONG = "Please rewrite the checkout page so that it validates every field before it submits, in "
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (LONG + "French", LONG + "German"),
+        (LONG * 30 + "French", LONG * 30 + "German"),
+        (LONG, LONG + "German"),
+        ("loop while x < 3", "loop while x > 3"),
+    ],
+    ids=["a late word", "a very late word", "more words", "a symbol"],
+)
+@pytest.mark.parametrize("saved", [(0, 1), (0,), (1,)], ids=["both", "original", "edit"])
+def test_a_prompt_and_its_quick_edit_keep_their_own_texts(ledger, tmp_path, first, second, saved):
+    """The transcript dates the first prompt after the editor dates the second."""
+    asks = [copilot_request("a", 10, first, state=0), copilot_request("b", 12, second, state=0)]
+    logged = [(12.5, first, "To the first"), (13, second, "To the second")]
+    logged = logged if len(saved) == 2 else [logged[1 - saved[0]]]
+    write(tmp_path / "in" / "chat.jsonl", lines(snapshot(), *(push(asks[n], cut=0) for n in saved)))
+    write(tmp_path / "in" / "transcripts" / "t.jsonl", transcript(*logged))
+    ledger.import_files([tmp_path / "in"])
+    assert [t.prompt for t in turns(ledger)] in ([first, second], [second, first])
+    assert {(t.prompt, t.responses[0].text) for t in turns(ledger)} >= {e[1:] for e in logged}
+    assert recovery.verify(ledger.path).findings == []
+
+
+@pytest.mark.parametrize("store_first", [False, True])
+def test_a_lesser_witness_gives_its_answer_but_never_its_prompt(ledger, tmp_path, store_first):
+    prompt = LONG * 2 + "French"
+    chat = write(
+        tmp_path / "chat.jsonl", lines(snapshot(copilot_request("a", 10, prompt, state=0)))
+    )
+    steps = [
+        lambda: ledger.import_files([chat]),
+        lambda: from_store(ledger, 15, prompt[:97] + "...", "The whole answer"),
+    ]
+    for step in steps[:: -1 if store_first else 1]:
+        step()
+    assert [(t.prompt, t.responses[0].text) for t in turns(ledger)] == [
+        (prompt, "The whole answer")
+    ]
+    assert [hit.field for hit in ledger.search(Search(query="French"))] == ["prompt"]
+    assert recovery.verify(ledger.path).findings == []
+
+
+def test_a_turn_that_format_4_stored_and_deleted_still_meets_its_witnesses(
+    ledger, db, tmp_path, monkeypatch
+):
+    asks = [copilot_request("a", 10, LONG + "PLANTED"), copilot_request("b", 2000, LONG + "kept")]
+    with monkeypatch.context() as format_4:
+        format_4.setattr(identity, "wording", lambda _: ())
+        ledger.import_files([write(tmp_path / "chat.jsonl", lines(snapshot(*asks)))])
+    ledger.delete(guid("chat"), asks[0]["requestId"])
+    logged = transcript((11, LONG + "PLANTED", "A"), (2001, LONG + "kept", "B"))
+    ledger.import_files([write(tmp_path / "t.jsonl", logged)])
+    assert [(t.prompt, t.witnesses) for t in turns(ledger)] == [
+        (LONG + "kept", ("chat-file", "transcript"))
+    ]
+    assert b"PLANTED" not in all_bytes(db)
+
+
+def test_a_harness_export_with_a_masked_secret_still_meets_its_log(ledger, tmp_path):
+    prompt = "Run DB_PASSWORD=k8Jq2vXz9mLp4w ./migrate and tell me what fails"
+    asked = request("a", 10, prompt, agent={"id": "agent-host-copilotcli"})
+    ledger.import_files([write(tmp_path / "editor.json", session(asked, id=None))])
+    assert "[masked " in turns(ledger)[0].prompt
+    ours = write(tmp_path / "ours.json", exported(ledger).encode())
+    start = event("session.start", 9, sessionId=guid("agent"), copilotVersion="1")
+    log = write(tmp_path / "agent" / "events.jsonl", lines(start, *exchange(11, prompt, "A")))
+    with LedgerService(tmp_path / "other.db") as other:
+        other.import_files([ours, log])
+        assert [t.witnesses for t in turns(other)] == [("agent-log", "snapshot")]

@@ -37,6 +37,8 @@ class Stored(NamedTuple):
     outcomes: list[Outcome]
     passed_over_at: int | None
     """When the latest of the turns that were skipped for lack of consent was asked."""
+    any_postdated: bool = False
+    """Whether a turn was skipped because it is dated ahead of the clock."""
 
 
 class _Cache(NamedTuple):
@@ -46,12 +48,13 @@ class _Cache(NamedTuple):
     open: list[Period]
     by_folder: dict[str, list[Period]]
     by_editor: dict[str, list[Period]]
+    postdated: set[int]
 
 
 class Consent:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._cache = _Cache(None, [], {}, {})
+        self._cache = _Cache(None, [], {}, {}, set())
         self._held: dict[int, BaseFileLock] = {}
 
     def _heartbeat_file(self, period_id: int) -> Path:
@@ -66,10 +69,13 @@ class Consent:
         def work(db: Connection) -> int:
             # Lock before the commit, or another sidecar would take the period for abandoned.
             period_id = consent_periods.open_period(db, period)
+            editor = consent.editor_of(period.chat_folder)
+            consent_periods.mark_if_rewound(db, period_id, editor, now())
             if period_id not in taken:
                 taken[period_id] = self._lock(period_id)
                 taken[period_id].acquire()
             self._heartbeat_file(period_id).touch(0o600)
+            self.heartbeat(period_id, now())
             return period_id
 
         try:
@@ -209,8 +215,11 @@ class Consent:
         self, chat: Chat, periods: list[Period], growing: GrowingTurn | None = None
     ) -> Stored:
         """Stores each turn under the options of its period, if it has one among these."""
+        postdated = self._postdated(chat, periods)
 
         def period_of(seen: Observation) -> Period | None:
+            if seen.content.asked_at in postdated:
+                return None
             return consent.covering(periods, seen.content.asked_at, seen.earliest)
 
         outcomes, passed_over = list[Outcome](), list[int]()
@@ -227,7 +236,24 @@ class Consent:
         if chat.title and (period := _period_of_title(chat.title, chat.session.source, periods)):
             title_only = replace(chat, observations=[], workspace=None)
             intake.chat(self._database, title_only, period.privacy)
-        return Stored(outcomes, max(passed_over, default=None))
+        is_ahead = any(at in postdated and at > now() for at in passed_over)
+        return Stored(outcomes, max(passed_over, default=None), is_ahead)
+
+    def _postdated(self, chat: Chat, periods: list[Period]) -> set[int]:
+        """The times of turns that were seen before their time had come. It records this chat's."""
+        known, moment = self._load().postdated, now()
+        times = {seen.content.asked_at or 0 for seen in chat.observations} - known
+        if max(times, default=0) <= moment + consent.SET_BACK_MS:
+            return known
+
+        def as_lived(period: Period) -> Period:
+            alive_at = 0 if period.closed_at is not None else self._last_heartbeat(period)
+            is_ahead = alive_at > moment + consent.SET_BACK_MS
+            return replace(period, closed_at=alive_at + consent.GRACE_MS) if is_ahead else period
+
+        if new := consent.postdated(list(map(as_lived, periods)), times, moment):
+            self._database.write(consent_periods.add_postdated, new)
+        return known | new
 
 
 def _period_of_title(title: Note, source: str, periods: list[Period]) -> Period | None:
@@ -242,9 +268,12 @@ def _read_cache(db: Connection) -> _Cache:
     every, editors = consent_periods.every(db), defaultdict(list)
     for period in every:
         editors[consent.editor_of(period.chat_folder)].append(period)
-    cache = _Cache(consent_periods.version(db), [p for p in every if p.closed_at is None], {}, {})
+    still_open, rewound = [p for p in every if p.closed_at is None], consent_periods.rewound(db)
+    cache = _Cache(consent_periods.version(db), still_open, {}, {}, consent_periods.postdated(db))
     for editor, own in editors.items():
-        for period in consent.while_on(own, consent_periods.switches(db, editor)):
+        switches = consent_periods.switches(db, editor)
+        runs = groupby(own, lambda period: rewound.get(period.id, 0))
+        for period in (p for past, run in runs for p in consent.while_on(run, switches[past:])):
             if not period.lasting:
                 cache.by_folder.setdefault(period.chat_folder, []).append(period)
             if period.agent_folders:

@@ -21,7 +21,7 @@ from chatledger.rules.replay import messages, payload
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.read import queries, turns
 from chatledger.store.removal import tombstones
-from chatledger.store.write import append, notes, parts, turn_index
+from chatledger.store.write import append, notes, parts, turn_index, turn_keys
 from chatledger.store.write.parts import PackedChat
 
 _BATCH = 100
@@ -99,9 +99,9 @@ def prepare_append(new: NewTurn, origin: Origin) -> Callable[[Connection], Appen
     content = _with_hash(privacy_rules.apply(_content(new), privacy))
     title = privacy_rules.masked(new.title, privacy)
     session = identity.session(origin.source, new.session_id)
-    key = identity.turn_key(session.key, new.turn_id)
 
     def work(db: Connection) -> Appended:
+        key = turn_keys.for_prompt(db, session, new.turn_id, content.prompt)
         moment, known = now(), turn_index.headers(db, key)
         best = known[0] if known else None
         parent, asked_at = _place(db, session.key, new, best, moment)
@@ -167,13 +167,13 @@ def _place(
     """The turn's parent and time. One that is sent again keeps those that the caller left out."""
     tip = queries.tip(db, session_key)
     if isinstance(new.parent_turn_id, str):
-        parent: str | None = identity.turn_key(session_key, new.parent_turn_id)
+        parent: str | None = turn_keys.of(db, session_key, new.parent_turn_id)
     elif new.parent_turn_id is None:
         parent = None
     elif known:
         parent = known.parent_key
     elif new.replaces_turn_id:
-        parent = tombstones.parent_of(db, identity.turn_key(session_key, new.replaces_turn_id))
+        parent = tombstones.parent_of(db, turn_keys.of(db, session_key, new.replaces_turn_id))
     else:
         parent = tip.key
     if new.asked_at is not None:
@@ -190,7 +190,7 @@ def _after(db: Connection, session_key: str, replaced_id: str, asked_at: int) ->
     replaced = max(
         (
             h.asked_at or 0
-            for h in turn_index.headers(db, identity.turn_key(session_key, replaced_id))
+            for h in turn_index.headers(db, turn_keys.of(db, session_key, replaced_id))
         ),
         default=-1,
     )

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import msgspec
 
@@ -12,6 +12,9 @@ from chatledger.rules.privacy import secrets
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _REFERENCE = re.compile(r"(?<!\S)[@/#]\S+|\[[^\[\]]*\]\([^()]*\)")
+_NOT_WORDING = re.compile(r"""[\s.,;:?!()'"`…]+""")
+_ECHO_LETTERS = 60
+_ECHOED = re.compile(rf"(?:[\W_]*+[^\W_]){{0,{_ECHO_LETTERS}}}")
 
 
 def key(*parts: str | int | None) -> str:
@@ -20,6 +23,8 @@ def key(*parts: str | int | None) -> str:
 
 UNKNOWN_PARENT = key("unknown parent")
 """The parent key of a turn that has a predecessor, when the source does not say which."""
+
+_WORDING_TAG = key("wording")[:12]
 
 
 @lru_cache(maxsize=256)
@@ -49,6 +54,11 @@ def turn_key(session_key: str, turn_id: str) -> str:
     return key("turn", None if is_global else session_key, turn_id)
 
 
+def scoped_turn_key(session_key: str, turn_id: str) -> str:
+    """The key for an id that holds a UUID, but that another session gave to another prompt."""
+    return key("turn", session_key, turn_id)
+
+
 def unnamed_turn_key(session_key: str, parent_key: str | None, prompt: str) -> str:
     """The prompt is masked first, so that the key is the same under every privacy option."""
     return key("unnamed turn", session_key, parent_key, secrets.mask_original(prompt))
@@ -76,6 +86,11 @@ def harness_echo(prompt: str) -> str:
     return echo_key("harness", prompt)
 
 
+@cache
+def every_harness_echo() -> frozenset[str]:
+    return frozenset(key("echo", "harness", f"{number:04x}") for number in range(1 << 16))
+
+
 def echo_key(session_key: str, prompt: str) -> str:
     """An echo: a hash by which sources that have no turn ids can recognise the same prompt.
 
@@ -83,4 +98,24 @@ def echo_key(session_key: str, prompt: str) -> str:
     count. An echo outlives a deleted turn, so it keeps too little of the hash to confirm a guess.
     """
     words = _REFERENCE.sub("", secrets.mask_original(prompt[:900]))
-    return key("echo", session_key, key("".join(filter(str.isalnum, words))[:60])[:4])
+    return key("echo", session_key, key("".join(filter(str.isalnum, words))[:_ECHO_LETTERS])[:4])
+
+
+def essence(prompt: str) -> str:
+    """A prompt without what witnesses spell differently: references, spacing and punctuation."""
+    return _NOT_WORDING.sub("", _REFERENCE.sub("", secrets.mask_original(prompt)))
+
+
+def wording(prompt: str) -> tuple[str, ...]:
+    """An echo of what `echo_key` leaves out, if anything: the first symbols, and all that follows.
+
+    It tells a prompt from its edit. It is stored with the turn's echoes, but finds no turn itself.
+    """
+    text = essence(prompt)
+    end = start.end() if (start := _ECHOED.match(text)) else 0
+    rest = "".join(sign for sign in text[:end] if not sign.isalnum()) + text[end:]
+    return (_WORDING_TAG + key(rest)[:4],) if len(text) >= _ECHO_LETTERS or rest else ()
+
+
+def is_wording(echo: str) -> bool:
+    return echo.startswith(_WORDING_TAG)

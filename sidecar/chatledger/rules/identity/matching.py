@@ -29,11 +29,19 @@ class Echo(NamedTuple):
     turn: str
     loose: Witness | None
     """The loose witness that saw it, or None if the turn has an id."""
+    wordings: frozenset[str] = frozenset()
+    """Empty if unknown: the witness may have cut the prompt, or format 4 stored the turn."""
 
 
 def is_harness_export(seen: Observation) -> bool:
     """Whether this is the editor's export of a turn whose real record is an agent's log."""
-    return seen.witness == "snapshot" and identity.harness_echo(seen.content.prompt) in seen.echoes
+    if seen.witness != "snapshot":
+        return False
+    if (
+        "[masked " in seen.content.prompt
+    ):  # It comes from a ledger, and its echo from the clear text.
+        return not identity.every_harness_echo().isdisjoint(seen.echoes)
+    return identity.harness_echo(seen.content.prompt) in seen.echoes
 
 
 def is_loose(seen: Observation) -> bool:
@@ -41,18 +49,24 @@ def is_loose(seen: Observation) -> bool:
     return (seen.turn_id is None and seen.witness in PARTIAL) or is_harness_export(seen)
 
 
+def is_start_of(cut: str, prompt: str) -> bool:
+    """Whether a witness's text can be this prompt, cut short or spelt in its own way."""
+    return identity.essence(prompt).startswith(identity.essence(cut.removesuffix("[truncated]")))
+
+
 def match(echoes: Iterable[Echo]) -> dict[str, str]:
     """Maps each loose turn's key to the turn that it matches. A witness matches each turn only once."""
     everyone = set(echoes)
     known = sorted((e.at, e.turn) for e in everyone if e.loose is None)
     aliases = _match_exports(everyone, known)
+    wordings = {e.turn: e.wordings for e in everyone}
     for witness, longest in LONGEST_LAG.items():
         loose = [(e.at, e.turn) for e in everyone if e.loose == witness]
         pairs = []
         for at, turn in loose:
             end = bisect_right(known, at + _CLOCK_SLACK, key=lambda other: other[0])
             for asked, other in known[max(0, end - _NEIGHBOURS) : end]:
-                if at - asked <= longest:
+                if at - asked <= longest and not _differ(wordings[turn], wordings[other]):
                     pairs.append((at < asked, abs(at - asked), turn, other))
         taken = set()
         for _, _, turn, other in sorted(pairs):
@@ -61,6 +75,10 @@ def match(echoes: Iterable[Echo]) -> dict[str, str]:
                 taken.add(other)
         known = sorted([*known, *(sighting for sighting in loose if sighting[1] not in aliases)])
     return aliases
+
+
+def _differ(one: frozenset[str], other: frozenset[str]) -> bool:
+    return bool(one and other) and one.isdisjoint(other)
 
 
 def _match_exports(everyone: set[Echo], known: list[tuple[int, str]]) -> dict[str, str]:

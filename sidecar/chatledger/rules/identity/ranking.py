@@ -22,7 +22,12 @@ def rank(witness: Witness, state: TurnState, revision: int, size: int) -> tuple[
     progress = min(_PROGRESS[state], 1) if witness in PARTIAL else _PROGRESS[state]
     if witness in ("extension", "agent-log"):
         progress = 4  # For these two, the revision tells which observation is the latest.
-    return progress, -_WITNESSES.index(witness), revision, size
+    return progress, -place_of(witness), revision, size
+
+
+def place_of(witness: Witness) -> int:
+    """The best witness has the place 0."""
+    return _WITNESSES.index(witness)
 
 
 def log_revision(reader_version: int, events: int) -> int:
@@ -36,7 +41,7 @@ def reader_version(witness: Witness, revision: int) -> int:
 
 def witnesses(ranked: Sequence[Witness]) -> tuple[Witness, ...]:
     """The witness whose content is shown, followed by the others in their fixed order."""
-    return tuple(dict.fromkeys([ranked[0], *sorted(ranked, key=_WITNESSES.index)]))
+    return tuple(dict.fromkeys([ranked[0], *sorted(ranked, key=place_of)]))
 
 
 def size(content: Content) -> int:

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from chatledger.rules.identity.identity import UNKNOWN_PARENT
+
 
 class Claim(NamedTuple):
     """Where one observation or tombstone puts a turn."""
@@ -41,23 +43,30 @@ def derive(claims: Iterable[Claim]) -> list[TreeNode]:
 
     turns = sorted(claimed, key=lambda turn: (asked.get(turn, -1), turn))
     order = {turn: index for index, turn in enumerate(turns)}
-    kept = [turn for turn in turns if turn not in cut]
     parents: dict[str, str | None] = {}
-    orphans = set()
     for turn in turns:
         known = [p for p in claimed[turn] if p is None or (p in order and p != turn)]
         if known:
             # Copies disagree if a turn was removed from the middle. The earlier parent survived.
             parents[turn] = min(known, key=lambda p: -1 if p is None else order[p])
-        else:
-            orphans.add(turn)
-            before = bisect_left(kept, order[turn], key=order.__getitem__)
-            parents[turn] = kept[before - 1] if before else None
+    orphans = claimed.keys() - parents.keys()
+    parents |= dict.fromkeys(orphans)
     _break_loops(parents, order)
+    if orphans:
+        reached = _after_ancestors(parents, order)
+        kept = sorted(claimed.keys() - cut, key=reached.__getitem__)
+        for turn in orphans:
+            before = bisect_left(kept, reached[turn], key=reached.__getitem__)
+            parents[turn] = kept[before - 1] if before else None
 
     children: dict[str | None, list[str]] = defaultdict(list)
     for turn in turns:
         children[parents[turn]].append(turn)
+    for row in children.values():
+        if row[-1] in cut:
+            # The source's order outranks the clock: a turn that it kept replaced those that it cut.
+            standing = [t for t in row if t not in cut and claimed[t] != {UNKNOWN_PARENT}]
+            row.sort(key=standing[-1:].__contains__)
 
     def below(parent: str | None, number: int, superseded: bool) -> list[TreeNode]:
         """Of siblings, only the one asked last can be current."""
@@ -82,6 +91,24 @@ def derive(claims: Iterable[Claim]) -> list[TreeNode]:
         places.append(place)
         waiting += below(place.turn, place.number + 1, place.superseded)
     return places
+
+
+def _after_ancestors(
+    parents: dict[str, str | None], order: dict[str, int]
+) -> dict[str, tuple[int, int, int]]:
+    """Sort keys by time, by which a turn still follows its parent if the clock was set back."""
+    reached: dict[str, tuple[int, int, int]] = {}
+    for start in order:
+        path = []
+        turn: str | None = start
+        while turn is not None and turn not in reached:
+            path.append(turn)
+            turn = parents[turn]
+        latest, behind, _ = reached[turn] if turn else (-1, 0, 0)
+        for turn in reversed(path):
+            latest, behind = (order[turn], 0) if order[turn] > latest else (latest, behind + 1)
+            reached[turn] = latest, behind, order[turn]
+    return reached
 
 
 def _break_loops(parents: dict[str, str | None], order: dict[str, int]) -> None:

@@ -14,9 +14,17 @@ _TRANSCRIPT_LAG = 5_000
 _LONGEST_TURN = 1_800_000
 
 
+def _may_be_cut(witness: Witness, prompt: str) -> bool:
+    """Copilot's versions cut a prompt at 100, 1,000 or 5,000 characters, but not in a transcript."""
+    at_a_limit = len(prompt) == 100 or len(prompt) >= 1000
+    return witness != "transcript" and (at_a_limit or prompt.endswith(("...", "…", "[truncated]")))
+
+
 def observation(
     session: Session, witness: Witness, content: Content, echo: str | None = None
 ) -> Observation:
+    is_whole = echo is None and not _may_be_cut(witness, content.prompt)
+    wording = identity.wording(content.prompt) if is_whole else ()
     echo = echo or identity.echo_key(session.key, content.prompt)
     lag = _TRANSCRIPT_LAG if witness == "transcript" else 0
     return Observation(
@@ -26,7 +34,7 @@ def observation(
         parent_key=identity.UNKNOWN_PARENT,
         witness=witness,
         content=content,
-        echoes=(echo,),
+        echoes=tuple(sorted((echo, *wording))),
         asked_after=content.asked_at and content.asked_at - lag,
     )
 

@@ -127,6 +127,8 @@ def _echoes(session: Session, request: Object, origin: str | None) -> tuple[str,
     names = filter(None, {session.session_id, requests.reported_session(request)})
     prompt = requests.prompt_of(request)
     echoes = [identity.echo_key(identity.session(SOURCE, name).key, prompt) for name in names]
+    if echoes:
+        echoes += identity.wording(prompt)
     return tuple(sorted([*echoes, origin] if origin else echoes))
 
 

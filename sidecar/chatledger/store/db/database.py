@@ -15,6 +15,7 @@ from chatledger.model.errors import BusyError
 from chatledger.store import schema
 from chatledger.store.db import connection, errors, opening, sql
 from chatledger.store.db.side_files import SideFiles
+from chatledger.store.recovery import verify
 
 __all__ = ["Connection", "Database"]
 
@@ -29,7 +30,7 @@ class Database:
         self.side_files = SideFiles(path)
         self._writing, self._reading = threading.Lock(), threading.RLock()
         self._closed = False
-        with errors.explained(path):
+        with errors.explained(path, _is_damaged):
             self.on_disk = create or path.exists()
             self._open()
 
@@ -55,7 +56,7 @@ class Database:
         it believes that it is the only user, and deletes the WAL when it closes.
         """
         if self._opened_inode and self._opened_inode != self._shm_inode():
-            with self._writing, self._reading, errors.explained(self.path):
+            with self._writing, self._reading, errors.explained(self.path, _is_damaged):
                 if not self._closed and self._opened_inode != self._shm_inode():
                     for db in (self._reader, self._db):
                         db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
@@ -80,7 +81,7 @@ class Database:
     def run(self, work: Callable[[Connection], T]) -> T:
         """Runs `work` on the connection that writes, outside any transaction."""
         self._reopen_if_wal_deleted()
-        with self._writing, errors.explained(self.path):
+        with self._writing, errors.explained(self.path, _is_damaged):
             self._raise_if_closed()
             return connection.retried(partial(work, self._db))
 
@@ -89,7 +90,7 @@ class Database:
     ) -> T:
         """Runs `work` on one snapshot. It neither waits for a writer nor delays one."""
         self._reopen_if_wal_deleted()
-        with self._reading, errors.explained(self.path):
+        with self._reading, errors.explained(self.path, _is_damaged):
             self._raise_if_closed()
             reader = self._reader
             return connection.transact(reader, "DEFERRED", lambda db: work(db, *args, **kwargs))
@@ -99,12 +100,12 @@ class Database:
     ) -> T:
         """Like `read`, on a connection of its own, for work that takes long."""
         self._reopen_if_wal_deleted()
-        with errors.explained(self.path), closing(self._connect()) as db:
+        with errors.explained(self.path, _is_damaged), closing(self._connect()) as db:
             return connection.transact(db, "DEFERRED", lambda db: work(db, *args, **kwargs))
 
     def copy_to(self, target: Path) -> None:
         """Copies one snapshot, without free pages, while others go on writing."""
-        with errors.explained(self.path), closing(self._connect()) as db:
+        with errors.explained(self.path, _is_damaged), closing(self._connect()) as db:
             connection.retried(lambda: db.execute("VACUUM INTO ?", (str(target),)))
 
     def version(self) -> int:
@@ -130,6 +131,16 @@ class Database:
     def _raise_if_closed(self) -> None:
         if self._closed:
             raise BusyError("The ledger was closed, or is being reset. Try again.")
+
+
+def _is_damaged(path: Path) -> bool:
+    with closing(connection.connect(path)) as db, closing(_empty()) as sound:
+        if sql.value(db, "PRAGMA user_version") != schema.VERSION:
+            return errors.fails_integrity_check(path)
+        names = "SELECT name FROM sqlite_schema"
+        if not set(sql.column(db, names)) >= set(sql.column(sound, names)):
+            return True
+        return bool(connection.transact(db, "DEFERRED", verify.ledger).findings)
 
 
 def _empty() -> Connection:

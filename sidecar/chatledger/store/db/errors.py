@@ -1,8 +1,8 @@
 """Turns what SQLite and the system raise into errors that name a cause and a next step."""
 
 import errno
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import apsw
@@ -14,13 +14,17 @@ from chatledger.model.errors import (
     DiskFullError,
     InvalidInputError,
     LedgerError,
+    bug,
 )
+from chatledger.store.db import connection
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FAILED_WRITES = (apsw.SQLITE_IOERR_WRITE, apsw.SQLITE_IOERR_SHMSIZE, apsw.SQLITE_IOERR_FSYNC)
-UNREADABLE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError)
-"""Our statements are valid, so even a plain SQL error means that the file is damaged."""
-_DAMAGE = (*UNREADABLE, apsw.ConstraintError, UnicodeDecodeError)
+_DAMAGE = (apsw.CorruptError, apsw.NotADBError)
+UNREADABLE = (*_DAMAGE, apsw.SQLError)
+"""What reading a damaged file can raise."""
+_SUSPICIOUS = (apsw.SQLError, apsw.ConstraintError, UnicodeDecodeError)
+"""Damage can cause these, but so can a statement of ours. Only a check of the file tells which."""
 
 
 def corrupt(path: Path | str) -> CorruptError:
@@ -30,12 +34,30 @@ def corrupt(path: Path | str) -> CorruptError:
     )
 
 
+def fails_integrity_check(path: Path) -> bool:
+    with closing(connection.connect(path)) as db:
+        return bool(db.pragma("integrity_check", 1) != "ok")
+
+
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def explained(
+    path: Path, is_damaged: Callable[[Path], bool] = fails_integrity_check
+) -> Iterator[None]:
     try:
         yield
     except (apsw.Error, OSError, UnicodeDecodeError) as error:
+        if isinstance(error, _SUSPICIOUS):
+            raise (corrupt(path) if _confirms(is_damaged, path) else bug(error)) from error
         raise _explain(error, path) from error
+
+
+def _confirms(is_damaged: Callable[[Path], bool], path: Path) -> bool:
+    try:
+        return is_damaged(path)
+    except (*UNREADABLE, UnicodeDecodeError):
+        return True
+    except (apsw.Error, OSError):
+        return False
 
 
 def _explain(error: Exception, path: Path) -> LedgerError:

@@ -100,6 +100,7 @@ def _migrate(db: Connection, path: Path) -> None:
             reader.execute("VACUUM INTO ?", (str(side_files.new_copy(name)),))
         schema.migrate(db)
         _split_forks(db)
+        _derive_again(db)
     except (apsw.Error, OSError) as error:
         with suppress(OSError):
             side_files.remove_copies(name)
@@ -118,3 +119,11 @@ def _split_forks(db: Connection) -> None:
     for key in sql.column(db, query):
         notes.spread_pin(db, key)
         turn_index.derive(db, key)
+
+
+def _derive_again(db: Connection) -> None:
+    """Format 4 ordered cut turns and gaps by the clock alone, and let a loose witness give a prompt."""
+    query = """SELECT conversation_key FROM turn_index
+               WHERE cut OR orphan OR key IN (SELECT turn_key FROM turn_aliases)
+               UNION SELECT session_key FROM turn_tombstones"""
+    turn_index.derive_turns(db, (), sql.column(db, query))

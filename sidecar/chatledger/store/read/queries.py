@@ -14,11 +14,12 @@ from chatledger.model.observation import Gap, Observation
 from chatledger.rules.identity import identity
 from chatledger.store.db import sql
 from chatledger.store.read.turns import Turns, content
-from chatledger.store.write import aliases, turn_index
+from chatledger.store.write import aliases, fact_rows, texts, turn_index
 
 _TITLE_LENGTH = 80
 _TITLE_TURNS = 10
 """How many turns are searched for a title, when the first prompt is empty."""
+_TURN_KEYS = (identity.scoped_turn_key, identity.turn_key)
 
 
 class Tip(NamedTuple):
@@ -27,9 +28,21 @@ class Tip(NamedTuple):
     """When the conversation's newest turn was asked."""
 
 
+def _check_title(db: Connection, key: str, named: bool, has_current_turns: bool) -> None:
+    """A view cannot compare checksums, so this reads the rows behind a conversation's summary."""
+    fact_rows.check(db, "notes", f"session_key {sql.IN_CONVERSATION}", key)
+    query = """SELECT t.observation_id FROM {} p CROSS JOIN turn_index t ON t.key = p.key
+               WHERE p.conversation_key = ? AND p.superseded <= ? ORDER BY p.sequence LIMIT 1"""
+    for places in ("shared_turns", "turn_index"):
+        for row_id in sql.column(db, query.format(places), key, not has_current_turns):
+            if (row := fact_rows.get(db, "observations", row_id)) and not named:
+                texts.get(db, row[-3])
+
+
 def _summary(db: Connection, row: Any) -> Summary:
     key, source, session_id, title, named, turns, superseded, calls = row[:8]
     workspace, start, end, pinned, shared = row[8:]
+    _check_title(db, key, named, turns > 0)
     query = f"SELECT path FROM source_files WHERE session_key {sql.IN_CONVERSATION}"
     files = sql.column(db, query, key)
     if not named:
@@ -80,6 +93,7 @@ def summaries(
 
 
 def workspaces(db: Connection) -> list[Workspace]:
+    fact_rows.check(db, "notes", "kind = 'workspace'")
     query = "SELECT workspace, count(*), max(updated_at) FROM conversations GROUP BY 1 ORDER BY 3 DESC, 1"
     return [
         Workspace(path=path, conversations=count, updated_at=updated_at, gone=_is_gone(path))
@@ -175,7 +189,7 @@ def resolve(db: Connection, name: str, by_prefix: bool = True) -> str:
 def resolve_turn(db: Connection, conversation_key: str, name: str) -> str:
     """Finds a turn's key from the ledger's id for it, or from the id that its source gave it."""
     sessions = turn_index.sessions_of(db, conversation_key)
-    given = [name, *(identity.turn_key(session, name) for session in sessions)]
+    given = [name, *(key(each, name) for each in sessions for key in _TURN_KEYS)]
     keys = [aliases.resolve(db, key) for key in given]
     query = f"SELECT key FROM turn_places WHERE +conversation_key = ? AND key {sql.IN_LIST}"
     if (found := sql.text(db, query, conversation_key, sql.listed(keys))) is None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from chatledger.model.content import Content, Message, fields_of
 from chatledger.model.conversation import Turn
 from chatledger.model.observation import PARTIAL
-from chatledger.rules.identity import identity, ranking
+from chatledger.rules.identity import identity, matching, ranking
 from chatledger.rules.replay import payload
 from chatledger.store.db import errors, sql
 from chatledger.store.write import aliases, fact_rows, parts, turn_index
@@ -84,7 +84,17 @@ class Turns:
     def turn(self, key: str) -> Turn:
         db, row = self._db, self._stored(key)
         seen, whole = turn_index.headers(db, key), self._content(row)
-        turn_id = next((header.turn_id for header in seen if header.turn_id), None)
+        furthest = max(seen, key=turn_index.Header.rank)
+        if furthest != seen[0]:
+            # A lesser witness has more of the answer, but its own spelling of the prompt.
+            lesser = content(db, furthest.id)
+            if matching.is_start_of(lesser.prompt, whole.prompt):
+                whole = replace(lesser, prompt=whole.prompt)
+                seen.sort(key=lambda header: header != furthest)
+        named = next((header for header in seen if header.turn_id), None)
+        turn_id = named.turn_id if named else None
+        fact_rows.check(db, "observations", "id = ?", named and named.id)
+        fact_rows.check(db, "logged_payloads", "turn_key = ?", key)
         # These fields come from the `turns` view, so that we and SQL clients show the same values.
         query = f"""SELECT {", ".join(_FROM_THE_VIEW)}, coalesce(session_id, conversation_id),
                       EXISTS (SELECT 1 FROM logged_payloads WHERE turn_key = ?1)

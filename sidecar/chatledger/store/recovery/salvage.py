@@ -86,8 +86,8 @@ def _rewrite(db: Connection, row_id: int) -> int | None:
         lost = Section(kind="user", label="Prompt", withheld=Withheld(reason="damaged"))
         content = replace(content, sections=(*content.sections, lost))
     packed = parts.pack(content)
-    header = turn_index.Header(*fields)
+    header = turn_index.Header._make((*fields, prompt_id))
     # The mended copy must rank below the intact turn, which a later import may bring back.
     header = header._replace(digest=packed.digest, size=min(ranking.size(content), header.size - 1))
     stored = texts.put(db, content.prompt), parts.put(db, header.session_key, packed, [])
-    return fact_rows.add(db, "observations", *header[1:], *stored, packed.details)
+    return fact_rows.add(db, "observations", *header[1:-1], *stored, packed.details)

@@ -20,6 +20,7 @@ from chatledger.store.write.parts import PackedChat, PackedTurn
 Reason = Literal["delete", "purge", "prune"]
 Scope = Literal["session", "workspace", "all"]
 
+_HOUR_MS, _JUST_NOW_MS, _CLOCK_SLACK_MS = 3_600_000, 600_000, 5_000
 _HTML_SAFE = {ord(sign): f"\\u{ord(sign):04x}" for sign in "<>&"}
 """Go's JSON encoder, and so the output of many tools, escapes these too."""
 
@@ -64,6 +65,20 @@ def mark_gaps(db: Connection, chat: Chat, now: int) -> bool:
         claim = (gap.id, chat.session.key, gap.parent_id, None, gap.asked_at, gap.cut)
         fact_rows.add(db, "turn_tombstones", *claim, "gap", now)
     return bool(new)
+
+
+def cut_postdated_siblings(db: Connection, new: turn_index.Header) -> None:
+    """Records that a turn asked just now replaces its siblings from before the clock was set back."""
+    now = record.now()
+    if new.asked_at is not None and now - _JUST_NOW_MS < new.asked_at <= now:
+        query = """SELECT turn_key, asked_at FROM (
+                     SELECT turn_key, session_key, parent_key, asked_at, cut FROM observations UNION ALL
+                     SELECT turn_key, session_key, parent_key, asked_at, cut FROM turn_tombstones)
+                   WHERE session_key = ? AND parent_key IS ? AND asked_at > ?
+                   GROUP BY 1 HAVING NOT max(cut)"""
+        for key, asked_at in sql.rows(db, query, new.session_key, new.parent_key, now):
+            claim = (key, new.session_key, new.parent_key, None, asked_at, True)
+            fact_rows.add(db, "turn_tombstones", *claim, "gap", now)
 
 
 def mark_scope(
@@ -175,7 +190,6 @@ SELECT whose, reason = 'prune', max(asked_before), max(asked_before = removed_at
   UNION SELECT 'related', 'session', session_key
     FROM json_each(?3) CROSS JOIN turn_tombstones ON turn_key = value
 ) CROSS JOIN scope_tombstones USING (scope, key) GROUP BY 1, 2, asked_before > ?5"""
-_HOUR_MS, _CLOCK_SLACK_MS = 3_600_000, 5_000
 
 
 class _Scope(NamedTuple):

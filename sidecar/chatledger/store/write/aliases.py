@@ -8,7 +8,7 @@ turn, or a part of it, under that key.
 from apsw import Connection
 
 from chatledger.model.observation import Observation
-from chatledger.rules.identity import matching
+from chatledger.rules.identity import identity, matching
 from chatledger.store.db import sql
 from chatledger.store.write import fact_rows
 from chatledger.store.write.parts import PackedTurn
@@ -43,8 +43,11 @@ def add(db: Connection, seen: PackedTurn) -> set[str]:
     if seen.echoes and (seen.asked_at is not None or seen.witness == "agent-log"):
         loose = seen.witness if seen.is_loose else None
         query = "SELECT key FROM echoes WHERE turn_key = ? AND (loose_witness IS NULL) = ?"
-        for key in sorted(set(seen.echoes) - set(sql.column(db, query, seen.turn_key, not loose))):
+        new = sorted(set(seen.echoes) - set(sql.column(db, query, seen.turn_key, not loose)))
+        for key in new:
             fact_rows.add(db, "echoes", key, seen.turn_key, loose, seen.asked_at or 0)
+        # A new wording can undo a match by any of the turn's other echoes.
+        for key in echoes_of(db, seen.turn_key) if any(map(identity.is_wording, new)) else new:
             changed |= _match(db, key)
     if seen.witness == "agent-log":
         changed |= _match(db, seen.turn_key, is_turn=True)
@@ -60,11 +63,18 @@ def logged_turn(db: Connection, seen: Observation) -> str | None:
     return matching.logged_turn(seen.content.asked_at or 0, known)
 
 
+def _wordings(db: Connection, turn_key: str) -> frozenset[str]:
+    return frozenset(filter(identity.is_wording, echoes_of(db, turn_key)))
+
+
 def _match(db: Connection, key: str, is_turn: bool = False) -> set[str]:
+    if identity.is_wording(key):
+        return set()
     echoes = sql.rows(db, "SELECT at, turn_key, loose_witness FROM echoes WHERE key = ?", key)
     loose = [turn for _, turn, witness in echoes if witness]
     if loose:
-        wanted = set(matching.match(map(matching.Echo._make, echoes)).items())
+        worded = (matching.Echo(at, turn, by, _wordings(db, turn)) for at, turn, by in echoes)
+        wanted = set(matching.match(worded).items())
     elif echoes and (is_turn or sql.value(db, f"SELECT {_IS_TURN.format('?1')}", key)):
         loose, wanted = [key], {(key, min(turn for _, turn, _ in echoes))}
     else:

@@ -72,6 +72,8 @@ class _Writer:
         is_plain = not (self.stale or turn.is_loose or was_removed or (earlier and not stored))
         if not (is_plain and turn_index.update(self._db, header, earlier)):
             self.stale.update(keys)
+            if not (earlier or turn.is_loose or turn.cut):
+                tombstones.cut_postdated_siblings(self._db, header)
         if not earlier:
             return "new"
         return "updated" if _improves(turn, header, stored, earlier) else "duplicate"
@@ -103,8 +105,8 @@ class _Writer:
         keys = (turn.turn_key, session.key, turn.parent_key, turn.origin_key)
         source = (session.source, session.session_id, turn.turn_id, turn.witness, turn.trust)
         rank = (packed.state, turn.revision, packed.size, packed.shown_calls, packed.digest)
-        fields = (*keys, turn.asked_at, turn.cut, *source, self._now, *rank)
-        row_id = fact_rows.add(db, "observations", *fields, prompt_id, last_part_id, packed.details)
+        fields = (*keys, turn.asked_at, turn.cut, *source, self._now, *rank, prompt_id)
+        row_id = fact_rows.add(db, "observations", *fields, last_part_id, packed.details)
         return Header(row_id, *fields)
 
 

@@ -49,6 +49,13 @@ def get(db: Connection, table: str, row_id: int) -> Any:
     return row and row[:-1]
 
 
+def check(db: Connection, table: str, condition: str, *values: Any) -> None:
+    """Raises if one of these rows does not match its checksum. Call it before showing their values."""
+    for *row, expected in sql.rows(db, f"SELECT * FROM {table} WHERE {condition}", *values):
+        if checksum(table, row) != expected:
+            raise errors.corrupt(db.filename)
+
+
 def guards(table: str) -> str:
     """The triggers that make a table append-only. REPLACE fires no delete trigger, so it has its own."""
     refuse = f"BEGIN SELECT RAISE(ABORT, '{table} is append-only: use chatledger delete'); END;"

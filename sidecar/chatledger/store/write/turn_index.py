@@ -12,7 +12,7 @@ from apsw import Connection
 
 from chatledger.model.consent import Trust
 from chatledger.model.content import TurnState
-from chatledger.model.observation import SAW_THE_CALL, Note, Witness
+from chatledger.model.observation import PARTIAL, SAW_THE_CALL, Note, Witness
 from chatledger.rules.identity import identity, lineage, ranking, tree
 from chatledger.store.db import sql
 from chatledger.store.mirror import mirror_state
@@ -44,6 +44,7 @@ class Header(NamedTuple):
     size: int
     tool_calls: int
     digest: bytes
+    prompt_id: int
 
     @property
     def claim(self) -> tree.Claim:
@@ -80,8 +81,16 @@ _OF_TURN = f"""{_HEADERS} WHERE turn_key = ?1 UNION ALL
 
 def headers(db: Connection, turn_key: str) -> list[Header]:
     """A turn's observations, with those of loose witnesses that match it, best first."""
-    found = map(Header._make, sql.rows(db, _OF_TURN, turn_key))
-    return sorted(found, key=Header.rank, reverse=True)
+    return _best_first(map(Header._make, sql.rows(db, _OF_TURN, turn_key)))
+
+
+def _best_first(accounts: Iterable[Header]) -> list[Header]:
+    """A partial witness that is further along comes first only if it has the better one's prompt."""
+    ranked = sorted(accounts, key=Header.rank, reverse=True)
+    if ranked and ranked[0].witness in PARTIAL:
+        surest = min(ranked, key=lambda header: ranking.place_of(header.witness))
+        ranked.sort(key=lambda header: header.prompt_id != surest.prompt_id)
+    return ranked
 
 
 def shown_header(db: Connection, turn_key: str) -> Header | None:
@@ -116,7 +125,7 @@ def _linked_sessions(db: Connection, session_key: str) -> set[str]:
 
 def _best_columns(accounts: list[Header]) -> tuple[int, int, int, int | None]:
     """The columns of `turn_index` that follow from a turn's observations."""
-    best = max(accounts, key=Header.rank)
+    best = _best_first(accounts)[0]
     sent = max((h for h in accounts if h.witness in SAW_THE_CALL), key=Header.rank, default=None)
     sent_id = sent.id if sent and best.witness not in SAW_THE_CALL else None
     return best.id, best.time, best.tool_calls, sent_id
@@ -348,7 +357,10 @@ def _improve(db: Connection, new: Header, earlier: list[Header]) -> bool:
         return False
     if new.time != best.time or not any(h.standing == new.standing for h in earlier):
         return False
-    if new.rank() > best.rank():
+    shown = _best_first([new, *earlier])[0]
+    if shown not in (new, best):
+        return False
+    if shown == new:
         query = """UPDATE turn_index SET observation_id = ?, tool_calls = ? WHERE key = ?
                    RETURNING conversation_key, superseded"""
         key, superseded = sql.row(db, query, new.id, new.tool_calls, new.turn_key)

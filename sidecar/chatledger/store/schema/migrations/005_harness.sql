@@ -51,3 +51,20 @@ CREATE TABLE older_masking (
 ) STRICT;
 INSERT INTO older_masking (last_observation_id, last_note_id)
 VALUES ((SELECT coalesce(max(id), 0) FROM observations), (SELECT coalesce(max(id), 0) FROM notes));
+
+-- FACT. Capture saw a turn with this time before the clock had reached it. The turn was not asked
+-- then, so no consent period covers it, also once that time has come.
+CREATE TABLE postdated_times (
+  id INTEGER PRIMARY KEY,
+  at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+
+-- FACT. This period opened after the clock was set back. So many of its editor's switches came
+-- before it, whatever their times say.
+CREATE TABLE rewound_periods (
+  id INTEGER PRIMARY KEY,
+  period_id INTEGER NOT NULL,
+  earlier_switches INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
