@@ -13,16 +13,17 @@ from tests.clock import DAY, Clock
     [
         lambda ledger: ledger.purge(Purge(all=True)),
         lambda ledger: ledger.purge(Purge(workspace="/w")),
+        lambda ledger: ledger.purge(Purge(text="word")),
         lambda ledger: ledger.delete("s"),
     ],
 )
 def test_new_turns_are_stored_once_the_clock_is_corrected(ledger, monkeypatch, remove):
     clock = Clock(monkeypatch)
-    ledger.append(turn("old", workspace="/w"))
+    ledger.append(turn("old", workspace="/w", response="word"))
     clock.move(DAY)
     remove(ledger)
     clock.move(-DAY)
-    assert ledger.append(turn("new", workspace="/w")).outcome == "new"
+    assert ledger.append(turn("new", workspace="/w", response="word")).outcome == "new"
     assert ledger.append(turn("old", workspace="/w")).outcome == "deleted"
     assert prompts(ledger) == ["new"]
 

@@ -114,6 +114,8 @@ def prepare_append(new: NewTurn, origin: Origin) -> Callable[[Connection], Appen
             content=replace(content, asked_at=asked_at),
             revision=max(moment, best.revision + 1) if best else moment,
             trust=origin.trust,
+            # An edit is dated after the turn that it replaces, which can be ahead of the clock.
+            asked_after=moment if new.asked_at is None and not known else None,
         )
         found = Chat(
             session=session,

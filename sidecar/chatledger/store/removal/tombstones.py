@@ -67,17 +67,22 @@ def mark_gaps(db: Connection, chat: Chat, now: int) -> bool:
     return bool(new)
 
 
-def cut_postdated_siblings(db: Connection, new: turn_index.Header) -> None:
+def _is_just_now(at: int | None, now: int) -> bool:
+    return at is not None and now - _JUST_NOW_MS < at <= now
+
+
+def cut_postdated_siblings(db: Connection, new: PackedTurn) -> None:
     """Records that a turn asked just now replaces its siblings from before the clock was set back."""
     now = record.now()
-    if new.asked_at is not None and now - _JUST_NOW_MS < new.asked_at <= now:
+    if _is_just_now(new.earliest, now):
         query = """SELECT turn_key, asked_at FROM (
                      SELECT turn_key, session_key, parent_key, asked_at, cut FROM observations UNION ALL
                      SELECT turn_key, session_key, parent_key, asked_at, cut FROM turn_tombstones)
-                   WHERE session_key = ? AND parent_key IS ? AND asked_at > ?
-                   GROUP BY 1 HAVING NOT max(cut)"""
-        for key, asked_at in sql.rows(db, query, new.session_key, new.parent_key, now):
-            claim = (key, new.session_key, new.parent_key, None, asked_at, True)
+                   WHERE session_key = ? AND parent_key IS ? AND asked_at > ? AND asked_at >= ?
+                     AND turn_key != ? GROUP BY 1 HAVING NOT max(cut)"""
+        place = (new.session.key, new.parent_key)
+        for key, asked_at in sql.rows(db, query, *place, now, new.asked_at, new.turn_key):
+            claim = (key, *place, None, asked_at, True)
             fact_rows.add(db, "turn_tombstones", *claim, "gap", now)
 
 
@@ -111,10 +116,13 @@ def has_text(
     db: Connection, asked_at: int | None, texts: Iterable[str | None], after_id: int = 0
 ) -> bool:
     """Whether one of a turn's texts contains something that was purged after the turn was asked."""
-    query = (
-        "SELECT length, byte_sum, salt, hash FROM text_tombstones WHERE id > ? AND removed_at > ?"
-    )
-    purged = [purged_text.Fingerprint(*row) for row in sql.rows(db, query, after_id, asked_at or 0)]
+    now = record.now()
+    # A purge that is dated ahead of the clock came before a turn that was asked just now.
+    until = now if _is_just_now(asked_at, now) else record.LAST_TIME
+    query = """SELECT length, byte_sum, salt, hash FROM text_tombstones
+               WHERE id > ? AND removed_at > ? AND removed_at <= ?"""
+    found = sql.rows(db, query, after_id, asked_at or 0, until)
+    purged = [purged_text.Fingerprint(*row) for row in found]
     return bool(purged) and purged_text.any_occurs(purged, texts)
 
 

@@ -73,7 +73,7 @@ class _Writer:
         if not (is_plain and turn_index.update(self._db, header, earlier)):
             self.stale.update(keys)
             if not (earlier or turn.is_loose or turn.cut):
-                tombstones.cut_postdated_siblings(self._db, header)
+                tombstones.cut_postdated_siblings(self._db, turn)
         if not earlier:
             return "new"
         return "updated" if _improves(turn, header, stored, earlier) else "duplicate"
