@@ -361,6 +361,23 @@ CREATE TABLE older_masking (
 INSERT INTO older_masking (last_observation_id, last_note_id)
 VALUES ((SELECT coalesce(max(id), 0) FROM observations), (SELECT coalesce(max(id), 0) FROM notes));
 
+-- FACT. Capture saw a turn with this time before the clock had reached it. The turn was not asked
+-- then, so no consent period covers it, also once that time has come.
+CREATE TABLE postdated_times (
+  id INTEGER PRIMARY KEY,
+  at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+
+-- FACT. This period opened after the clock was set back. So many of its editor's switches came
+-- before it, whatever their times say.
+CREATE TABLE rewound_periods (
+  id INTEGER PRIMARY KEY,
+  period_id INTEGER NOT NULL,
+  earlier_switches INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+
 -- VIEWS give the current state to any SQLite client. They are made anew after each migration.
 
 CREATE VIEW whole_texts AS
@@ -726,3 +743,19 @@ BEGIN SELECT RAISE(ABORT, 'lasting_periods is append-only: use chatledger delete
 CREATE TRIGGER lasting_periods_no_replace BEFORE INSERT ON lasting_periods
 WHEN EXISTS (SELECT 1 FROM lasting_periods WHERE id = NEW.id)
 BEGIN SELECT RAISE(ABORT, 'lasting_periods is append-only: use chatledger delete'); END;
+
+CREATE TRIGGER postdated_times_no_update BEFORE UPDATE ON postdated_times
+BEGIN SELECT RAISE(ABORT, 'postdated_times is append-only: use chatledger delete'); END;
+CREATE TRIGGER postdated_times_no_delete BEFORE DELETE ON postdated_times
+BEGIN SELECT RAISE(ABORT, 'postdated_times is append-only: use chatledger delete'); END;
+CREATE TRIGGER postdated_times_no_replace BEFORE INSERT ON postdated_times
+WHEN EXISTS (SELECT 1 FROM postdated_times WHERE id = NEW.id)
+BEGIN SELECT RAISE(ABORT, 'postdated_times is append-only: use chatledger delete'); END;
+
+CREATE TRIGGER rewound_periods_no_update BEFORE UPDATE ON rewound_periods
+BEGIN SELECT RAISE(ABORT, 'rewound_periods is append-only: use chatledger delete'); END;
+CREATE TRIGGER rewound_periods_no_delete BEFORE DELETE ON rewound_periods
+BEGIN SELECT RAISE(ABORT, 'rewound_periods is append-only: use chatledger delete'); END;
+CREATE TRIGGER rewound_periods_no_replace BEFORE INSERT ON rewound_periods
+WHEN EXISTS (SELECT 1 FROM rewound_periods WHERE id = NEW.id)
+BEGIN SELECT RAISE(ABORT, 'rewound_periods is append-only: use chatledger delete'); END;
