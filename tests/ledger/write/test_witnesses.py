@@ -272,7 +272,9 @@ def test_a_prompt_and_its_quick_edit_keep_their_own_texts(ledger, tmp_path, firs
     write(tmp_path / "in" / "chat.jsonl", lines(snapshot(), *(push(asks[n], cut=0) for n in saved)))
     write(tmp_path / "in" / "transcripts" / "t.jsonl", transcript(*logged))
     ledger.import_files([tmp_path / "in"])
-    assert [t.prompt for t in turns(ledger)] in ([first, second], [second, first])
+    assert sorted(t.prompt for t in turns(ledger)) == sorted([first, second])
+    by_id = {t.turn_id: t.prompt for t in turns(ledger) if t.turn_id}
+    assert by_id == {asks[n]["requestId"]: (first, second)[n] for n in saved}
     assert {(t.prompt, t.responses[0].text) for t in turns(ledger)} >= {e[1:] for e in logged}
     assert recovery.verify(ledger.path).findings == []
 
