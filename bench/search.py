@@ -24,6 +24,7 @@ _KINDS: dict[str, Callable[[random.Random], str]] = {
     "prefix": lambda rng: rng.choice(_LONG[:500])[: rng.randint(3, 5)],
     "substring": lambda rng: rng.choice(_LONG[:2000])[2 : rng.randint(5, 7)],
     "CJK": lambda rng: rng.choice(CHINESE[:2000]),
+    "eight words": lambda rng: " ".join(rng.choices(WORDS, cum_weights=corpus.ZIPF, k=8)),
 }
 _BARE = """SELECT rowid FROM bare WHERE bare MATCH ?1 AND rowid >= (
              SELECT rowid FROM bare WHERE bare MATCH ?1 ORDER BY rowid DESC LIMIT 1 OFFSET 999)
@@ -53,8 +54,10 @@ def run(rounds: int) -> bool:
                 figures.ratio_within(
                     5, f"p95 of {kind}", rounds, partial(_search, sidecar, bare, kind, rng)
                 )
-                for kind in _KINDS
+                for kind in list(_KINDS)[:-1]
             ]
+            ranked = partial(_search, sidecar, bare, "eight words", rng)
+            met.append(figures.ratio_within(10, "p95 of eight words", rounds, ranked))
             met.append(
                 figures.ratio_within(2, "Opening 5,000 turns", rounds, partial(_open, sidecar))
             )
@@ -65,7 +68,7 @@ def _search(sidecar: Sidecar, bare: apsw.Connection, kind: str, rng: random.Rand
     ours, peer, hits = [], [], 0
     for _ in range(_QUERIES):
         query, began = _KINDS[kind](rng), time.perf_counter()
-        hits += len(sidecar.request("chatledger/search", query=query)["hits"])
+        hits += len(sidecar.request("chatledger/search", query=query, any=True)["hits"])
         between = time.perf_counter()
         assert len(bare.execute(_BARE, (WORDS[0],)).fetchall()) == 20
         ours.append(between - began)

@@ -410,13 +410,19 @@ export interface Workspace {
 export interface Search {
   /** A turn must contain every word of the query. Text in double quotes must match as a phrase. */
   query?: string;
-  /** This filter and the next four match any part of the name, ignoring case. */
+  /** A turn needs only one of the words, in any of its forms or in a near spelling. */
+  any?: boolean;
+  /** This filter and the next five match any part of the name, ignoring case. */
   workspace?: string | null;
   source?: string | null;
   model?: string | null;
   tool?: string | null;
   /** A file that was attached, read or edited. */
   file?: string | null;
+  /** The git branch on which the turn was asked. */
+  branch?: string | null;
+  /** Only pinned conversations. In the query, it is `is:pinned`. */
+  pinned?: boolean;
   after?: number | null;
   before?: number | null;
   limit?: number;
@@ -424,6 +430,8 @@ export interface Search {
 
 export interface SearchResult {
   hits: Hit[];
+  /** What to tell the user of a filter that seems mistaken. It was searched for as text. */
+  hints?: string[];
 }
 
 export interface Hit {
@@ -437,6 +445,9 @@ export interface Hit {
   /** Milliseconds since 1970. */
   askedAt: number;
   superseded: boolean;
+  source?: string;
+  /** What matched, as the turn spells it, but in lower case and without accents. */
+  matches?: string[];
 }
 
 export interface PageParams {

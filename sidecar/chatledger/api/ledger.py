@@ -89,9 +89,12 @@ class Ledger:
         with self._handle as ledger:
             return ledger.conversation(id, start, limit)
 
-    def search(self, query: str, limit: int = 20) -> list[Hit]:
-        """Any text is a valid query. Filters stand in it, as in `retry model:gpt`."""
-        wanted = made(Search, query=query, limit=limit)
+    def search(self, query: str, limit: int = 20, *, any: bool = False) -> list[Hit]:
+        """Any text is a valid query. Filters stand in it, as in `retry model:gpt`.
+
+        A hit holds every word, or with `any` at least one. The best comes first.
+        """
+        wanted = made(Search, query=query, limit=limit, any=any)
         with self._handle as ledger:
             return ledger.search(wanted)
 

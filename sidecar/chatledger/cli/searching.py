@@ -1,63 +1,75 @@
 """`chatledger search`."""
 
-from datetime import datetime
+import re
+from pathlib import PurePath
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
+from chatledger.cli.filters import filter_options
 from chatledger.cli.terminal import examples, json_option, local_time, print_json
 from chatledger.export import escape
 from chatledger.ledger import LedgerService
-from chatledger.model.search import Search
+from chatledger.model.search import Hit, Search
 from chatledger.rules.search import query
 
-_DAY = click.DateTime(["%Y-%m-%d"])
+_CLOSEST = 5
 
 
 @click.command(
     epilog=examples(
         "search index.html",
-        """search '"connection reset"' --file retry.py --after 2026-01-31""",
+        "search --any why the upload kept timing out",
+        """search '"connection reset"' --file retry.py --after 7d""",
         "search -- --force",
     ),
     context_settings={"ignore_unknown_options": True},
 )
 @click.argument("words", metavar="QUERY", nargs=-1)
-@click.option("--workspace", help="Only in workspaces whose path has this text.")
-@click.option("--source", help="Only from this source, such as vscode or codex.")
-@click.option("--model", help="Only turns that this model answered.")
-@click.option("--tool", help="Only turns that called this tool.")
-@click.option("--file", help="Only turns that attached, read or edited this file.")
-@click.option("--after", type=_DAY, help="Only turns asked on or after this day.")
-@click.option("--before", type=_DAY, help="Only turns asked before this day.")
+@click.option("--any", is_flag=True, help="Also find turns that hold only some of the words.")
+@filter_options
 @click.option("--limit", type=click.IntRange(1, 10_000), default=20, show_default=True)
 @json_option
-def search(
-    words: tuple[str, ...],
-    after: datetime | None,
-    before: datetime | None,
-    limit: int,
-    as_data: bool,
-    **filters: Any,
-) -> None:
-    """Find turns in every workspace. Any text is a valid query.
+def search(words: tuple[str, ...], as_data: bool, **options: Any) -> None:
+    """Find turns in every workspace, the best first. Any text is a valid query.
 
     A turn must hold every word, or a part of one, in either case. Double quotes make a phrase.
+    With --any, other forms of a word and near spellings count too.
     """
-    start, end = (query.day(day.date().isoformat()) if day else None for day in (after, before))
-    wanted = Search(query=" ".join(words), after=start, before=end, limit=limit, **filters)
+    wanted = Search(query=" ".join(words), **options)
+    for hint in query.parse(wanted).hints:
+        click.echo(hint, err=True)
     with LedgerService(create=False) as ledger:
         hits = ledger.search(wanted)
-    if as_data:
-        print_json(hits)
-        return
-    for hit in hits:
-        place = f"turn {hit.number}{' (superseded)' * hit.superseded}, {local_time(hit.asked_at)}"
-        name = click.style(escape.one_line(hit.title), bold=True)
-        click.echo(f"{hit.conversation_id}  {name}  {place}")
-        click.echo(f"  {hit.field}: {escape.one_line(hit.snippet)}")
+        if as_data:
+            print_json(hits)
+            return
+        if not hits and not wanted.any:
+            hits = ledger.search(replace(wanted, any=True, limit=min(wanted.limit, _CLOSEST)))
+            if hits:
+                click.echo("No turn holds every word. The closest are:", err=True)
     if not hits:
         click.echo("No turn matches.", err=True)
+    for conversation in dict.fromkeys(hit.conversation_id for hit in hits):
+        _print_conversation([hit for hit in hits if hit.conversation_id == conversation])
+
+
+def _print_conversation(hits: list[Hit]) -> None:
+    best = hits[0]
+    workspace = best.workspace and PurePath(best.workspace.replace("\\", "/")).name
+    about = escape.one_line(" · ".join(filter(None, (best.source, workspace))))
+    title = click.style(escape.one_line(best.title), bold=True)
+    click.echo(f"{best.conversation_id}  {title}  {click.style(about, dim=True)}")
+    for hit in hits:
+        place = f"turn {hit.number}{' (superseded)' * hit.superseded}, {local_time(hit.asked_at)}"
+        click.echo(f"  {click.style(f'{place}, {hit.field}:', dim=True)} {_marked(hit)}")
+
+
+def _marked(hit: Hit) -> str:
+    snippet = escape.one_line(hit.snippet)
+    either = "|".join(map(query.pattern, sorted(hit.matches, key=len, reverse=True)))
+    return re.sub(either or "$^", lambda m: click.style(m[0], underline=True), snippet, flags=re.I)
 
 
 COMMANDS = (search,)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -48,6 +48,7 @@ from chatledger.store.db import errors
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.read import branches, queries
 from chatledger.store.removal import selection, unmasked
+from chatledger.store.search import find
 from chatledger.store.write import notes
 
 _DEFAULT_PRIVACY = Privacy()
@@ -159,8 +160,15 @@ class LedgerService:
     def workspaces(self) -> list[Workspace]:
         return self._database.read(queries.workspaces)
 
-    def search(self, search: Search) -> list[Hit]:
-        return indexing.search(self._database, search)
+    def search(self, search: Search, within: Collection[str] | None = None) -> list[Hit]:
+        """The best hits, best first. `within` limits the search to these conversations."""
+        return indexing.search(self._database, search, within)
+
+    def filtered(self, search: Search) -> list[Summary]:
+        """The conversations with a turn that passes the search's filters, newest first."""
+        indexing.update(self._database)
+        passing = self._database.read(find.conversations, search)
+        return [about for about in self.conversations() if about.id in passing]
 
     def page(
         self,

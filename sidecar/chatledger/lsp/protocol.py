@@ -120,6 +120,8 @@ class WorkspacesResult(Record, kw_only=True, frozen=True):
 
 class SearchResult(Record, kw_only=True, frozen=True):
     hits: list[Hit]
+    hints: list[str] = []
+    """What to tell the user of a filter that seems mistaken. It was searched for as text."""
 
 
 class PageParams(Record, kw_only=True, frozen=True):

@@ -24,6 +24,7 @@ from chatledger.model.reports import Appended, ImportReport, Removal, Totals
 from chatledger.model.search import Search
 from chatledger.model.upkeep import LimitChange, LimitResult, Salvage, Verdict
 from chatledger.rules import consent, mirroring
+from chatledger.rules.search import query
 from chatledger.sources import discovery
 from chatledger.sources.json.fields import as_workspace, path_of
 
@@ -136,7 +137,7 @@ def workspaces(call: Call, params: p.NoParams) -> p.WorkspacesResult:
 @request("search", slow=True)
 def search(call: Call, params: Search) -> p.SearchResult:
     """Finds turns in every workspace."""
-    return p.SearchResult(hits=call.window.ledger().search(params))
+    return p.SearchResult(hits=call.window.ledger().search(params), hints=query.parse(params).hints)
 
 
 @request("page")

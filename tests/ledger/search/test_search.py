@@ -25,7 +25,7 @@ def found(ledger, query="", **filters):
 
 @pytest.fixture(params=["just stored", "indexed"])
 def settle(request, ledger):
-    """A search must give the same whether or not the index has caught up."""
+    """A search must give the same whether or not the background has indexed the turns."""
     return ledger.upkeep.run if request.param == "indexed" else lambda: None
 
 
@@ -201,8 +201,8 @@ def test_the_index_finds_what_a_scan_of_the_text_does(varied, query):
     term = words.fold(query)
     hits = {hit.number - 1 for hit in ledger.search(Search(query=query, limit=1000))}
     holding = {n for n, text in enumerate(texts) if term in words.fold(text)}
-    first = words.runs(term)[0]
-    if first["word"] and len(first[0]) < 3:
+    first = "".join(words.tokens(term)[:1])
+    if 0 < len(first) < 3 and term.startswith(first) and not words.stands_alone(first):
         assert holding >= hits >= {n for n in holding if f" {term}" in words.fold(texts[n])}
     else:
         assert hits == holding

@@ -1,5 +1,6 @@
 """Brings the search index up to date, and rids it of the words of removed turns."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 
@@ -9,20 +10,26 @@ from chatledger.model.record import LAST_TIME, now
 from chatledger.model.search import Hit, Search
 from chatledger.store.db.database import Database
 from chatledger.store.search import find as store_search
-from chatledger.store.search import search_index
+from chatledger.store.search import search_index, vocabulary
 
 _READ_DIRECTLY = 50
-"""A search reads this many turns that are not yet indexed, rather than wait for a write."""
+"""A search reads this many turns that are not yet indexed, rather than wait for another writer."""
 _SETTLING_MS = 60_000
 """Indexing a turn costs as much as it is long, so the background waits for it to stop growing."""
 _CHARACTERS = {BACKGROUND: 40_000, WAITED_FOR: 4_000_000}
 
 
-def search(database: Database, wanted: Search) -> list[Hit]:
-    if len(database.read(search_index.waiting, _READ_DIRECTLY + 1)) > _READ_DIRECTLY:
-        with suppress(DelayedError):  # Without the index, a search is slower but finds the same.
+def search(database: Database, wanted: Search, within: Collection[str] | None) -> list[Hit]:
+    update(database)
+    return database.read(store_search.find, wanted, within)
+
+
+def update(database: Database) -> None:
+    """Indexes new turns before a search. Without that, it still finds them, but ranks them last."""
+    waiting = len(database.read(search_index.waiting, _READ_DIRECTLY + 1))
+    if waiting > _READ_DIRECTLY or (waiting and database.is_free()):
+        with suppress(DelayedError):
             catch_up(Throttle(database, WAITED_FOR))
-    return database.read(store_search.find, wanted)
 
 
 def catch_up(throttle: Throttle) -> None:
@@ -38,6 +45,8 @@ def catch_up(throttle: Throttle) -> None:
             break
     if steps:
         _merge(throttle)
+    if throttle.database.read(vocabulary.has_many_repeats):
+        _relist(throttle)
 
 
 def add_imported(database: Database, at_hand: search_index.AtHand) -> None:
@@ -62,9 +71,12 @@ def _merge(
 def scrub(throttle: Throttle, last_before: int = LAST_TIME) -> None:
     """Rewrites the index if turns were removed, since FTS5 keeps their words until it merges."""
     if dropped := throttle.database.read(search_index.due_for_scrub, last_before):
-        turns, trigrams = search_index.TABLES
-        _merge(throttle, (turns,), everything=True)
-        for unused in throttle.database.read_apart(search_index.unused_words):
-            throttle.step(partial(search_index.forget_words, unused=unused))
-        _merge(throttle, (trigrams,), everything=True)
+        _merge(throttle, everything=True)
+        _relist(throttle)
         throttle.step(partial(search_index.scrubbed, dropped=dropped, now=now()))
+
+
+def _relist(throttle: Throttle) -> None:
+    read = throttle.database.read_apart
+    while not throttle.step(partial(vocabulary.relist, new=read(vocabulary.listing))):
+        pass

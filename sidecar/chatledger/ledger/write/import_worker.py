@@ -21,7 +21,6 @@ from chatledger.rules.privacy import policy
 from chatledger.rules.programs import verbatim
 from chatledger.sources import read_file
 from chatledger.sources.result import Reading
-from chatledger.store.search import search_index
 from chatledger.store.write import parts
 
 _BATCH_BYTES, _BATCH_FILES = 6 << 20, 200
@@ -45,11 +44,8 @@ class PackedFile(NamedTuple):
     chats: list[parts.PackedChat]
 
 
-class ReadBatch(NamedTuple):
-    files: list[PackedFile]
-    """One entry for each job, in order. A file that holds no chat has an empty one."""
-    tokens: dict[bytes, list[str]]
-    """Search tokens by turn digest, for the turns that the worker process had time to tokenise."""
+ReadBatch = list[PackedFile]
+"""One entry for each job, in order. A file that holds no chat has an empty one."""
 
 
 def pack(reading: Reading, rules: Rules) -> PackedFile:
@@ -79,7 +75,7 @@ def _read_batches(jobs: Sequence[Job], rules: Rules) -> Iterator[ReadBatch]:
     for job in jobs:
         batch.append(pack(read_file.read(job.found) or Reading(""), rules))
         if (size := size + job.size) >= _BATCH_BYTES or len(batch) >= most or job is jobs[-1]:
-            yield ReadBatch(batch, {})
+            yield batch
             batch, size = [], 0
 
 
@@ -91,11 +87,6 @@ def _run_worker(jobs: Sequence[Job], rules: Rules, pipe: Any) -> None:
         for batch in _read_batches(jobs, rules):
             while waiting and (waiting[0].done() or len(waiting) >= _MAX_UNSENT_BATCHES):
                 waiting.popleft().result()
-            for turn in (t for file in batch.files for chat in file.chats for t in chat.turns):
-                # While the importer is behind, tokenise here to save it that work.
-                if len(waiting) > 1 and not waiting[-2].done():
-                    content = parts.content_of(turn.packed)
-                    batch.tokens[turn.packed.digest] = search_index.columns(content)
             waiting.append(sender.submit(pipe.send_bytes, pickle.dumps(batch)))
 
 
@@ -120,7 +111,7 @@ def batches(jobs: Sequence[Job], rules: Rules) -> Iterator[ReadBatch]:
                 raise LedgerError(
                     "The process that read the files has died. What it had read is stored."
                 ) from None
-            left -= len(batch.files)
+            left -= len(batch)
             yield batch
     finally:
         receiving.close()

@@ -116,7 +116,7 @@ def of_files(
             jobs.append(Job(each, size))
             keys.append(key)
     done = 0
-    for files, tokens in import_worker.batches(jobs, rules):
+    for files in import_worker.batches(jobs, rules):
         if progress:
             progress(done, len(jobs))
         memos, stored = [], _store(database, files, restore_deleted, tally)
@@ -129,7 +129,7 @@ def of_files(
         if memos:
             database.write(checkpoints.remember, memos)
         turns = (turn.packed for file in files for chat in file.chats for turn in chat.turns)
-        indexing.add_imported(database, {packed.digest: packed for packed in turns} | tokens)
+        indexing.add_imported(database, {packed.digest: packed for packed in turns})
     indexing.catch_up(Throttle(database, WAITED_FOR))
     return tally.report()
 

@@ -1,1 +1,1 @@
-"""How a query is parsed, and how text is cut into words."""
+"""How a query is parsed, what of a turn is searched, and how hits are ordered and shown."""

@@ -85,6 +85,20 @@ class Database:
             self._raise_if_closed()
             return connection.retried(partial(work, self._db))
 
+    def is_free(self) -> bool:
+        """Whether a write could begin now, without waiting for another."""
+
+        def try_lock(db: Connection) -> bool:
+            with (
+                suppress(apsw.Error),
+                connection.impatient(db),
+                connection.transaction(db, "IMMEDIATE"),
+            ):
+                return True
+            return False
+
+        return not self._writing.locked() and self.run(try_lock)
+
     def read(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:

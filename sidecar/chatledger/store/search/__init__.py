@@ -1,1 +1,1 @@
-"""The full-text index, and the search that ranks its candidates."""
+"""The full-text index, and the search that runs on it."""

@@ -1,161 +1,169 @@
-"""Searches turns and ranks the hits. The index gives candidates, which are checked against their text."""
+"""Runs a search. The indexes give candidates and scores, and each hit is checked against its text."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple, get_args
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
 
 from apsw import Connection
 
-from chatledger.model.record import LAST_TIME
+from chatledger.model.record import now
 from chatledger.model.search import Field, Hit, Search
-from chatledger.rules.search import query, words
-from chatledger.rules.search.query import TEXT_COLUMNS
+from chatledger.rules.search import fields, query, ranking, snippets, words
+from chatledger.rules.search.ranking import Candidate
 from chatledger.store.db import sql
 from chatledger.store.read import queries, turns
-from chatledger.store.search import fts_query, search_index
+from chatledger.store.search import literal, search_index
+from chatledger.store.search.filters import Filters, turns_of
+from chatledger.store.search.relevance import POOL, Relevance
 
-_WINDOW = 400
-"""Candidates are read from the last stored backwards, and sorted by time in groups of this size."""
-_RANK = get_args(Field)
-
-
-class _Candidate(NamedTuple):
-    time: int
-    observation_id: int
-    key: str
-    conversation: str
-    number: int
-    superseded: int
-
-
-class _Match(NamedTuple):
-    turn: _Candidate
-    field: Field
-    snippet: str
-
-
-_COLUMNS = "t.time, t.observation_id, t.key, t.conversation_key, t.number, t.superseded"
-_SHOWN = """JOIN turn_index t ON t.observation_id = o.id AND t.key = coalesce(
-              (SELECT turn_key FROM turn_aliases WHERE loose_key = o.turn_key), o.turn_key)"""
-_FILTERED = """t.time >= ?1 AND t.time < ?2
-               AND (?3 IS NULL OR +t.conversation_key IN (SELECT value FROM json_each(?3)))"""
+_SHOWN_AS: dict[str, Field] = {"prompt": "prompt", "answer": "answer", "thinking": "answer"}
+_SHORTLIST = 10
+"""For each hit wanted, this many of the best turns are ordered at a time."""
+_LATEST_CONVERSATIONS = 50
 
 
 class _Searcher:
-    def __init__(self, db: Connection, search: Search) -> None:
-        self._db = db
-        self._search, self._terms = query.parse(search)
-        self._text_terms = [term for term in self._terms if term.column is None]
-        after, before = self._search.after, self._search.before
-        self._filter = (after or 0, LAST_TIME + 1 if before is None else before, self._allowed())
-        self._found: dict[str, _Match] = {}
-        self._checked: set[str] = set()
+    def __init__(self, db: Connection, asked: query.Query, filters: Filters) -> None:
+        self._db, self._filters = db, filters
+        self._any, self._limit = asked.search.any, asked.search.limit
+        self._texts = [term.text for term in asked.terms]
+        self._relevance = Relevance(db, asked.terms, mend=self._any)
+        self._titles = dict(self._title_scores()) if asked.terms else {}
+        self._seen: set[int] = set()
 
-    def _allowed(self) -> str | None:
-        """The conversations that pass the filters, or None for all."""
-        wanted = [words.fold(part or "") for part in (self._search.workspace, self._search.source)]
-        if not any(wanted):
-            return None
-        rows = sql.rows(self._db, "SELECT key, workspace, source FROM conversation_index")
-        return sql.listed(
-            key
-            for key, *names in rows
-            if all(part in words.fold(name or "") for part, name in zip(wanted, names, strict=True))
-        )
+    def hits(self) -> Iterator[Hit]:
+        checked = set()
+        for turn in self._ranked() if self._texts else self._filters.newest_first():
+            if turn.key not in checked:
+                checked.add(turn.key)
+                if hit := self._check(turn):
+                    yield hit
 
-    def run(self) -> list[_Match]:
-        unindexed = f"observations o CROSS {_SHOWN} WHERE o.id > ?4 AND {_FILTERED}"
-        for turn in self._candidates(unindexed, "o.id", search_index.indexed_id(self._db)):
-            self._check(turn)
-        lookups = list(map(fts_query.lookup, self._terms))
-        if not self._terms:
-            self._fill(self._candidates(f"observations o CROSS {_SHOWN} WHERE {_FILTERED}", "o.id"))
-        elif any(each.from_word_start for each in lookups):
-            self._look_up(lookups)
-        order = sorted(
-            self._found.values(),
-            key=lambda m: (_RANK.index(m.field), m.turn.superseded, -m.turn.time, m.turn.key),
-        )
-        return order[: self._search.limit]
+    def _ranked(self) -> Iterator[Candidate]:
+        """Turns with whole words come first, and then those with parts of words."""
+        lookups = [literal.Lookup(text) for text in sorted(self._texts, key=len, reverse=True)]
+        if self._any:
+            whole = self._relevance.with_any_word()
+            telling = [text for text in self._texts if text not in words.STOP_WORDS] or self._texts
+            parts: Iterable[int] = (
+                found for text in telling for found in literal.Lookup(text).anywhere(self._db)
+            )
+        else:
+            every = " AND ".join(filter(None, (each.whole() for each in lookups[:40])))
+            whole, parts = literal.matching(self._db, every), literal.holding_all(self._db, lookups)
+        yield from self._in_order(self._unseen(whole, POOL), first=True)
+        for found, size in ((whole, POOL), (parts, POOL // 6)):
+            while pool := self._unseen(found, size):
+                yield from self._in_order(pool)
 
-    def _look_up(self, lookups: list[fts_query.Lookup]) -> None:
-        indexed = f"""search_turns s CROSS JOIN observations o ON o.id = s.rowid CROSS {_SHOWN}
-                      WHERE search_turns MATCH ?4 AND {_FILTERED}"""
-        for tokens in fts_query.attempts(self._db, lookups):
-            for width in range(1, len(TEXT_COLUMNS) + 1 if self._text_terms else 2):
-                field: Any = TEXT_COLUMNS[width - 1]
-                if field == "answer":
-                    self._match_titles()
-                expression = fts_query.expression(tokens, TEXT_COLUMNS[:width])
-                if self._fill(self._candidates(indexed, "s.rowid", expression), field):
-                    return
+    def _unseen(self, found: Iterable[int], most: int) -> list[int]:
+        pool: list[int] = []
+        for row_id in found:
+            if row_id not in self._seen and self._filters.may_pass(row_id):
+                self._seen.add(row_id)
+                pool.append(row_id)
+                if len(pool) == most:
+                    break
+        return pool
 
-    def _candidates(self, source: str, newest: str, *values: object) -> Iterator[_Candidate]:
-        statement = f"SELECT {_COLUMNS} FROM {source} ORDER BY {newest} DESC"
-        rows = self._db.execute(statement, (*self._filter, *values))
-        try:
-            while window := [row for _, row in zip(range(_WINDOW), rows, strict=False)]:
-                yield from map(_Candidate._make, sorted(window, reverse=True))
-        finally:
-            rows.close(force=True)
+    def _in_order(self, pool: list[int], first: bool = False) -> Iterator[Candidate]:
+        """The first pool also gets the turns that are newest, not yet indexed, or found by title."""
+        # After an import, the turns that were stored last are not those that were asked last.
+        latest = self._filters.latest(_LATEST_CONVERSATIONS) if first and pool else []
+        scores = self._relevance.scores({*pool, *latest}) if pool else {}
+        ids = sorted(pool, key=lambda row_id: scores.get(row_id, 0), reverse=True)
+        extra = {}
+        if first:
+            # In a pool that is not full, a turn that is missing does not match.
+            candidates = scores.keys() if len(pool) == POOL else set(pool)
+            ids[:0] = [row_id for row_id in latest if row_id in scores and row_id in candidates]
+            waiting = self._unseen(search_index.waiting(self._db), -1)
+            named = islice(map(self._filters.first_turn, self._titles), self._limit)
+            extra = dict.fromkeys(chain(turns_of(self._db, waiting), filter(None, named)), 0.0)
+        size = _SHORTLIST * self._limit + len(latest)
+        for start in range(0, len(ids) + 1, size):
+            found = turns_of(self._db, ids[start : start + size])
+            scored = {turn: scores.get(turn.observation_id, 0) for turn in found}
+            yield from ranking.order(extra | scored, self._titles, now())
+            extra = {}
 
-    def _fill(self, candidates: Iterator[_Candidate], field: Field = "prompt") -> bool:
-        """Checks candidates until the limit is met by hits in this field or a better one. True if it is."""
-        good = _RANK[: _RANK.index(field) + 1]
-        missing = self._search.limit - sum(m.field in good for m in self._found.values())
-        while missing > 0 and (turn := next(candidates, None)):
-            missing -= self._check(turn) in good
-        return missing <= 0
-
-    def _check(self, turn: _Candidate) -> Field | None:
-        if turn.key in self._checked:
-            return None
-        self._checked.add(turn.key)
-        texts = query.columns(turns.content(self._db, turn.observation_id))
-        if not all(t.occurs_in(words.fold(texts[t.column])) for t in self._terms if t.column):
-            return None
-        wanted = self._text_terms
-        field: Any
-        for field in TEXT_COLUMNS:
-            folded = words.fold(texts[field])
-            here = [term for term in wanted if term.occurs_in(folded)]
-            if not (wanted := [term for term in wanted if term not in here]):
-                snippet = query.snippet(texts[field], folded, here)
-                self._found[turn.key] = _Match(turn, field, snippet)
-                return self._found[turn.key].field
-        return None
-
-    def _match_titles(self) -> None:
-        """Adds the chats that match by title alone. Such a hit points to the chat's first turn."""
-        if self._terms != self._text_terms:
-            return
-        found = {match.turn.conversation for match in self._found.values()}
+    def _title_scores(self) -> list[tuple[str, float]]:
+        """The conversations whose title matches, best first."""
+        relevance, scores = self._relevance, []
+        starts = [relevance.stem(word)[:3] for word in relevance.counts] + self._texts
         named = "SELECT key, value FROM conversation_index JOIN notes ON id = title_note_id"
         for key, title in sql.rows(self._db, named):
             folded = words.fold(title)
-            if all(term.occurs_in(folded) for term in self._terms) and key not in found:
-                first = f"""SELECT {_COLUMNS} FROM turn_index t WHERE conversation_key = ?4 AND {_FILTERED}
-                            ORDER BY superseded, sequence LIMIT 1"""
-                if row := sql.row(self._db, first, *self._filter, key):
-                    shown = query.snippet(title, folded, self._terms)
-                    self._found[row[2]] = _Match(_Candidate(*row), "title", shown)
-                    self._checked.add(row[2])
+            if any(start in folded for start in starts):
+                score = relevance.of_title(title)
+                if score or self._holds_every_term([folded]):
+                    scores.append((key, score))
+        return sorted(scores, key=lambda each: -each[1])
 
+    def _holds_every_term(self, folded: Collection[str]) -> bool:
+        return all(any(query.holds(each, text) for each in folded) for text in self._texts)
 
-def find(db: Connection, search: Search) -> list[Hit]:
-    """Matches in a prompt come first, then in a title, an answer and a tool. Newest first in each."""
-    matches = _Searcher(db, search).run()
-    about = {key: queries.summary(db, key) for key in {m.turn.conversation for m in matches}}
-    return [
-        Hit(
+    def _matches(self, folded: str) -> dict[str, list[str]]:
+        """For each term and word of the query that a text has, how the text spells it."""
+        found = {text: [text] for text in self._texts if query.holds(folded, text)}
+        if self._any:
+            counted = self._relevance.counts
+            if counted.keys() - words.STOP_WORDS:
+                found = {text: found[text] for text in found if text not in words.STOP_WORDS}
+            found |= {w: forms for w in counted if (forms := self._relevance.forms(w, folded))}
+        return found
+
+    def _check(self, turn: Candidate) -> Hit | None:
+        content = turns.content(self._db, turn.observation_id)
+        if not self._filters.passes(content):
+            return None
+        texts = fields.texts(content)
+        del texts["edited"]  # The tool column has these files, with their folders.
+        folded = {column: words.fold(text) for column, text in texts.items()}
+        matches = {column: self._matches(text) for column, text in folded.items()}
+        column = max(matches, key=lambda name: len(matches[name]))
+        is_hit = matches[column] if self._any else self._holds_every_term(folded.values())
+        if not (is_hit or turn.conversation in self._titles):
+            return None
+        about, field = queries.summary(self._db, turn.conversation), _SHOWN_AS.get(column, "tool")
+        if not is_hit:
+            column = field = "title"
+            texts[column], folded[column] = about.title, words.fold(about.title)
+            matches = {column: self._matches(folded[column])}
+            is_first = turn == self._filters.first_turn(turn.conversation)
+            if not (is_first and (self._any or self._holds_every_term([folded[column]]))):
+                return None
+        here = list(dict.fromkeys(chain(*matches[column].values())))
+        everywhere = (form for found in matches.values() for form in chain(*found.values()))
+        return Hit(
             conversation_id=turn.conversation,
             turn_id=turn.key,
-            snippet=snippet,
+            snippet=snippets.cut(texts[column], folded[column], here),
             field=field,
-            title=about[turn.conversation].title,
-            workspace=about[turn.conversation].workspace,
+            title=about.title,
+            workspace=about.workspace,
             number=turn.number,
             asked_at=turn.time,
             superseded=bool(turn.superseded),
+            source=about.source,
+            matches=tuple(dict.fromkeys([*here, *everywhere])),
         )
-        for turn, field, snippet in matches
-    ]
+
+
+def find(db: Connection, search: Search, within: Collection[str] | None = None) -> list[Hit]:
+    """The best hits, best first. `within` limits the search to these conversations."""
+    asked = query.parse(search)
+    found = _Searcher(db, asked, Filters(db, asked, within)).hits()
+    hits = list(islice(found, search.limit))
+    by_turn = {hit.conversation_id for hit in hits if hit.field != "title"}
+    return [hit for hit in hits if hit.field != "title" or hit.conversation_id not in by_turn]
+
+
+def conversations(db: Connection, search: Search) -> set[str]:
+    """The conversations that have a turn which passes the search's filters."""
+    filters, found = Filters(db, query.parse(search), None), set()
+    for turn in filters.newest_first():
+        if turn.conversation not in found and (
+            not filters.needs_content or filters.passes(turns.content(db, turn.observation_id))
+        ):
+            found.add(turn.conversation)
+    return found

@@ -7,32 +7,31 @@ from apsw import Connection
 
 from chatledger.model.content import Content
 from chatledger.model.record import LAST_TIME
-from chatledger.rules.search import query, words
+from chatledger.rules.search import fields, words
 from chatledger.store.db import sql
 from chatledger.store.read import turns
+from chatledger.store.search import vocabulary
 from chatledger.store.write import parts, turn_index
 
-TABLES = ("search_turns", "search_trigrams")
+_COLUMNS = {"search_stems": tuple(fields.WEIGHTS), "search_words": ("text", *fields.FILTERED)}
+TABLES = tuple(_COLUMNS)
 
-_SHORTEST_WORD = 4
-"""Shorter words stay out of the trigram index: no search can match only a part of them."""
 _MERGE_PAGES = 16
-_SWEEP_WORDS = 200
 
 
 class IndexEntry(NamedTuple):
     observation_id: int
     replaces: list[int]
-    columns: list[str]
+    columns: dict[str, str]
 
 
 class IndexBatch(NamedTuple):
-    """Tokens that are ready to index. They are made on a read snapshot, so no lock is held meanwhile."""
+    """Texts that are ready to index. They are made on a read snapshot, so no lock is held meanwhile."""
 
     after: int
     last: int
     entries: list[IndexEntry]
-    words: list[str]
+    words: str
 
 
 def indexed_id(db: Connection) -> int:
@@ -43,24 +42,29 @@ def newest_id(db: Connection) -> int:
     return int(sql.value(db, "SELECT max(id) FROM observations") or 0)
 
 
-def waiting(db: Connection, limit: int) -> list[int]:
+def waiting(db: Connection, limit: int = -1) -> list[int]:
     """The observations that are not indexed yet, oldest first."""
     found = "SELECT id FROM observations WHERE id > ? ORDER BY id LIMIT ?"
     return sql.column(db, found, indexed_id(db), limit)
 
 
-AtHand = Mapping[bytes, parts.Packed | list[str]]
-"""The content or tokens of observations still in memory, by digest, which need not be read back."""
+AtHand = Mapping[bytes, parts.Packed]
+"""The content of observations still in memory, by digest, which need not be read back."""
 
 
-def columns(content: Content) -> list[str]:
-    return [b" ".join(words.tokens(text)).decode() for text in query.columns(content).values()]
+def _columns(content: Content) -> dict[str, str]:
+    """A turn's text for each column of the two indexes."""
+    texts = {name: words.spaced(text) for name, text in fields.texts(content).items()}
+    texts = {name: f"{text} {words.identifier_parts(text)}" for name, text in texts.items()}
+    spelt = {name: words.spaced(text) for name, text in fields.filtered(content).items()}
+    spelt["text"] = "\n".join(texts.values())
+    return texts | {name: " ".join([text, *words.symbols(text)]) for name, text in spelt.items()}
 
 
 def prepare(
     db: Connection, characters: int, at_hand: AtHand | None = None, settled_at: int = LAST_TIME
 ) -> IndexBatch | None:
-    """Tokenises the next observations, up to about this much text. Only a turn's best is indexed.
+    """Reads the next observations, up to about this much text. Only a turn's best is indexed.
 
     It stops at an agent's running turn that was stored after `settled_at`, which is about to grow.
     """
@@ -85,14 +89,14 @@ def prepare(
             own = [h.id for h in turn_index.headers(db, key) if h.turn_key == key]
         if own[0] == last:
             found = (at_hand or {}).get(digest)
-            if not isinstance(found, list):
-                found = columns(parts.content_of(found) if found else turns.content(db, last))
-            entries.append(IndexEntry(last, own[1:], found))
+            content = parts.content_of(found) if found else turns.content(db, last)
+            entries.append(IndexEntry(last, own[1:], _columns(content)))
             if (characters := characters - size) <= 0:
                 break
-    seen = set(b" ".join(text.encode() for entry in entries for text in entry.columns).split())
-    spelt = sorted(w for w in b" ".join(seen).decode().split(" ") if len(w) >= _SHORTEST_WORD)
-    return IndexBatch(after, last, entries, spelt) if last > after else None
+    if last == after:
+        return None
+    spelt = (entry.columns[name] for entry in entries for name in _COLUMNS["search_words"])
+    return IndexBatch(after, last, entries, vocabulary.of_texts(spelt))
 
 
 def add(db: Connection, batch: IndexBatch) -> int:
@@ -102,18 +106,13 @@ def add(db: Connection, batch: IndexBatch) -> int:
     if indexed_id(db) != batch.after or sql.value(db, count, sql.listed(ids)) < len(ids):
         return 0
     drop(db, [old for entry in batch.entries for old in entry.replaces])
-    db.executemany(
-        f"""INSERT INTO search_turns (rowid, {", ".join(query.TEXT_COLUMNS + query.FILTER_COLUMNS)})
-            VALUES (?, ?, ?, ?, ?, ?, ?)""",
-        [(entry.observation_id, *entry.columns) for entry in batch.entries],
-    )
-    known = sql.value(db, "SELECT coalesce(max(id), 0) FROM search_words")
-    db.execute(
-        """INSERT OR IGNORE INTO search_words (word) SELECT value FROM json_each(?);
-           INSERT INTO search_trigrams (rowid, word) SELECT id, word FROM search_words WHERE id > ?;
-           UPDATE search_state SET indexed_id = ?""",
-        (sql.listed(batch.words), known, batch.last),
-    )
+    for table, names in _COLUMNS.items():
+        db.executemany(
+            f"INSERT INTO {table} (rowid, {', '.join(names)}) VALUES (?{', ?' * len(names)})",
+            [(e.observation_id, *map(e.columns.get, names)) for e in batch.entries],
+        )
+    vocabulary.add(db, batch.words)
+    db.execute("UPDATE search_state SET indexed_id = ?", (batch.last,))
     return len(ids)
 
 
@@ -121,7 +120,8 @@ def drop(db: Connection, observation_ids: Iterable[int]) -> None:
     """Takes observations out of the index. Their words stay in the file until it is scrubbed."""
     last = indexed_id(db)
     if indexed := [(row_id,) for row_id in observation_ids if row_id <= last]:
-        db.executemany("DELETE FROM search_turns WHERE rowid = ?", indexed)
+        for table in TABLES:
+            db.executemany(f"DELETE FROM {table} WHERE rowid = ?", indexed)
         db.execute("UPDATE search_state SET dropped = dropped + ?", (len(indexed),))
 
 
@@ -140,22 +140,6 @@ def due_for_scrub(db: Connection, last_before: int) -> int | None:
     return found
 
 
-def unused_words(db: Connection) -> list[list[str]]:
-    """The words that no indexed turn has any more, in batches for `forget_words`."""
-    found = sql.column(db, "SELECT word FROM search_words EXCEPT SELECT term FROM search_tokens")
-    return [found[start : start + _SWEEP_WORDS] for start in range(0, len(found), _SWEEP_WORDS)]
-
-
-def forget_words(db: Connection, unused: list[str]) -> int:
-    """Deletes unused words, except those that a new turn has brought back meanwhile."""
-    delete = f"""DELETE FROM search_words WHERE word {sql.IN_LIST}
-                 AND NOT EXISTS (SELECT 1 FROM search_turns WHERE search_turns MATCH '"' || word || '"')
-                 RETURNING id"""
-    removed = sql.rows(db, delete, sql.listed(unused))
-    db.executemany("DELETE FROM search_trigrams WHERE rowid = ?", removed)
-    return len(removed)
-
-
 def scrubbed(db: Connection, dropped: int, now: int) -> int:
     update = "UPDATE search_state SET scrubbed = max(scrubbed, ?), scrubbed_at = ?"
     db.execute(update, (dropped, now))
@@ -165,6 +149,6 @@ def scrubbed(db: Connection, dropped: int, now: int) -> int:
 def faults(db: Connection) -> int:
     """Counts the turns that are missing from the index, and the index rows that have no turn."""
     count = """SELECT (SELECT count(*) FROM main.turn_index WHERE observation_id <= ?
-                       AND observation_id NOT IN (SELECT rowid FROM search_turns))
-                    + (SELECT count(*) FROM search_turns WHERE rowid NOT IN (SELECT id FROM observations))"""
-    return int(sql.value(db, count, indexed_id(db)))
+                       AND observation_id NOT IN (SELECT rowid FROM {0}))
+                    + (SELECT count(*) FROM {0} WHERE rowid NOT IN (SELECT id FROM observations))"""
+    return max(int(sql.value(db, count.format(table), indexed_id(db))) for table in TABLES)

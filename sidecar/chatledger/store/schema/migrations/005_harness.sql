@@ -68,3 +68,33 @@ CREATE TABLE rewound_periods (
   earlier_switches INTEGER NOT NULL,
   checksum INTEGER NOT NULL
 ) STRICT;
+-- The search index is built anew, from the facts. Neither table holds text to read back.
+DROP TABLE search_tokens;
+DROP TABLE search_turns;
+DROP TABLE search_words;
+DROP TABLE search_trigrams;
+
+-- DERIVED. The stems of each observation's words, with their places. Hits are ranked by it.
+CREATE VIRTUAL TABLE search_stems USING fts5 (
+  prompt, answer, edited, thinking, tool,
+  content = '', contentless_delete = 1, tokenize = 'porter ascii'
+);
+
+-- DERIVED. The words and symbols as they are spelt, for parts of words and for filters.
+CREATE VIRTUAL TABLE search_words USING fts5 (
+  text, model, tool_name, file, branch,
+  content = '', contentless_delete = 1, detail = column, tokenize = ascii
+);
+CREATE VIRTUAL TABLE search_terms USING fts5vocab (search_words, row);
+
+-- DERIVED. Every word of search_words, with spaces between them, to scan for a part of a word.
+CREATE TABLE search_vocabulary (id INTEGER PRIMARY KEY, words TEXT NOT NULL) STRICT;
+
+-- Merging is left to paced steps, so that no write takes long.
+INSERT INTO search_stems (search_stems, rank) VALUES ('automerge', 0), ('crisismerge', 200);
+INSERT INTO search_words (search_words, rank) VALUES ('automerge', 0), ('crisismerge', 200);
+
+-- How often the vocabulary has been written anew, and its size after the last time.
+ALTER TABLE search_state ADD COLUMN listings INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE search_state ADD COLUMN listed_bytes INTEGER NOT NULL DEFAULT 0;
+UPDATE search_state SET indexed_id = 0;

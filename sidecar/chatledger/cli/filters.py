@@ -1,0 +1,44 @@
+"""The options that narrow a command down to some turns."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from chatledger.rules.search import query
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _day(_context: click.Context, _option: click.Parameter, value: str | None) -> int | None:
+    start = None if value is None else query.day(value)
+    if value is not None and start is None:
+        raise click.BadParameter(f"give {query.DAYS}.")
+    return start
+
+
+_OPTIONS = (
+    click.option("--workspace", help="Only in workspaces whose path has this text."),
+    click.option("--source", help="Only from this source, such as vscode or codex."),
+    click.option("--model", help="Only turns that this model answered."),
+    click.option("--tool", help="Only turns that called this tool."),
+    click.option("--file", help="Only turns that attached, read or edited this file."),
+    click.option("--branch", help="Only turns asked on this git branch."),
+    click.option("--pinned", is_flag=True, help="Only pinned conversations."),
+    click.option(
+        "--after",
+        metavar="DAY",
+        callback=_day,
+        help="Only turns asked on or after this day: 2026-01-31, yesterday or 7d.",
+    ),
+    click.option(
+        "--before", metavar="DAY", callback=_day, help="Only turns asked before this day."
+    ),
+)
+
+
+def filter_options(command: Command) -> Command:
+    """Adds an option for each filter. The command can pass them on as `Search(**filters)`."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command

@@ -1,0 +1,98 @@
+"""Applies a search's filters to turns."""
+
+from collections.abc import Collection, Iterator
+
+from apsw import Connection
+
+from chatledger.model.content import Content
+from chatledger.model.record import LAST_TIME
+from chatledger.rules.search import fields, query, words
+from chatledger.rules.search.ranking import Candidate
+from chatledger.store.db import sql
+from chatledger.store.search import literal, search_index
+
+_COLUMNS = "t.observation_id, t.key, t.conversation_key, t.number, t.superseded, t.time"
+
+
+class Filters:
+    def __init__(self, db: Connection, asked: query.Query, within: Collection[str] | None) -> None:
+        """`within` limits the search to these conversations."""
+        self._db, self._by_column = db, asked.column_filters()
+        search = asked.search
+        self._times = (search.after or 0, LAST_TIME + 1 if search.before is None else search.before)
+        self._conversations = None if within is None else set(within)
+        if search.workspace or search.source or search.pinned:
+            workspace, source = (words.fold(x or "") for x in (search.workspace, search.source))
+            rows = "SELECT key, workspace, source FROM conversation_index WHERE pinned >= ?"
+            self._conversations = {
+                key
+                for key, its_workspace, its_source in sql.rows(db, rows, search.pinned)
+                if workspace in words.fold(its_workspace or "")
+                and source in words.fold(its_source or "")
+                and (within is None or key in within)
+            }
+        self._ids = self._narrowed()
+
+    def _source(self) -> tuple[str, tuple[object, ...]]:
+        """The turns that pass the filters on time and conversation, as SQL and its values."""
+        source = "turn_index t WHERE t.time >= ? AND t.time < ?"
+        if self._conversations is None:
+            return source, self._times
+        return f"{source} AND t.conversation_key {sql.IN_LIST}", (
+            *self._times,
+            sql.listed(self._conversations),
+        )
+
+    def _narrowed(self) -> set[int] | None:
+        """The observations that may pass, or None for all."""
+        ids = None
+        if self._conversations is not None or self._times != (0, LAST_TIME + 1):
+            source, values = self._source()
+            ids = set(sql.column(self._db, f"SELECT observation_id FROM {source}", *values))
+        for column, text in self._by_column.items():
+            found = {*literal.Lookup(text, column).anywhere(self._db)}
+            found.update(search_index.waiting(self._db))
+            ids = found if ids is None else ids & found
+        return ids
+
+    def may_pass(self, observation_id: int) -> bool:
+        return self._ids is None or observation_id in self._ids
+
+    def passes(self, content: Content) -> bool:
+        """Checks the filters on content, for a turn that `may_pass`."""
+        texts = fields.filtered(content) if self._by_column else {}
+        return all(query.holds(words.fold(texts[c]), text) for c, text in self._by_column.items())
+
+    @property
+    def needs_content(self) -> bool:
+        return bool(self._by_column)
+
+    def newest_first(self) -> Iterator[Candidate]:
+        """Yields the turns that may pass."""
+        source, values = self._source()
+        rows = self._db.execute(
+            f"SELECT {_COLUMNS} FROM {source} ORDER BY t.time DESC, t.key", values
+        )
+        return (turn for turn in map(Candidate._make, rows) if self.may_pass(turn.observation_id))
+
+    def latest(self, count: int) -> list[int]:
+        """The observations of the conversations that were used last, which may pass."""
+        statement = """SELECT t.observation_id
+                       FROM (SELECT key FROM conversation_index ORDER BY updated_at DESC LIMIT ?1) c
+                       CROSS JOIN turn_index t ON t.conversation_key = c.key LIMIT 10 * ?1"""
+        return list(filter(self.may_pass, sql.column(self._db, statement, count)))
+
+    def first_turn(self, conversation: str) -> Candidate | None:
+        statement = f"""SELECT {_COLUMNS} FROM turn_index t WHERE conversation_key = ?
+                        ORDER BY superseded, sequence"""
+        turns = map(Candidate._make, self._db.execute(statement, (conversation,)))
+        return next((turn for turn in turns if self.may_pass(turn.observation_id)), None)
+
+
+def turns_of(db: Connection, observation_ids: Collection[int]) -> list[Candidate]:
+    """The turns that show these observations. One that a better observation hides has none."""
+    statement = f"""SELECT {_COLUMNS} FROM observations o CROSS JOIN turn_index t
+                    ON t.observation_id = o.id AND t.key = coalesce(
+                      (SELECT turn_key FROM turn_aliases WHERE loose_key = o.turn_key), o.turn_key)
+                    WHERE o.id {sql.IN_LIST}"""
+    return list(map(Candidate._make, sql.rows(db, statement, sql.listed(observation_ids))))
