@@ -360,6 +360,23 @@ CREATE TABLE older_masking (
 ) STRICT;
 INSERT INTO older_masking (last_observation_id, last_note_id)
 VALUES ((SELECT coalesce(max(id), 0) FROM observations), (SELECT coalesce(max(id), 0) FROM notes));
+
+-- FACT. Capture saw a turn with this time before the clock had reached it. The turn was not asked
+-- then, so no consent period covers it, also once that time has come.
+CREATE TABLE postdated_times (
+  id INTEGER PRIMARY KEY,
+  at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+
+-- FACT. This period opened after the clock was set back. So many of its editor's switches came
+-- before it, whatever their times say.
+CREATE TABLE rewound_periods (
+  id INTEGER PRIMARY KEY,
+  period_id INTEGER NOT NULL,
+  earlier_switches INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
 -- The search index is built anew, from the facts. Neither table holds text to read back.
 DROP TABLE search_tokens;
 DROP TABLE search_turns;
@@ -390,23 +407,6 @@ INSERT INTO search_words (search_words, rank) VALUES ('automerge', 0), ('crisism
 ALTER TABLE search_state ADD COLUMN listings INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE search_state ADD COLUMN listed_bytes INTEGER NOT NULL DEFAULT 0;
 UPDATE search_state SET indexed_id = 0;
-
--- FACT. Capture saw a turn with this time before the clock had reached it. The turn was not asked
--- then, so no consent period covers it, also once that time has come.
-CREATE TABLE postdated_times (
-  id INTEGER PRIMARY KEY,
-  at INTEGER NOT NULL,
-  checksum INTEGER NOT NULL
-) STRICT;
-
--- FACT. This period opened after the clock was set back. So many of its editor's switches came
--- before it, whatever their times say.
-CREATE TABLE rewound_periods (
-  id INTEGER PRIMARY KEY,
-  period_id INTEGER NOT NULL,
-  earlier_switches INTEGER NOT NULL,
-  checksum INTEGER NOT NULL
-) STRICT;
 
 -- VIEWS give the current state to any SQLite client. They are made anew after each migration.
 

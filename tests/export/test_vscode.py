@@ -5,6 +5,7 @@ import pytest
 from chatledger.model.consent import Origin
 from chatledger.model.content import Section, ToolCall, ToolResult, failed
 from chatledger.model.fork import Answer, Edit
+from chatledger.model.search import Search
 from tests.chats import lines, snapshot, turn, turns, write
 
 
@@ -77,3 +78,7 @@ def test_a_continued_chat_keeps_its_states_and_title(ledger, tmp_path, editors, 
     assert [(t.state, t.error) for t in copied] == [(t.state, t.error) for t in turns(ledger, "s")]
     assert list(map(failed, copied[0].tool_calls)) == [False, True, True]
     assert ledger.conversation("copy").summary.title == title
+    original, copy = ledger.find("s").id, ledger.find("copy").id
+    assert [hit.conversation_id for hit in ledger.search(Search(query="quota"))] == [original]
+    ledger.delete("s")
+    assert [hit.conversation_id for hit in ledger.search(Search(query="quota"))] == [copy]

@@ -10,11 +10,15 @@ from chatledger.rules.search import query
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def _day(_context: click.Context, _option: click.Parameter, value: str | None) -> int | None:
-    start = None if value is None else query.day(value)
-    if value is not None and start is None:
-        raise click.BadParameter(f"give {query.DAYS}.")
-    return start
+class _Day(click.ParamType):
+    """Gives the start of a local day, in milliseconds."""
+
+    name = "datetime"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if (start := query.day(value)) is None:
+            self.fail(f"give {query.DAYS}.", param, ctx)
+        return start
 
 
 _OPTIONS = (
@@ -28,12 +32,10 @@ _OPTIONS = (
     click.option(
         "--after",
         metavar="DAY",
-        callback=_day,
+        type=_Day(),
         help="Only turns asked on or after this day: 2026-01-31, yesterday or 7d.",
     ),
-    click.option(
-        "--before", metavar="DAY", callback=_day, help="Only turns asked before this day."
-    ),
+    click.option("--before", metavar="DAY", type=_Day(), help="Only turns asked before this day."),
 )
 
 

@@ -76,13 +76,13 @@ def test_any_text_is_a_query(ledger, settle, query, expected):
 
 def test_prompts_rank_above_titles_answers_and_tool_output(ledger, settle):
     call = ToolCall(name="fetch", result=ToolResult(text="a needle here"))
-    ledger.append(turn("1", "needle asked long ago", "a", asked_at=START))
+    ledger.append(turn("1", "needle asked earlier", "a", asked_at=START))
     ledger.append(turn("1", "needle asked lately", "b", asked_at=START + 1))
     ledger.append(turn("1", "named", "c", title="Needle work", asked_at=START + 2))
     ledger.append(turn("1", "answered", "d", response="The needle", asked_at=START + 3))
     ledger.append(turn("1", "called", "e", tool_calls=(call,), asked_at=START + 4))
     settle()
-    order = ["needle asked lately", "needle asked long ago", "named", "answered", "called"]
+    order = ["needle asked lately", "needle asked earlier", "named", "answered", "called"]
     for limit in range(1, 6):
         assert found(ledger, "needle", limit=limit) == order[:limit]
     hits = ledger.search(Search(query="needle"))

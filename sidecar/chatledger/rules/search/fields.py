@@ -1,5 +1,6 @@
 """Picks the text of a turn that a search looks at."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -36,6 +37,13 @@ def texts(turn: Content) -> dict[str, str]:
             ]
         ),
     }
+
+
+def said(turn: Content) -> list[str]:
+    """The words of the prompt and the answer, which a copy of the turn shares with it."""
+    answers = (r.text or "" for r in turn.responses if r.kind == "text" and not r.parent_call_id)
+    edits = [section.edited_text for section in turn.sections if section.edited_text]
+    return [turn.edited_prompt or turn.prompt, *edits, re.sub(r"\W|&\w+;", "", "".join(answers))]
 
 
 def filtered(turn: Content) -> dict[str, str]:

@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterator
 from apsw import Connection
 
 from chatledger.model.content import Content
+from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.model.record import LAST_TIME
 from chatledger.rules.search import fields, query, words
 from chatledger.rules.search.ranking import Candidate
 from chatledger.store.db import sql
+from chatledger.store.read import queries
 from chatledger.store.search import literal, search_index
 
 _COLUMNS = "t.observation_id, t.key, t.conversation_key, t.number, t.superseded, t.time"
@@ -81,6 +83,16 @@ class Filters:
                        FROM (SELECT key FROM conversation_index ORDER BY updated_at DESC LIMIT ?1) c
                        CROSS JOIN turn_index t ON t.conversation_key = c.key LIMIT 10 * ?1"""
         return list(filter(self.may_pass, sql.column(self._db, statement, count)))
+
+    def named(self, session: str, turn: str) -> Candidate | None:
+        """The turn with these ids, if it is stored and may pass."""
+        try:
+            conversation = queries.resolve(self._db, session, by_prefix=False)
+            key = queries.resolve_turn(self._db, conversation, turn)
+        except (InvalidInputError, NotFoundError):
+            return None
+        row = sql.row(self._db, f"SELECT {_COLUMNS} FROM turn_index t WHERE key = ?", key)
+        return Candidate(*row) if row and self.may_pass(row[0]) else None
 
     def first_turn(self, conversation: str) -> Candidate | None:
         statement = f"""SELECT {_COLUMNS} FROM turn_index t WHERE conversation_key = ?

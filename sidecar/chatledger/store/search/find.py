@@ -5,6 +5,7 @@ from itertools import chain, islice
 
 from apsw import Connection
 
+from chatledger.model.content import Content
 from chatledger.model.record import now
 from chatledger.model.search import Field, Hit, Search
 from chatledger.rules.search import fields, query, ranking, snippets, words
@@ -19,6 +20,7 @@ _SHOWN_AS: dict[str, Field] = {"prompt": "prompt", "answer": "answer", "thinking
 _SHORTLIST = 10
 """For each hit wanted, this many of the best turns are ordered at a time."""
 _LATEST_CONVERSATIONS = 50
+_MOST_COPIES = 8
 
 
 class _Searcher:
@@ -35,8 +37,25 @@ class _Searcher:
         for turn in self._ranked() if self._texts else self._filters.newest_first():
             if turn.key not in checked:
                 checked.add(turn.key)
-                if hit := self._check(turn):
-                    yield hit
+                content = turns.content(self._db, turn.observation_id)
+                shown, content = self._original(turn, content)
+                if shown == turn or shown.key not in checked:
+                    checked.add(shown.key)
+                    if hit := self._check(shown, content):
+                        yield hit
+
+    def _original(self, turn: Candidate, content: Content) -> tuple[Candidate, Content]:
+        """A turn that Continue in Chat copied is found as its original, while that is stored."""
+        for _ in range(_MOST_COPIES):
+            session, name = content.replay_parent_session_id, content.replay_parent_turn_id
+            parent = self._filters.named(session, name) if session and name else None
+            if parent is None:
+                break
+            theirs = turns.content(self._db, parent.observation_id)
+            if fields.said(theirs) != fields.said(content):
+                break
+            turn, content = parent, theirs
+        return turn, content
 
     def _ranked(self) -> Iterator[Candidate]:
         """Turns with whole words come first, and then those with parts of words."""
@@ -112,8 +131,7 @@ class _Searcher:
             found |= {w: forms for w in counted if (forms := self._relevance.forms(w, folded))}
         return found
 
-    def _check(self, turn: Candidate) -> Hit | None:
-        content = turns.content(self._db, turn.observation_id)
+    def _check(self, turn: Candidate, content: Content) -> Hit | None:
         if not self._filters.passes(content):
             return None
         texts = fields.texts(content)
