@@ -382,6 +382,8 @@ export interface ListParams {
   limit?: number;
   /** A `path` from `workspaces`. */
   workspace?: string | null;
+  /** Only pinned conversations. */
+  pinned?: boolean;
 }
 
 export interface ListResult {

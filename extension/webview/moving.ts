@@ -1,8 +1,9 @@
 // Takes the reader to a turn: after a search or a link, and by keyboard.
 import type { Shown } from "../src/views/replayMessages";
 import { send } from "./host";
+import { reveal } from "./matches";
 
-const articles = () => Array.from(document.querySelectorAll("article"));
+export const articles = () => Array.from(document.querySelectorAll("article"));
 
 export function arrive({ page, place }: Shown): void {
   const wanted = place.page === undefined ? page.turnId : null;
@@ -14,7 +15,7 @@ export function arrive({ page, place }: Shown): void {
     return;
   }
   moveTo(article);
-  if (place.snippet) reveal(article, place.snippet, place.query ?? "");
+  if (place.snippet) reveal(article, place.snippet);
 }
 
 /** J and K go to the next and the previous turn, across pages too. */
@@ -36,28 +37,4 @@ function moveTo(article: HTMLElement): void {
   article.focus({ preventScroll: true });
   const fits = article.offsetHeight < window.innerHeight;
   article.scrollIntoView({ block: fits ? "nearest" : "start" });
-}
-
-/** Opens the part with the query's words and most of the snippet, which can span several parts. */
-function reveal(article: HTMLElement, snippet: string, query: string): void {
-  const wordsOf = (text: string) => text.match(/[\p{L}\p{N}]+/gu) ?? [];
-  const words = wordsOf(snippet);
-  const wanted = wordsOf(query.toLowerCase()).filter((w) => snippet.toLowerCase().includes(w));
-  let best: { part?: Element; score: number } = { score: 0 };
-  for (const part of article.querySelectorAll(
-    ".prose, .answer .markdown > *, .step, .call, .attachment",
-  )) {
-    const text = wordsOf(part.textContent).join("");
-    const pairs = words.map((word, index) => word + (words[index + 1] ?? ""));
-    const lower = text.toLowerCase();
-    const found = wanted.filter((word) => lower.includes(word)).length;
-    const shared = pairs.filter((pair) => text.includes(pair)).join("").length;
-    const score = found * 2 * snippet.length + shared;
-    const isInner = score === best.score && best.part?.contains(part);
-    if (score > best.score || isInner) best = { part, score };
-  }
-  for (let part = best.part ?? null; part; part = part.parentElement) {
-    if (part instanceof HTMLDetailsElement) part.open = true;
-  }
-  best.part?.scrollIntoView({ block: "nearest" });
 }

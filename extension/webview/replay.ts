@@ -6,7 +6,8 @@ import { type Block, draw } from "./draw";
 import { closeFork, forkAnswered, openFork } from "./turn/fork";
 import { remember, send } from "./host";
 import { conversationFacts } from "./turn/metadata";
-import { arrive, step } from "./moving";
+import { markMatches } from "./matches";
+import { arrive, articles, step } from "./moving";
 import { renderTurn } from "./turn/turn";
 import { withheldNote, withheldReasons } from "./turn/withheld";
 
@@ -114,6 +115,7 @@ function showPage(next: Shown): void {
     ...page.turns.map((turn) => turnBlock(turn, next)),
     [[page.page, page.pages], () => pager(page)],
   ]);
+  markMatches(articles(), place.matches ?? []);
   if (visit !== shown?.visit) arrive(next);
   shown = next;
   const turnId = page.turnId ?? undefined;

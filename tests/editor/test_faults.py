@@ -142,6 +142,7 @@ def a_lowered_limit_waits_and_spares_pins(editor, extension):
     chat = extension.history.filter(has_text="6 turns")
     editor.context_menu(chat, "Pin Conversation")
     expect(chat).to_contain_text("pinned")
+    expect(extension.history.first).to_have_text("Pinned")
 
     editor.set_setting("chatledger.maxTurnsPerConversation", 4)
     expect(editor.dialog).to_contain_text("removes 1 turn in 1 conversation")

@@ -26,7 +26,7 @@ export function idOf(target: Target): string | undefined {
 
 /** A context menu passes the row that was clicked, and the selected rows if it is one of them. */
 export function idsOf(target: Target, selection: Target[] = [target]): string[] {
-  return selection.map(idOf).filter((id) => id !== undefined);
+  return [...new Set(selection.map(idOf))].filter((id) => id !== undefined);
 }
 
 export async function summaryOf(ledger: Ledger, id: string): Promise<Summary> {

@@ -43,6 +43,23 @@ export function workspaceRow(workspace: Workspace, here: boolean, expanded: bool
   return { item, workspace };
 }
 
+/** Lists the pinned conversations of every workspace. Each also stays in its place below. */
+export function pinnedRow(conversations: Summary[]): Row {
+  const item = new vscode.TreeItem("Pinned", Expanded);
+  item.id = "pinned";
+  item.iconPath = new vscode.ThemeIcon("pinned");
+  const children = conversations.map((conversation) => {
+    const row = conversationRow(conversation);
+    const { workspace, source } = conversation;
+    row.item.id = `pinned ${conversation.id}`;
+    row.item.description = [workspace && folderName(workspace), sourceName(source)]
+      .filter(Boolean)
+      .join(" · ");
+    return row;
+  });
+  return { item, children };
+}
+
 /** `conversations` come newest first. */
 export function dateRows({ path }: Workspace, conversations: Summary[]): Row[] {
   const periods = new Map<string, Row[]>();

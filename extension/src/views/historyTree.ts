@@ -3,7 +3,7 @@ import type { Summary, Workspace } from "../protocol.generated";
 import { messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
 import { plain } from "../wording";
-import { dateRows, LOAD_MORE, loadMoreRow, type Row, workspaceRow } from "./historyRows";
+import { dateRows, LOAD_MORE, loadMoreRow, pinnedRow, type Row, workspaceRow } from "./historyRows";
 import { headline } from "./statusBar";
 
 const PAGE = 200;
@@ -79,15 +79,17 @@ export class HistoryTree implements vscode.TreeDataProvider<Row>, vscode.Disposa
     }
   }
 
-  /** This window's workspace comes first. The first row is expanded. */
+  /** This window's workspace comes first, after the pins. The first workspace is expanded. */
   private async workspaces(): Promise<Row[]> {
     const { workspaces } = await this.ledger.request("workspaces", {});
     this.empty = workspaces.length === 0;
     this.showState();
     const isHere = ({ path }: Workspace) => path === (this.ledger.facts.current.workspace ?? null);
-    return workspaces
+    const { conversations } = await this.ledger.request("list", { pinned: true, limit: PAGE });
+    const rows = workspaces
       .toSorted((a, b) => Number(isHere(b)) - Number(isHere(a)))
       .map((workspace, index) => workspaceRow(workspace, isHere(workspace), index === 0));
+    return conversations.length ? [pinnedRow(conversations), ...rows] : rows;
   }
 
   private async dates(workspace: Workspace): Promise<Row[]> {

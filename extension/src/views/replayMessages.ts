@@ -11,8 +11,8 @@ export interface Place {
   edge?: "first" | "last";
   /** Text of the turn to bring into view. */
   snippet?: string;
-  /** What was searched for, which the snippet surrounds. */
-  query?: string;
+  /** What a search matched. It is marked on every page. */
+  matches?: string[];
 }
 
 /** What brings the tab back after a reload. The editor writes it to disk, so it holds only ids. */

@@ -63,9 +63,9 @@ export class ReplayPanel implements vscode.Disposable {
   }
 
   /** Opens a conversation: at its start, or at a turn and the text that was found in it. */
-  show(id: string, turnId?: string, snippet?: string, query?: string): void {
+  show(id: string, turnId?: string, snippet?: string, matches?: string[]): void {
     this.id = id;
-    this.go({ turnId, snippet, query });
+    this.go({ turnId, snippet, matches });
     if (this.panel) this.panel.reveal();
     else this.createPanel();
   }
@@ -127,7 +127,7 @@ export class ReplayPanel implements vscode.Disposable {
       case "ready":
         return this.refresh();
       case "go": {
-        this.go({ turnId: this.place.turnId, ...message.to });
+        this.go({ turnId: this.place.turnId, matches: this.place.matches, ...message.to });
         return;
       }
       case "parent":

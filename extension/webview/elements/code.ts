@@ -10,17 +10,24 @@ const COPIED_MS = 1_500;
 /** Most blocks are in closed folds, so each is coloured only when it comes into view. */
 const watcher = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) {
-    if (!isIntersecting) continue;
-    watcher.unobserve(target);
-    hljs.highlightElement(target as HTMLElement);
+    if (isIntersecting) colourNow(target as HTMLElement);
   }
 });
+const waiting = new WeakSet<HTMLElement>();
+
+export function colourNow(block: HTMLElement): void {
+  watcher.unobserve(block);
+  if (waiting.delete(block)) hljs.highlightElement(block);
+}
 
 export function code(text: string | null | undefined, language = ""): Child {
   if (!text) return null;
   const known = /^[\w+#-]+$/.test(language) && hljs.getLanguage(language);
   const content = el("code", known ? `language-${language}` : "", text);
-  if (known && text.length <= LONGEST_HIGHLIGHTED) watcher.observe(content);
+  if (known && text.length <= LONGEST_HIGHLIGHTED) {
+    waiting.add(content);
+    watcher.observe(content);
+  }
   return el("div", "code", el("pre", "", content), copyButton(text));
 }
 

@@ -151,11 +151,15 @@ class LedgerService:
         return importer.of_files(self._database, found, rules, restore_deleted, progress)
 
     def conversations(
-        self, offset: int = 0, limit: int | None = None, workspace: str | UnsetType | None = UNSET
+        self,
+        offset: int = 0,
+        limit: int | None = None,
+        workspace: str | UnsetType | None = UNSET,
+        pinned: bool = False,
     ) -> list[Summary]:
         """Lists conversations, newest first. `workspace=None` selects those without a workspace."""
         limit = -1 if limit is None else limit
-        return self._database.read(queries.summaries, offset, limit, workspace)
+        return self._database.read(queries.summaries, offset, limit, workspace, pinned)
 
     def workspaces(self) -> list[Workspace]:
         return self._database.read(queries.workspaces)

@@ -100,6 +100,8 @@ class ListParams(Record, kw_only=True, frozen=True):
     limit: PageSize = 200
     workspace: str | UnsetType | None = UNSET
     """A `path` from `workspaces`."""
+    pinned: bool = False
+    """Only pinned conversations."""
 
 
 class ListResult(Record, kw_only=True, frozen=True):

@@ -123,6 +123,9 @@ def log_payload(call: Call, params: p.LogPayloadParams) -> p.AppendResult:
 def list_conversations(call: Call, params: p.ListParams) -> p.ListResult:
     """Lists conversations, newest first."""
     ledger = call.window.ledger()
+    if params.pinned:
+        pins = ledger.conversations(workspace=params.workspace, pinned=True)
+        return p.ListResult(conversations=pins[params.offset :][: params.limit], total=len(pins))
     found = ledger.conversations(params.offset, params.limit, params.workspace)
     counted = (w for w in ledger.workspaces() if params.workspace in (UNSET, w.path))
     return p.ListResult(conversations=found, total=sum(w.conversations for w in counted))

@@ -3,10 +3,12 @@ import type { Hit } from "../../protocol.generated";
 import { messageOf } from "../../sidecar/error";
 import type { Ledger } from "../../sidecar/ledger";
 import type { ReplayPanel } from "../../views/replayPanel";
-import { day, folderName, plain, title } from "../../wording";
+import { clipped, day, folderName, plain, sourceName, title } from "../../wording";
 import type { Target } from "../pick";
 
 const LIMIT = 50;
+const TITLE_LENGTH = 36;
+const INDENT = "$(blank) ";
 
 const FIELDS: Record<Hit["field"], string> = {
   prompt: "$(account) Prompt",
@@ -16,18 +18,15 @@ const FIELDS: Record<Hit["field"], string> = {
 };
 const FILTERS = {
   "workspace:": "Part of a workspace's path",
-  "after:": "A day, such as 2026-01-31",
-  "before:": "A day, such as 2026-03-01",
+  "after:": "A day, such as 2026-01-31, yesterday or 7d",
+  "before:": "A day, such as 2026-03-01, today or 2w",
   "model:": "Part of a model's name",
   "tool:": "A tool that was called",
   "file:": "A file that was attached, read or edited",
   "source:": "vscode, an agent, fork or a program",
+  "branch:": "Part of a git branch's name",
+  "is:pinned": "Only pinned conversations",
 };
-/** A filter with its value, which is no text to look for in a turn. */
-const FILTER_TERM = new RegExp(
-  `(?<!\\S)(${Object.keys(FILTERS).join("|")})(?!//)("[^"]*"|\\S*)`,
-  "gi",
-);
 const ADD_FILTER = { iconPath: new vscode.ThemeIcon("filter"), tooltip: "Add a Filter" };
 
 interface Row extends vscode.QuickPickItem {
@@ -70,11 +69,10 @@ export function search(ledger: Ledger, replay: ReplayPanel, target: Target): voi
     // The user can press Enter before the results for the typed text have arrived.
     const early = searching;
     await early;
-    const row = early ? pick.items[0] : pick.selectedItems[0];
+    const row = early ? pick.items.find(({ hit, filter }) => hit ?? filter) : pick.selectedItems[0];
     if (row?.hit) {
-      const query = pick.value.replace(FILTER_TERM, " ");
       pick.hide();
-      replay.show(row.hit.conversationId, row.hit.turnId, row.hit.snippet, query);
+      replay.show(row.hit.conversationId, row.hit.turnId, row.hit.snippet, row.hit.matches);
     } else if (row?.filter) {
       pick.value = `${pick.value} ${row.filter}`.trimStart();
     }
@@ -91,28 +89,36 @@ async function rowsFor(ledger: Ledger, query: string): Promise<Row[]> {
   if (!query.trim()) return FILTER_ROWS;
   const note = (label: string): Row => ({ label, alwaysShow: true });
   try {
-    const { hits } = await ledger.request("search", { query, limit: LIMIT });
-    if (!hits.length) return [note("$(info) No stored turn matches")];
+    const { hits, hints = [] } = await ledger.request("search", { query, any: true, limit: LIMIT });
+    const advice = hints.map((hint) => note(`$(lightbulb) ${hint}`));
+    if (!hits.length) return [note("$(info) No stored turn matches"), ...advice];
     const more = hits.length === LIMIT ? [note("$(ellipsis) Add a word or a filter for more")] : [];
-    return [...hits.map(rowOf), ...more];
+    const chats = [...new Set(hits.map((hit) => hit.conversationId))];
+    const rows = chats.flatMap((id) => hits.filter((hit) => hit.conversationId === id).map(rowOf));
+    return [...advice, ...rows, ...more];
   } catch (error) {
     return [note(`$(error) ${plain(messageOf(error))}`)];
   }
 }
 
-/** The editor moves rows whose label matches to the top, so a label holds no text of the chat. */
-function rowOf(hit: Hit): Row {
+/**
+ * A conversation's first row names it, and its other rows are indented below that.
+ * The editor moves rows whose label matches to the top, so a label holds no text of the chat.
+ */
+function rowOf(hit: Hit, place: number): Row {
+  const indent = place ? INDENT : "";
   const facts = [
-    title(hit),
+    !place && clipped(title(hit), TITLE_LENGTH),
     `turn ${hit.number}`,
-    hit.workspace && folderName(hit.workspace),
+    !place && hit.workspace && folderName(hit.workspace),
+    !place && sourceName(hit.source ?? ""),
     day(hit.askedAt),
   ];
   return {
     hit,
-    label: FIELDS[hit.field] + (hit.superseded ? " (superseded)" : ""),
+    label: indent + FIELDS[hit.field] + (hit.superseded ? " (superseded)" : ""),
     description: facts.filter(Boolean).join(" · "),
-    detail: plain(hit.snippet),
+    detail: indent + plain(hit.snippet),
     alwaysShow: true,
   };
 }

@@ -82,13 +82,17 @@ def _first_words(db: Connection, key: str) -> list[str]:
 
 
 def summaries(
-    db: Connection, offset: int = 0, limit: int = -1, workspace: str | UnsetType | None = UNSET
+    db: Connection,
+    offset: int = 0,
+    limit: int = -1,
+    workspace: str | UnsetType | None = UNSET,
+    pinned: bool = False,
 ) -> list[Summary]:
     query = """SELECT * FROM conversations WHERE id IN (
-                 SELECT id FROM conversations WHERE ? OR workspace IS ?
+                 SELECT id FROM conversations WHERE (? OR workspace IS ?) AND pinned >= ?
                  ORDER BY updated_at DESC, id LIMIT ? OFFSET ?)
                ORDER BY updated_at DESC, id"""
-    found = sql.rows(db, query, workspace is UNSET, workspace or None, limit, offset)
+    found = sql.rows(db, query, workspace is UNSET, workspace or None, pinned, limit, offset)
     return [_summary(db, row) for row in found]
 
 
