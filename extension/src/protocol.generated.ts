@@ -238,7 +238,7 @@ export interface Section {
   /** The user dropped this section before sending. */
   deleted?: boolean;
   tokenCount?: number | null;
-  /** Picks the privacy rule: plain text, file content, or a prompt that Copilot put files into. */
+  /** Picks the privacy rule: plain text, file content, or a prompt with files or instructions in it. */
   holds?: "file" | "instructions" | "rendered" | "text";
   /** The section stands for the turns before this one, whose text it does not repeat. */
   earlierTurns?: boolean;

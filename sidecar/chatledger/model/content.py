@@ -37,7 +37,7 @@ class Section(Record, kw_only=True, frozen=True):
     """The user dropped this section before sending."""
     token_count: Count | None = None
     holds: Literal["text", "file", "rendered", "instructions"] = "text"
-    """Picks the privacy rule: plain text, file content, or a prompt that Copilot put files into."""
+    """Picks the privacy rule: plain text, file content, or a prompt with files or instructions in it."""
     earlier_turns: bool = False
     """The section stands for the turns before this one, whose text it does not repeat."""
     withheld: Withheld | None = None

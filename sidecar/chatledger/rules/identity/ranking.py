@@ -59,9 +59,9 @@ def size(content: Content) -> int:
 def current_note(notes: Sequence[Note]) -> Note:
     """Picks the current value among a conversation's notes of one kind, such as its titles.
 
-    Files do not date a rename, so two copies with the same last turn are told apart by their
-    logs. A value at the top of a log is the oldest if another copy saw it renamed. Otherwise it
-    is the newest: the editor rewrote the log after the renames.
+    The latest note wins. Chat files do not date a rename, so two copies of a file can tie. Then a
+    file's initial value beats one that a rename set, because the editor rewrites a file after
+    renames. That initial value loses if another copy of the file shows it being renamed.
     """
     replaced = {note.replaces_key for note in notes if note.renames}
 

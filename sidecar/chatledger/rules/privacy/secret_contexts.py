@@ -68,7 +68,10 @@ def _assignment(names: tuple[str, ...]) -> str:
 
 
 def _option(command: str, flag: str) -> str:
-    """The command's first such flag. The search ends at the next command, which keeps it linear."""
+    """A pattern that matches from `command` through its first `flag`.
+
+    It stops at a pipe, a line's end or the next use of `command`, so matching takes linear time.
+    """
     rest = rf"""(?:(?!{command})(?:\\++(?:\r?\n|(?<=\\\\\\)n)|\\++[^n\n]|[^\n|\\]))"""
     return rf"{command}(?>{rest}*?(?<= )(?-i:{flag}))"
 

@@ -26,7 +26,8 @@ class SideFiles:
         """A flag file. While it exists and the reset lock is held, no other process writes."""
         self.last_reset = self._folder / "last-reset"
         self.purge_pending = self._folder / "purge-pending"
-        """A flag file. It is empty while a removal is at work, and not once a reader has held it up."""
+        """This file exists until a removal has cleared its text from the search index and the WAL.
+        It is empty at first, and holds one byte once another connection has delayed that."""
         self._transcripts = self._folder / "transcripts"
 
     def file(self, name: str) -> Path:

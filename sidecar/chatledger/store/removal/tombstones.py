@@ -201,7 +201,10 @@ SELECT whose, reason = 'prune', max(asked_before), max(asked_before = removed_at
 
 
 class _Scope(NamedTuple):
-    """The scope tombstones of one kind that apply to a chat."""
+    """A cutoff that keeps out a chat's earlier turns.
+
+    It merges the tombstones of whole sessions, workspaces or the ledger that agree in `whose` and `pruned`.
+    """
 
     whose: Literal["everyone", "own", "related"]
     """A related session is one that the chat shares a removed turn with."""
