@@ -11,10 +11,11 @@ from typing import Any
 
 import msgspec
 
+from chatledger.ledger.history import tools as history
 from chatledger.lsp import protocol
 from chatledger.lsp.requests import REQUESTS
 from chatledger.model.document import Document
-from chatledger.model.record import Record
+from chatledger.model.record import Record, schema_of
 from chatledger.sources import registry
 from chatledger.store import schema as sql_schema
 
@@ -112,6 +113,7 @@ def typescript(types: dict[str, Schema]) -> str:
     ]
     lines.append(f"export const SOURCE_NAMES: Record<string, string> = {names};")
     lines.append(f"export const AGENT_NAMES = {agents};")
+    lines.append(f"export const HISTORY_TOOLS = {json.dumps(list(history.TOOLS))};")
     return "\n".join(lines) + "\n"
 
 
@@ -123,6 +125,25 @@ def with_agents_table(page: str) -> str:
         folders = ", ".join(f"`~/{home.default}/{subfolder}`" for subfolder in home.patterns)
         rows += f"| {source.name} | {folders} | `{home.variable}` |\n"
     return re.sub(rf"{re.escape(heading)}(\|.*\n)*", lambda _: heading + rows, page)
+
+
+def with_history_tools(manifest: str) -> str:
+    """Replaces the extension's language-model tools, and leaves the rest of its manifest as it is."""
+    package = json.loads(manifest)
+    package["contributes"]["languageModelTools"] = [
+        {
+            "name": f"chatledger_{name}",
+            "toolReferenceName": name,
+            "displayName": tool.title,
+            "modelDescription": tool.description,
+            "canBeReferencedInPrompt": True,
+            "icon": "$(history)",
+            "when": "chatledger.agentsMayRead",
+            "inputSchema": schema_of(tool.arguments),
+        }
+        for name, tool in history.TOOLS.items()
+    ]
+    return json.dumps(package, indent=2, ensure_ascii=False) + "\n"
 
 
 def reference(types: dict[str, Schema]) -> str:
@@ -169,6 +190,9 @@ def generated() -> dict[str, str]:
         ),
         "schemas/ledger.sql": f"-- {NOTICE}\n\n{sql_schema.as_text()}",
         "extension/src/protocol.generated.ts": typescript(types),
+        "extension/package.json": with_history_tools(
+            (ROOT / "extension/package.json").read_text("utf-8")
+        ),
         "docs/protocol-reference.md": reference(types),
         "docs/capture.md": with_agents_table((ROOT / "docs/capture.md").read_text("utf-8")),
     }

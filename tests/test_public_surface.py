@@ -18,7 +18,9 @@ import msgspec
 
 import chatledger
 import chatledger.llamaindex
+from chatledger.ledger.history import tools as history
 from chatledger.mcp.tools import TOOLS
+from chatledger.model.record import schema_of
 from tests.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]
@@ -122,10 +124,8 @@ def lsp():
 
 
 def mcp():
-    for name, tool in TOOLS.items():
-        yield from schema(
-            name, msgspec.json.schema(tool.arguments)["$defs"][tool.arguments.__name__]
-        )
+    for name, tool in (TOOLS | history.TOOLS).items():
+        yield from schema(name, schema_of(tool.arguments))
 
 
 def editor():

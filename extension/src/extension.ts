@@ -4,6 +4,7 @@ import { ChatOnScreen } from "./chatOnScreen";
 import { announceConsent } from "./commands/consent";
 import { registerCommands } from "./commands/register";
 import { Facts } from "./facts";
+import { registerHistoryTools } from "./historyTools";
 import { LimitSettings } from "./limits";
 import { LiveChat } from "./liveChat";
 import { MemoryFiles } from "./memoryFiles";
@@ -40,6 +41,7 @@ export function activate(context: vscode.ExtensionContext): ChatLedgerApi {
     warnOncePerCause(ledger),
     announceConsent(context.globalState, ledger),
     registerCommands(context, ledger, replay, live, onScreen, files),
+    registerHistoryTools(ledger),
     showOneTimeNotices(context, ledger),
   );
   return createApi(ledger);

@@ -43,6 +43,11 @@ export class Facts implements vscode.Disposable {
     return this.seen.enabled || this.context.globalState.get(OPTED_IN, false);
   }
 
+  /** The editor offers the history tools to its chat. */
+  get agentsMayRead(): boolean {
+    return this.seen.historyForAgents !== "off" && this.seen.workspaceTrusted && this.optedIn;
+  }
+
   get location(): Location {
     return locate(surroundingsOf(this.context));
   }
@@ -86,6 +91,7 @@ export class Facts implements vscode.Disposable {
   private read({ since, enabledSince }: Times): Required<ConfigureParams> {
     // settings.json can hold anything, and "false" in quotes must not count as consent.
     const settings = vscode.workspace.getConfiguration("chatledger");
+    const history = settings.get("historyForAgents");
     return {
       enabled: settings.get("enabled") === true,
       captureWhileClosed: settings.get("captureWhileClosed") === true,
@@ -93,6 +99,7 @@ export class Facts implements vscode.Disposable {
       storeToolOutput: settings.get("storeToolOutput") === true,
       storeFingerprints: settings.get("storeFingerprints") !== false,
       maskSecrets: settings.get("maskSecrets") !== false,
+      historyForAgents: history === "workspace" || history === "all" ? history : "off",
       workspaceTrusted: vscode.workspace.isTrusted,
       allowUntrusted: this.context.workspaceState.get(ALLOW_UNTRUSTED, false),
       workspace: workspacePath(),

@@ -26,6 +26,8 @@ export interface ConfigureParams {
   excludeFolders?: string[];
   /** Where the editor saves this window's chats. It need not exist yet. */
   chatFolder?: string | null;
+  /** Whose chats `historyTool` may read: none, this workspace's, or every workspace's. */
+  historyForAgents?: "all" | "off" | "workspace";
 }
 
 export interface Status {
@@ -247,7 +249,7 @@ export interface Section {
 
 /** Says that content is missing, in whole or in part, and why. */
 export interface Withheld {
-  reason: "damaged" | "deleted" | "file-content" | "not-stored" | "tool-output";
+  reason: "damaged" | "deleted" | "file-content" | "history" | "not-stored" | "tool-output";
   /** In characters. */
   size?: number | null;
 }
@@ -450,6 +452,17 @@ export interface Hit {
   source?: string;
   /** What matched, as the turn spells it, but in lower case and without accents. */
   matches?: string[];
+}
+
+export interface HistoryToolParams {
+  /** A history tool, such as `searchChats`. */
+  name: string;
+  arguments?: Record<string, unknown>;
+}
+
+export interface HistoryToolResult {
+  /** The answer, ready to give to a model. */
+  text: string;
 }
 
 export interface PageParams {
@@ -842,6 +855,8 @@ export interface Requests {
   workspaces: { params: NoParams; result: WorkspacesResult };
   /** Finds turns in every workspace. */
   search: { params: Search; result: SearchResult };
+  /** Runs one of the tools with which an agent reads past chats, if the user has turned them on. */
+  historyTool: { params: HistoryToolParams; result: HistoryToolResult };
   /** Reads a page of one branch, or the page with a turn. */
   page: { params: PageParams; result: Page };
   /** Gives a conversation a title. */
@@ -908,3 +923,4 @@ export const WRITES = new Set<keyof Requests>(["appendTurn", "logPayload", "rena
 /** What to call the `source` of a conversation, where that is another program. */
 export const SOURCE_NAMES: Record<string, string> = {"copilot-cli": "Copilot", "vscode": "VS Code", "claude-code": "Claude Code", "codex": "Codex"};
 export const AGENT_NAMES = ["Copilot", "Claude Code", "Codex"];
+export const HISTORY_TOOLS = ["searchChats", "listChats", "readChat"];

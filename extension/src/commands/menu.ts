@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import type { ChatOnScreen } from "../chatOnScreen";
+import { whatAgentsRead } from "../historyTools";
 import type { Summary } from "../protocol.generated";
 import type { Ledger } from "../sidecar/ledger";
 import { headline } from "../views/statusBar";
@@ -83,6 +84,14 @@ export async function showMenu(ledger: Ledger, onScreen: ChatOnScreen): Promise<
     add("$(cloud-upload) Push to the Mirror", "chatledger.pushToMirror", undefined, host);
     add("$(debug-disconnect) Disconnect the Mirror...", "chatledger.disconnectMirror");
     separate();
+  }
+  if (ledger.facts.optedIn) {
+    add(
+      "$(hubot) History for Agents",
+      "workbench.action.openSettings",
+      "chatledger.historyForAgents",
+      whatAgentsRead(ledger.facts) ?? "Off",
+    );
   }
   if (enabled && !workspaceTrusted && allowUntrusted) {
     add("$(shield) Stop Storing Chats of This Workspace", "chatledger.revokeWorkspace");

@@ -10,6 +10,7 @@ export function publishContextKeys(ledger: Ledger): vscode.Disposable {
       mirrored: Boolean(ledger.status.health?.mirror),
       optedIn: ledger.facts.optedIn,
       workspaceAllowed: ledger.facts.current.allowUntrusted,
+      agentsMayRead: ledger.facts.agentsMayRead,
       hasLog: ledger.log !== undefined,
     };
     for (const [key, value] of Object.entries(keys)) {

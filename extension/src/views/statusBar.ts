@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import type { ChatOnScreen, Counted } from "../chatOnScreen";
 import { place, unreadable } from "../commands/upkeep/problems";
+import { whatAgentsRead } from "../historyTools";
 import type { MirrorStatus } from "../protocol.generated";
 import type { Location } from "../remote/location";
 import type { Ledger, LedgerStatus } from "../sidecar/ledger";
@@ -55,13 +56,18 @@ export function createStatusBar(ledger: Ledger, onScreen: ChatOnScreen): vscode.
     item.text = `$(${warns ? "warning" : icon}) Ledger: ${label}`;
     const mirror = status.health?.mirror;
     if (mirror) item.text += ` ${destination(mirror)}`;
-    item.tooltip = tooltip(status, counted, location);
+    const shared = whatAgentsRead(ledger.facts);
+    if (shared) item.text += " $(hubot)";
+    const sharing = shared && `${shared}. What they read goes to their model's provider.`;
+    item.tooltip = tooltip(status, counted, location, sharing);
     item.backgroundColor = status.fault
       ? new vscode.ThemeColor("statusBarItem.warningBackground")
       : undefined;
     item.accessibilityInformation = {
       role: "button",
-      label: `Chat Ledger: ${label}. ${headline(status)} ${mirror?.notice ?? ""}`.trim(),
+      label: [`Chat Ledger: ${label}.`, headline(status), mirror?.notice, sharing]
+        .filter(Boolean)
+        .join(" "),
     };
   }
 
@@ -92,6 +98,7 @@ function tooltip(
   status: LedgerStatus,
   counted: Counted,
   location: Location,
+  sharing: string | undefined,
 ): vscode.MarkdownString {
   const { totals, fault, path, health } = status;
   const problems = unreadable(status);
@@ -101,6 +108,7 @@ function tooltip(
     fault?.message,
     health?.mirror?.notice,
     health?.mirror?.fault,
+    sharing,
     ...(health?.notices ?? []).map(({ message }) => message),
     problems.length && `${count(problems.length, "problem")} in chat files. Click for details.`,
     ...problems.slice(0, NAMED_PROBLEMS).map((each) => `${place(each)}: ${each.message}`),

@@ -10,6 +10,7 @@ const WHY_WITHHELD: Record<Reason, string> = {
   "tool-output": "tool output is not stored",
   deleted: "it was deleted",
   "not-stored": "it was never stored",
+  history: "it quotes other chats",
   damaged: "the stored copy is damaged",
 };
 
@@ -43,6 +44,7 @@ export function withheldNote(reasons: Reason[]): HTMLElement {
     "tool-output": wasOff("Tools' arguments and results", "storeToolOutput"),
     deleted: ["Text that repeats a deleted turn is withheld."],
     "not-stored": ["Some text was never stored."],
+    history: ["What an agent read of other chats is not stored again."],
     damaged: ["Some text was lost when the ledger was damaged."],
   };
   const note = el("p", "muted note", ...reasons.flatMap((reason) => [...sentences[reason], " "]));

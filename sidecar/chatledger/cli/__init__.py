@@ -11,6 +11,7 @@ from chatledger import __version__
 from chatledger.cli import reading, remote, removing, searching, storing, upkeep
 from chatledger.cli.terminal import examples
 from chatledger.export import escape
+from chatledger.ledger.history.scope import Scope
 from chatledger.lsp import start as start_sidecar
 from chatledger.model.errors import LedgerError, needing
 
@@ -53,15 +54,25 @@ def lsp() -> None:
     start_sidecar()
 
 
-@cli.command(epilog=examples("mcp"))
-def mcp() -> None:
-    """Serve durable drafts to an MCP client on standard input and output.
+@cli.command(epilog=examples("mcp", "mcp --history"))
+@click.option(
+    "--history",
+    is_flag=True,
+    help="Also let the agent search and read the chats of the working directory. "
+    "What it reads goes to its model's provider.",
+)
+@click.option("--all-workspaces", is_flag=True, help="Widen --history to every workspace's chats.")
+def mcp(history: bool, all_workspaces: bool) -> None:
+    """Serve durable drafts, and past chats if you ask, to an MCP client on standard input and output.
 
-    MCP_SQLITE_PATH names the file. Without it, drafts go to the default ledger.
+    MCP_SQLITE_PATH names the drafts' file. Without it, drafts go to the default ledger. Past chats
+    always come from the ledger, and never include those of an untrusted workspace.
     """
+    if all_workspaces and not history:
+        raise click.UsageError("--all-workspaces needs --history.")
     with needing("mcp"):
         from chatledger.mcp.server import serve
-    serve()
+    serve(Scope.of_working_directory(all_workspaces) if history else None)
 
 
 for _module in (storing, reading, searching, removing, upkeep, remote):

@@ -18,6 +18,7 @@ _REASONS = {
     "`chatledger.storeToolOutput` was off (`--no-tool-output`).",
     "deleted": "Text that repeats a deleted turn is withheld.",
     "not-stored": "Some text was never stored.",
+    "history": "What an agent read of other chats is not stored again.",
     "damaged": "Some text was lost when the ledger was damaged.",
 }
 _DEEPEST_SUB_AGENT = 5

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from chatledger.export import as_json, as_markdown, as_transcript, as_vscode, file
 from chatledger.export.stream import Exported
 from chatledger.ledger import removal
+from chatledger.ledger.history.tools import History
 from chatledger.ledger.mirror import Mirroring
 from chatledger.ledger.programs.drafts import Drafts
 from chatledger.ledger.programs.memory import Memory
@@ -85,6 +86,7 @@ class LedgerService:
         self.drafts = Drafts(self._database)
         self.memory = Memory(self._database)
         self.mirror = Mirroring(self._database)
+        self.history = History(self._database)
         self.finish_purge()
         if reread:
             with suppress(DelayedError):  # The next start continues the rereading.

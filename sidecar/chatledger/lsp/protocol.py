@@ -1,6 +1,6 @@
 """The parameters and results of the requests in `requests.py`, and the two notifications."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, UnsetType
 
@@ -40,6 +40,8 @@ class ConfigureParams(Privacy, kw_only=True, frozen=True):
     """Nothing is captured in these folders, or below them."""
     chat_folder: FilePath | None = None
     """Where the editor saves this window's chats. It need not exist yet."""
+    history_for_agents: Literal["off", "workspace", "all"] = "off"
+    """Whose chats `historyTool` may read: none, this workspace's, or every workspace's."""
 
 
 class StatusParams(Record, kw_only=True, frozen=True):
@@ -124,6 +126,17 @@ class SearchResult(Record, kw_only=True, frozen=True):
     hits: list[Hit]
     hints: list[str] = []
     """What to tell the user of a filter that seems mistaken. It was searched for as text."""
+
+
+class HistoryToolParams(Record, kw_only=True, frozen=True):
+    name: Name
+    """A history tool, such as `searchChats`."""
+    arguments: dict[str, Any] = {}
+
+
+class HistoryToolResult(Record, kw_only=True, frozen=True):
+    text: str
+    """The answer, ready to give to a model."""
 
 
 class PageParams(Record, kw_only=True, frozen=True):

@@ -143,6 +143,14 @@ def search(call: Call, params: Search) -> p.SearchResult:
     return p.SearchResult(hits=call.window.ledger().search(params), hints=query.parse(params).hints)
 
 
+@request("historyTool", slow=True)
+def history_tool(call: Call, params: p.HistoryToolParams) -> p.HistoryToolResult:
+    """Runs one of the tools with which an agent reads past chats, if the user has turned them on."""
+    scope = call.window.history_scope()
+    text = call.window.ledger().history.run(params.name, params.arguments, scope)
+    return p.HistoryToolResult(text=text)
+
+
 @request("page")
 def page(call: Call, params: p.PageParams) -> Page:
     """Reads a page of one branch, or the page with a turn."""

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from chatledger.capture.live import Live
 from chatledger.capture.watcher import Watcher
 from chatledger.ledger import LedgerService, Telemetry, default_path, recovery
+from chatledger.ledger.history.scope import Scope
 from chatledger.lsp import log
 from chatledger.lsp.protocol import ConfigureParams, Fault, Status
 from chatledger.mirror.actions import Pusher
@@ -116,6 +117,16 @@ class Window:
         if cause := _NOT_PERMITTED.get(self.state):
             raise NotPermittedError(f"Chat history is not being persisted: {cause}")
         return self._usable_ledger()
+
+    def history_scope(self) -> Scope:
+        """The chats that this window's agents may read. Raises unless the user lets them read any."""
+        facts = self.facts
+        if facts.history_for_agents == "off":
+            raise NotPermittedError("The setting chatledger.historyForAgents is off")
+        if not facts.workspace_trusted:
+            raise NotPermittedError("Agents in an untrusted workspace cannot read past chats")
+        folders = filter(None, (facts.workspace, *facts.workspace_folders))
+        return Scope(folders, everywhere=facts.history_for_agents == "all")
 
     def configure(self, given: ConfigureParams) -> None:
         folders = list(map(_path, filter(None, (given.workspace, *given.workspace_folders))))

@@ -1,1 +1,1 @@
-"""`chatledger mcp`: drafts for an MCP client. It needs the `mcp` extra."""
+"""`chatledger mcp`: drafts and past chats for an MCP client. It needs the `mcp` extra."""

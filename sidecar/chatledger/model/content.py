@@ -19,7 +19,7 @@ Action = Literal["read", "search", "edit", "run", "delegate", "plan", "web", "ot
 class Withheld(Record, kw_only=True, frozen=True):
     """Says that content is missing, in whole or in part, and why."""
 
-    reason: Literal["file-content", "tool-output", "deleted", "not-stored", "damaged"]
+    reason: Literal["file-content", "tool-output", "deleted", "not-stored", "damaged", "history"]
     size: Count | None = None
     """In characters."""
 

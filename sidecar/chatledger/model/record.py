@@ -50,6 +50,12 @@ def parse(data: object, kind: type[T]) -> T:
         raise InvalidInputError("The JSON is nested too deeply") from None
 
 
+def schema_of(arguments: type[Record]) -> dict[str, Any]:
+    """The JSON Schema of a tool's arguments, which hold no other record."""
+    schema: dict[str, Any] = msgspec.json.schema(arguments)["$defs"][arguments.__name__]
+    return schema
+
+
 def stored(text: str, kind: type[T]) -> T:
     """Decodes a record that chatledger wrote, ignoring fields that a newer version added."""
     try:

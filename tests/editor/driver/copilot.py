@@ -1,5 +1,6 @@
 """The real Copilot CLI in an editor's home, and the editor's agent host, which lists its chats."""
 
+import json
 import os
 import platform
 import re
@@ -52,10 +53,12 @@ class Copilot:
             self._run("git", *arguments)
         return worktree
 
-    def ask(self, prompt, *, session=None, folder=None):
+    def ask(self, prompt, *, session=None, folder=None, servers=None):
         """Hold one turn, in a new chat unless a session is given, and return the session's id."""
-        resume = [f"--resume={session}"] if session else []
-        done = self._run(CLI, "--prompt", prompt, "--allow-all-tools", *resume, folder=folder)
+        flags = [f"--resume={session}"] if session else []
+        if servers:
+            flags += ["--additional-mcp-config", json.dumps({"mcpServers": servers})]
+        done = self._run(CLI, "--prompt", prompt, "--allow-all-tools", *flags, folder=folder)
         return re.search(r"--resume=(\S+)", done.stderr)[1]
 
     def listed(self, title):

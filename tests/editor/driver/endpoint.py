@@ -58,6 +58,21 @@ class Endpoint(ThreadingHTTPServer):
         }
 
 
+def _next_call(body):
+    """DO_RECALL searches past chats, if that tool is offered, and then reads the first hit."""
+    last = body["messages"][-1]
+    said = str(last["content"])
+    names = (tool.get("function", {}).get("name", "") for tool in body["tools"])
+    offered = {re.split("[-_]", name)[-1]: name for name in names}
+    if last["role"] != "user":
+        hit = re.search(r"Turn .*: readChat (\{.*?\})", said)
+        return hit and (offered["readChat"], json.loads(hit[1]))
+    if "DO_RECALL" in said and "searchChats" in offered:
+        return offered["searchChats"], {"query": "zebras"}
+    keyword = re.search("|".join(CALLS), said)
+    return keyword and CALLS[keyword[0]]
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -66,10 +81,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.bodies.append(body)
         else:
             self.server.other_bodies.append(body)
-        number, last = len(self.server.bodies), body["messages"][-1]
-        keyword = last["role"] == "user" and re.search("|".join(CALLS), str(last["content"]))
-        if body.get("tools") and keyword:
-            name, arguments = CALLS[keyword[0]]
+        number = len(self.server.bodies)
+        if body.get("tools") and (wanted := _next_call(body)):
+            name, arguments = wanted
             function = {"name": name, "arguments": json.dumps(arguments, separators=(",", ":"))}
             call = {"index": 0, "id": f"call_{number}", "type": "function", "function": function}
             deltas, reason = [{"content": "Let me check."}, {"tool_calls": [call]}], "tool_calls"

@@ -20,6 +20,7 @@ from chatledger.model.content import (
 from chatledger.model.record import Record
 from chatledger.rules.privacy import (
     fingerprints,
+    quoted_history,
     rendered_prompt,
     request_options,
     secrets,
@@ -40,10 +41,11 @@ def _may_hold_files(content: Content) -> bool:
 def apply(given: Content, privacy: Privacy) -> Content:
     if not (given.request_options or _may_hold_files(given)):
         return masked(given, privacy)
+    content = quoted_history.withheld_from(given)
     content = replace(
-        given,
+        content,
         request_options=request_options.allowed(given.request_options)[0],
-        tool_calls=tuple(_tool_call(call, privacy) for call in given.tool_calls),
+        tool_calls=tuple(_tool_call(call, privacy) for call in content.tool_calls),
         responses=tuple(_response(response, privacy) for response in given.responses),
     )
     if not privacy.store_attachments:

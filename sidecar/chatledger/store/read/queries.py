@@ -105,6 +105,11 @@ def workspaces(db: Connection) -> list[Workspace]:
     ]
 
 
+def newest_first(db: Connection) -> list[tuple[str, str | None]]:
+    """Every conversation's key and workspace."""
+    return sql.rows(db, "SELECT id, workspace FROM conversations ORDER BY updated_at DESC, id")
+
+
 def _is_gone(workspace: str | None) -> bool:
     """Whether a local workspace folder was deleted. A remote workspace never counts as gone."""
     return bool(workspace and Path(workspace).is_absolute() and not os.path.lexists(workspace))

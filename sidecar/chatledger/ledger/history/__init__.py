@@ -1,0 +1,1 @@
+"""The read-only tools with which an agent searches and reads past chats."""
