@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from chatledger.export.for_agents import MOST_BYTES
 from chatledger.ledger import LedgerService
@@ -101,6 +102,15 @@ def test_a_hit_in_a_replaced_turn_is_read_on_its_own_branch(ledger):
     assert "replaced by an edit or a retry\nUser:\n> About quokkas" in ask(
         ledger, "readChat", **read
     )
+
+
+def test_an_agent_finds_neither_its_own_turn_nor_earlier_queries(ledger):
+    waiting = ToolCall(name="past-searchChats", arguments='{"query": "zebras"}')
+    done = replace(waiting, result=ToolResult(text="An answer"))
+    store(ledger, "now", state="running", tool_calls=(waiting,))
+    store(ledger, "searched", "Recall", tool_calls=(done,))
+    discussed = store(ledger, "discussed", tool_calls=(done,))
+    assert cited(ask(ledger, "searchChats", query="zebras")) == [discussed]
 
 
 def test_an_attached_file_is_only_named(ledger):

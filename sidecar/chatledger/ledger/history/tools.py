@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from chatledger.export import for_agents
 from chatledger.export.for_agents import Answer
@@ -20,7 +21,8 @@ from chatledger.model.conversation import Turn
 from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.model.record import Name, Record, parse
 from chatledger.model.search import Hit, Search
-from chatledger.rules.search import query, words
+from chatledger.rules.privacy.quoted_history import is_history_tool
+from chatledger.rules.search import fields, query, words
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.read import branches, queries
 from chatledger.store.read.turns import Turns
@@ -57,20 +59,33 @@ class ReadChat(Record, kw_only=True, frozen=True):
 
 def search_chats(db: Connection, readable: Sequence[str], wanted: SearchChats) -> str:
     search = Search(query=wanted.query, any=True, limit=_HITS)
-    by_chat: dict[str, list[Hit]] = defaultdict(list)
+    by_chat: dict[str, list[tuple[Hit, Turn]]] = defaultdict(list)
     for hit in find.find(db, search, readable):
-        by_chat[hit.conversation_id].append(hit)
+        turn = Turns(db, hit.conversation_id).turn(hit.turn_id)
+        if not _is_only_a_search(hit, turn):
+            by_chat[hit.conversation_id].append((hit, turn))
     shown = list(by_chat.values())[wanted.offset :][:_CHATS_PER_SEARCH]
     answer = Answer(*query.parse(search).hints)
     entries = (_found(db, hits[:_HITS_PER_CHAT]) for hits in shown)
     return _listing(answer, entries, wanted.offset, len(by_chat), "best first")
 
 
-def _found(db: Connection, hits: list[Hit]) -> list[str]:
-    about = queries.summary(db, hits[0].conversation_id)
-    lines, turns = for_agents.conversation(about), Turns(db, about.id)
-    for hit in hits:
-        turn = turns.turn(hit.turn_id)
+def _is_only_a_search(hit: Hit, turn: Turn) -> bool:
+    """Whether the hit is the turn that is searching now, or matches only in an earlier search's query."""
+    searches = [call for call in turn.tool_calls if is_history_tool(call.name)]
+    if not searches or hit.field == "title":
+        return False
+    if turn.state == "running" and any(call.result is None for call in searches):
+        return True
+    rest = replace(turn, tool_calls=tuple(c for c in turn.tool_calls if c not in searches))
+    folded = words.fold("\n".join(fields.texts(rest).values()))
+    return bool(hit.matches) and not any(query.holds(folded, match) for match in hit.matches)
+
+
+def _found(db: Connection, hits: list[tuple[Hit, Turn]]) -> list[str]:
+    about = queries.summary(db, hits[0][0].conversation_id)
+    lines = for_agents.conversation(about)
+    for hit, turn in hits:
         details, offset = _place_of(hit, turn)
         read = for_agents.call(
             "readChat", conversationId=about.id, turnId=turn.id, offset=offset, details=details
