@@ -56,7 +56,7 @@ def test_a_hit_opens_with_its_word_on_screen_and_marked(start_editor):
     rows = search(editor, "wombat agent:x")
     expect(rows).to_contain_text(
         [
-            "Did you mean the filter source:?",
+            "Did you mean the filter “source:”?",
             re.compile(r"Prompt.*Where do they live\? · turn 2 · project · extension"),
             re.compile(r"Answer\s*turn 1 · .*wombats\.dig"),
             re.compile("Prompt.*No wombat here · turn 1"),

@@ -69,7 +69,8 @@ export function search(ledger: Ledger, replay: ReplayPanel, target: Target): voi
     // The user can press Enter before the results for the typed text have arrived.
     const early = searching;
     await early;
-    const row = early ? pick.items.find(({ hit, filter }) => hit ?? filter) : pick.selectedItems[0];
+    const choices = early ? pick.items : [...pick.selectedItems, ...pick.items];
+    const row = choices.find(({ hit, filter }) => hit ?? filter);
     if (row?.hit) {
       pick.hide();
       replay.show(row.hit.conversationId, row.hit.turnId, row.hit.snippet, row.hit.matches);

@@ -105,8 +105,8 @@ def _hint(name: str) -> str | None:
     near = get_close_matches(name, _FILTERS, 1, 0.8) if name else []
     meant = _MISTAKEN_FOR.get(name) or next(iter(near), None)
     if meant == "is":
-        return "Did you mean is:pinned?"
-    return meant and f"Did you mean the filter {meant}:?"
+        return "Did you mean “is:pinned”?"
+    return meant and f"Did you mean the filter “{meant}:”?"
 
 
 def ranked_words(terms: list[Term]) -> tuple[list[str], list[tuple[str, ...]]]:

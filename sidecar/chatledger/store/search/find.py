@@ -59,7 +59,6 @@ class _Searcher:
 
     def _ranked(self) -> Iterator[Candidate]:
         """Turns with whole words come first, and then those with parts of words."""
-        lookups = [literal.Lookup(text) for text in sorted(self._texts, key=len, reverse=True)]
         if self._any:
             whole = self._relevance.with_any_word()
             telling = [text for text in self._texts if text not in words.STOP_WORDS] or self._texts
@@ -67,6 +66,9 @@ class _Searcher:
                 found for text in telling for found in literal.Lookup(text).anywhere(self._db)
             )
         else:
+            counts = self._relevance.counts
+            by_rarity = sorted(self._texts, key=lambda t: (len(t) < 3, counts.get(t, 0), -len(t)))
+            lookups = list(map(literal.Lookup, by_rarity))
             every = " AND ".join(filter(None, (each.whole() for each in lookups[:40])))
             whole, parts = literal.matching(self._db, every), literal.holding_all(self._db, lookups)
         yield from self._in_order(self._unseen(whole, POOL), first=True)
@@ -124,7 +126,7 @@ class _Searcher:
     def _matches(self, folded: str) -> dict[str, list[str]]:
         """For each term and word of the query that a text has, how the text spells it."""
         found = {text: [text] for text in self._texts if query.holds(folded, text)}
-        if self._any:
+        if self._any and folded:
             counted = self._relevance.counts
             if counted.keys() - words.STOP_WORDS:
                 found = {text: found[text] for text in found if text not in words.STOP_WORDS}

@@ -1,7 +1,7 @@
 """Finds the turns that may hold a text as it is spelt, in the index of unstemmed words."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from apsw import Connection
 
@@ -12,6 +12,8 @@ _SHORTEST_PART = 3
 """Fewer letters than this are found only at the start of a word."""
 _WORDS_AT_ONCE = 48
 _MOST_TOKENS = 40
+_QUICKER_TO_READ = 30
+"""Checking the text of this many turns costs less than looking up one more word."""
 
 
 def quoted(token: str) -> str:
@@ -78,16 +80,20 @@ class Lookup:
             yield from matching(db, expression)
 
 
-def matching(db: Connection, expression: str) -> Iterator[int]:
-    """Yields the observations that match, the last stored first."""
-    if expression:
-        query = "SELECT rowid FROM search_words WHERE search_words MATCH ? ORDER BY rowid DESC"
-        yield from (row_id for (row_id,) in db.execute(query, (expression,)))
+def matching(db: Connection, expression: str, table: str = "search_words") -> Iterator[int]:
+    """The observations that match, the last stored first. They are read as they are needed."""
+    query = f"SELECT rowid FROM {table} WHERE {table} MATCH ? ORDER BY rowid DESC"
+    return chain.from_iterable(db.execute(query, (expression,)) if expression else ())
 
 
 def holding_all(db: Connection, lookups: Sequence[Lookup]) -> Iterator[int]:
-    """Yields the observations that may hold every text. The last lookup is read only as far as needed."""
-    *others, lead = lookups
-    narrowed = [set(each.anywhere(db)) for each in others[:_MOST_TOKENS]]
-    if all(narrowed):
-        yield from (found for found in lead.anywhere(db) if all(found in ids for ids in narrowed))
+    """Yields the observations that may hold every text. Give the rarest text first."""
+    rarest, *others = lookups
+    if not others:
+        yield from rarest.anywhere(db)
+        return
+    ids = set(rarest.anywhere(db))
+    for each in others[:_MOST_TOKENS]:
+        if len(ids) > _QUICKER_TO_READ:
+            ids.intersection_update(each.anywhere(db))
+    yield from sorted(ids, reverse=True)

@@ -14,8 +14,8 @@ from chatledger.rules.search.query import Term
 from chatledger.store.db import sql
 from chatledger.store.search import literal, vocabulary
 
-POOL = 3000
-"""Scoring costs a microsecond for each turn, so this many are scored at a time."""
+POOL = 2000
+"""Scoring costs time for each turn, so this many are scored at a time."""
 
 _LONGER_WORDS = 12
 _BM25 = f"-bm25(search_stems, {', '.join(map(str, fields.WEIGHTS.values()))})"
@@ -63,7 +63,9 @@ class Relevance:
         if len(word) < 3 or len(words.tokens(word)) > 1:
             return []
         if longer := list(islice(vocabulary.holding(self._db, word), 1000)):
-            return sorted(longer, key=len)[:_LONGER_WORDS]
+            shortest = sorted(longer, key=len)[:_LONGER_WORDS]
+            # An identifier that is made from another of these words is found through that word.
+            return [w for w in shortest if not any(w != other and other in w for other in shortest)]
         can_be_misspelt = 4 <= len(word) <= 30 and word.isalpha()
         near = vocabulary.nearest(self._db, word) if can_be_misspelt else None
         return [near] if near else []
@@ -80,8 +82,7 @@ class Relevance:
         """Yields the observations that have all of the words, then those with each, rarest first."""
         phrases = [_either([word]) for word in self._words]
         for expression in dict.fromkeys([" AND ".join(phrases), *phrases] if phrases else []):
-            statement = f"SELECT rowid {_MATCHING} ORDER BY rowid DESC"
-            yield from (row_id for (row_id,) in self._db.execute(statement, (expression,)))
+            yield from literal.matching(self._db, expression, "search_stems")
 
     def scores(self, ids: Collection[int]) -> dict[int, float]:
         """The score of each observation that has one of the words."""
@@ -110,8 +111,7 @@ class Relevance:
     def forms(self, word: str, folded: str) -> list[str]:
         """How a text spells a word: as it is, or as others with the same stem."""
         found = [word] if query.holds(folded, word) else []
-        if word.isascii() and word.isalpha():
-            stem = self.stem(word)
+        if word.isascii() and word.isalpha() and (stem := self.stem(word))[:-1] in folded:
             # Stemming can change the last letter that it keeps, as from "retry" to "retri".
             for run in set(re.findall(stem[: max(3, len(stem) - 1)] + "[a-z]{0,12}", folded)):
                 starts = (run[:end] for end in range(len(run), len(stem) - 1, -1))
