@@ -78,10 +78,10 @@ class Filters:
         return (turn for turn in map(Candidate._make, rows) if self.may_pass(turn.observation_id))
 
     def latest(self, count: int) -> list[int]:
-        """The observations of the conversations that were used last, which may pass."""
+        """The observations of the turns that were asked last, as far as they may pass."""
         statement = """SELECT t.observation_id
-                       FROM (SELECT key FROM conversation_index ORDER BY updated_at DESC LIMIT ?1) c
-                       CROSS JOIN turn_index t ON t.conversation_key = c.key LIMIT 10 * ?1"""
+                       FROM (SELECT key FROM conversation_index ORDER BY updated_at DESC LIMIT ?1 / 10) c
+                       CROSS JOIN turn_index t ON t.conversation_key = c.key ORDER BY t.time DESC LIMIT ?1"""
         return list(filter(self.may_pass, sql.column(self._db, statement, count)))
 
     def named(self, session: str, turn: str) -> Candidate | None:

@@ -19,7 +19,7 @@ from chatledger.store.search.relevance import POOL, Relevance
 _SHOWN_AS: dict[str, Field] = {"prompt": "prompt", "answer": "answer", "thinking": "answer"}
 _SHORTLIST = 10
 """For each hit wanted, this many of the best turns are ordered at a time."""
-_LATEST_CONVERSATIONS = 50
+_LATEST_TURNS = 150
 _MOST_COPIES = 8
 
 
@@ -89,23 +89,22 @@ class _Searcher:
     def _in_order(self, pool: list[int], first: bool = False) -> Iterator[Candidate]:
         """The first pool also gets the turns that are newest, not yet indexed, or found by title."""
         # After an import, the turns that were stored last are not those that were asked last.
-        latest = self._filters.latest(_LATEST_CONVERSATIONS) if first and pool else []
+        latest = self._filters.latest(_LATEST_TURNS) if first and pool else []
         scores = self._relevance.scores({*pool, *latest}) if pool else {}
         ids = sorted(pool, key=lambda row_id: scores.get(row_id, 0), reverse=True)
-        extra = {}
+        extra = []
         if first:
-            # In a pool that is not full, a turn that is missing does not match.
-            candidates = scores.keys() if len(pool) == POOL else set(pool)
-            ids[:0] = [row_id for row_id in latest if row_id in scores and row_id in candidates]
+            # A pool that is not full has every turn that matches.
+            matching = scores.keys() if len(pool) == POOL else set(pool)
             waiting = self._unseen(search_index.waiting(self._db), -1)
-            named = islice(map(self._filters.first_turn, self._titles), self._limit)
-            extra = dict.fromkeys(chain(turns_of(self._db, waiting), filter(None, named)), 0.0)
-        size = _SHORTLIST * self._limit + len(latest)
+            extra = turns_of(self._db, [*waiting, *(matching & set(latest))])
+            extra += filter(None, islice(map(self._filters.first_turn, self._titles), self._limit))
+        size = _SHORTLIST * self._limit
         for start in range(0, len(ids) + 1, size):
-            found = turns_of(self._db, ids[start : start + size])
+            found = extra + turns_of(self._db, ids[start : start + size])
             scored = {turn: scores.get(turn.observation_id, 0) for turn in found}
-            yield from ranking.order(extra | scored, self._titles, now())
-            extra = {}
+            yield from ranking.order(scored, self._titles, now())
+            extra = []
 
     def _title_scores(self) -> list[tuple[str, float]]:
         """The conversations whose title matches, best first."""

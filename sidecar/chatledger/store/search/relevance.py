@@ -35,7 +35,9 @@ class Relevance:
         self._db, self._terms = db, terms
         self._porter = db.fts5_tokenizer("porter", ["ascii"])
         self.stem = cache(self._stem)
-        self._turns = int(sql.value(db, "SELECT count(*) FROM search_stems_docsize"))
+        self._turns = int(
+            sql.value(db, "SELECT total(turns + superseded_turns) FROM conversation_index")
+        )
         wanted, pairs = query.ranked_words(terms)
         exact = {term.text for term in terms if term.quoted}
         self.counts: dict[str, int] = {}
@@ -57,7 +59,15 @@ class Relevance:
         return " ".join(map(str, cut))
 
     def _count(self, word: str) -> int:
-        return int(sql.value(self._db, f"SELECT count(*) {_MATCHING}", _either([word])))
+        """How many turns have a word. For a common word, it is estimated from the last ones stored."""
+        statement = f"""SELECT count(*), min(rowid)
+                        FROM (SELECT rowid {_MATCHING} ORDER BY rowid DESC LIMIT ?)"""
+        count, since = sql.row(self._db, statement, _either([word]), POOL)
+        if count < POOL:
+            return int(count)
+        ids = "SELECT (SELECT min(id) FROM observations), (SELECT max(id) FROM observations)"
+        first, last = sql.row(self._db, ids)
+        return int(count * (last - first + 1) / (last - since + 1))
 
     def _instead_of(self, word: str) -> list[str]:
         if len(word) < 3 or len(words.tokens(word)) > 1:
@@ -98,10 +108,13 @@ class Relevance:
         statement = f"SELECT rowid {_SPELT} {within}"
         for term in self._terms[: len(self.counts) + 1]:
             own = [word for word in query.ranked_words([term])[0] if word in self._words]
-            if own and (expression := literal.Lookup(term.text).whole()):
+            has_symbols = words.symbols(term.text)
+            # A common word's spelling tells little, and is slow to look up.
+            if own and (has_symbols or min(map(self.counts.__getitem__, own)) < POOL):
+                expression = literal.Lookup(term.text).whole()
                 rarest = max(map(self._rarity, own))
                 bonus = ranking.AS_TYPED * rarest
-                if words.symbols(term.text):  # They make `C++` rarer than `C`.
+                if has_symbols:  # They make `C++` rarer than `C`.
                     count = sql.value(self._db, f"SELECT count(*) {_SPELT}", expression)
                     bonus += max(0, ranking.rarity(count, self._turns) - rarest)
                 for (row_id,) in self._db.execute(statement, (expression, *among)):
