@@ -10,7 +10,7 @@ from chatledger.rules.search import query
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-class _Day(click.ParamType):
+class _Day(click.ParamType):  # type: ignore[type-arg]  # It is not generic in click 8.2.
     """Gives the start of a local day, in milliseconds."""
 
     name = "datetime"
