@@ -11,7 +11,7 @@ import notices
 entry = Path(workpath, "entry.py")
 entry.write_text("import multiprocessing\nfrom chatledger.__main__ import main\nmultiprocessing.freeze_support()\nmain()\n")
 
-left_out = ["chatledger.llamaindex", "chatledger.mcp"]
+left_out = ["chatledger.cli.rendering", "chatledger.llamaindex", "chatledger.mcp"]
 # Optional imports in our dependencies would pull these in.
 unused = """
     _pytest anyio hypothesis mypy numpy pytest rich setuptools

@@ -10,7 +10,7 @@ import re
 from contextlib import closing
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Union, get_args, get_origin
+from typing import Annotated, Literal, Union, get_args, get_origin
 
 import apsw
 import click
@@ -41,6 +41,14 @@ def type_name(annotation):
     return re.sub(r"\b(?:[a-z_]\w*\.)+(?=\w)", "", name)
 
 
+def accepted(annotation):
+    """A parameter that gains a choice at its end still takes what it took before."""
+    if get_origin(annotation) is not Literal:
+        return [annotation]
+    choices = get_args(annotation)
+    return [Literal[choices[:count]] for count in range(2, len(choices))] + [annotation]
+
+
 def function(name, value):
     signature = inspect.signature(value)
     parameters = [p for p in signature.parameters.values() if p.name not in ("self", "cls")]
@@ -50,7 +58,8 @@ def function(name, value):
     for position, p in enumerate(parameters):
         place = f"#{position}" if p.kind.name.startswith("POSITIONAL") else p.kind.name.lower()
         default = "" if p.default is p.empty else f" = {p.default!r}"
-        yield f"{name}({place} {p.name}: {type_name(p.annotation)}{default})"
+        for kind in accepted(p.annotation):
+            yield f"{name}({place} {p.name}: {type_name(kind)}{default})"
 
 
 def members(name, kind):

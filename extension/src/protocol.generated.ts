@@ -657,14 +657,18 @@ export interface ImportReport {
 
 /** Give `ids` or `all`. */
 export interface ExportParams {
-  format: "json" | "markdown";
+  format: "html" | "json" | "markdown";
   ids?: string[];
   all?: boolean;
   /** The file to write, or a folder for one file each. Left out, the text is returned. */
   path?: string | null;
   overwrite?: boolean;
-  /** Markdown also gets witnesses, request options, prompt sections and what tools were given and gave. */
+  /** Markdown and HTML also get witnesses, request options, prompt sections and tools' payloads. */
   details?: boolean;
+  /** With one conversation, leaves out the turns with a lower `number`. */
+  firstTurn?: number | null;
+  /** With one conversation, leaves out the turns with a higher `number`. */
+  lastTurn?: number | null;
 }
 
 export interface ExportResult {
@@ -875,7 +879,7 @@ export interface Requests {
   replay: { params: ReplayParams; result: Conversation };
   /** Reads chat files. Can be cancelled. */
   import: { params: ImportParams; result: ImportReport };
-  /** Writes JSON or Markdown. */
+  /** Writes JSON, Markdown or HTML. */
   export: { params: ExportParams; result: ExportResult };
   /** Removes a conversation or a turn for good. */
   delete: { params: DeleteParams; result: Removal };

@@ -10,7 +10,7 @@ from chatledger.api.handle import AnyPath, shared
 from chatledger.api.threads import in_thread
 from chatledger.ledger import default_path
 from chatledger.model.consent import Privacy
-from chatledger.model.conversation import Conversation, Summary
+from chatledger.model.conversation import Conversation, Summary, TurnRange
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import NewTurn
 from chatledger.model.record import Count, Name, checked, made
@@ -104,13 +104,19 @@ class Ledger:
         format: ExportFormat = "json",
         *,
         details: bool = False,
+        first_turn: int | None = None,
+        last_turn: int | None = None,
     ) -> str:
-        """One, many or all conversations, as Markdown or as JSON that `chatledger import` reads."""
-        if format not in ("json", "markdown"):
-            raise InvalidInputError('The format is "json" or "markdown"')
+        """One, many or all conversations, as Markdown, HTML, or JSON that `chatledger import` reads.
+
+        `first_turn` and `last_turn` choose a range of one conversation, by the turns' numbers.
+        """
+        if format not in ("json", "markdown", "html"):
+            raise InvalidInputError('The format is "json", "markdown" or "html"')
+        only = TurnRange.of(*checked((first_turn, last_turn), tuple[int | None, int | None]))
         names = checked([ids] if isinstance(ids, str) else ids, list[Name] | None)
         with self._handle as ledger:
-            return "".join(ledger.export(ledger.select(names), format, details))
+            return "".join(ledger.export(ledger.select(names), format, details, only))
 
     def delete(self, id: str, turn_id: str | None = None) -> Removal:
         """Removes a conversation, or one turn of it, for good."""

@@ -1,7 +1,8 @@
 """What the commands share: options, printing, progress and confirmation."""
 
+import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from functools import cache
@@ -25,6 +26,16 @@ def examples(*arguments: str) -> str:
 
 def print_json(value: object) -> None:
     click.echo(as_json.dumps(value))
+
+
+def page(pieces: Iterable[str]) -> None:
+    """Shows text in the user's pager, as it is made. `less` ends at once if it fits the screen."""
+    if os.environ.get("PAGER") in ("", "cat") or not sys.stdin.isatty():  # Styles are kept.
+        for piece in pieces:
+            click.echo(piece, nl=False)
+        return
+    os.environ.setdefault("LESS", "-FRX")
+    click.echo_via_pager(pieces)
 
 
 def answer(data: object, sentence: str, as_data: bool) -> None:

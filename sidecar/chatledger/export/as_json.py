@@ -20,7 +20,7 @@ def dumps(value: object, indent: int = 0) -> str:
 
 def write(conversations: Iterable[Exported]) -> Iterator[str]:
     yield f'{{\n  "format": "chatledger",\n  "version": {FORMAT_VERSION},\n  "conversations": ['
-    for index, (summary, named, gaps, turns) in enumerate(conversations):
+    for index, (summary, named, gaps, turns, _) in enumerate(conversations):
         yield ",\n" if index else "\n"
         yield f'    {{\n      "summary": {dumps(summary, 6)},\n'
         yield f'      "named": {dumps(named)},\n'

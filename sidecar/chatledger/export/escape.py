@@ -48,13 +48,17 @@ def markdown(text: str) -> str:
     text = printable(text).strip("\n")
     if not _MAY_BE_ACTIVE.search(text):
         return text
-    steps = (1 if bracket == "[" else -1 for bracket in re.findall(r"[\[\]]", text))
-    if max(accumulate(steps, lambda depth, step: max(0, depth + step)), default=0) > _MOST_OPEN:
+    if is_slow_to_parse(text):
         return fenced(text)
     escaped = "\n".join(_escaped_lines(text))
     # An answer that was cut off may end inside a code block.
     candidates = (text, escaped, f"{escaped}\n```")
     return next(filter(_is_safe, candidates), None) or fenced(text)
+
+
+def is_slow_to_parse(text: str) -> bool:
+    steps = (1 if bracket == "[" else -1 for bracket in re.findall(r"[\[\]]", text))
+    return max(accumulate(steps, lambda depth, step: max(0, depth + step)), default=0) > _MOST_OPEN
 
 
 def _escaped_lines(text: str) -> Iterator[str]:

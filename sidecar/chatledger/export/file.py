@@ -7,17 +7,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from chatledger.export import homes
 from chatledger.model.conversation import Summary
 from chatledger.model.errors import CannotWriteError, WouldOverwriteError
 from chatledger.model.reports import ExportFormat
 
-_SUFFIXES = {"json": "json", "markdown": "md"}
+_SUFFIXES = {"json": "json", "markdown": "md", "html": "html"}
 _NAMED_FILES = 3
 
 
 def name_for(conversation: Summary, format: ExportFormat) -> str:
     """Letters and digits alone are safe on every system, and the id keeps names distinct."""
-    words = re.findall(r"[^\W_]+", conversation.title.lower()[:48]) or ["chat"]
+    title = homes.shortener(conversation.workspace)(conversation.title)
+    words = re.findall(r"[^\W_]+", title.lower()[:48]) or ["chat"]
     return f"{'-'.join(words)}-{conversation.id}.{_SUFFIXES[format]}"
 
 

@@ -1,9 +1,9 @@
-"""One conversation, as it is handed to the JSON or Markdown writer."""
+"""One conversation, as it is handed to a writer."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from chatledger.model.conversation import Summary, Turn
+from chatledger.model.conversation import Summary, Turn, TurnRange
 from chatledger.model.observation import Gap
 
 
@@ -12,3 +12,5 @@ class Exported(NamedTuple):
     named: bool
     gaps: list[Gap]
     turns: Iterable[Turn]
+    excerpt: TurnRange | None = None
+    """Set if `turns` holds only those of this range."""

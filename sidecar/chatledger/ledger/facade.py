@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -11,7 +11,7 @@ import platformdirs
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from chatledger.export import as_json, as_markdown, as_transcript, as_vscode, file
+from chatledger.export import as_html, as_json, as_markdown, as_transcript, as_vscode, file, homes
 from chatledger.export.stream import Exported
 from chatledger.ledger import removal
 from chatledger.ledger.history.tools import History
@@ -27,7 +27,7 @@ from chatledger.ledger.write.forks import Forking
 from chatledger.ledger.write.import_worker import Rules
 from chatledger.model.consent import Origin, Privacy, Trust
 from chatledger.model.content import Message
-from chatledger.model.conversation import Conversation, Page, Summary, Turn, Workspace
+from chatledger.model.conversation import Conversation, Page, Summary, Turn, TurnRange, Workspace
 from chatledger.model.errors import (
     CannotWriteError,
     DelayedError,
@@ -61,6 +61,11 @@ def default_path() -> Path:
     if chosen := os.environ.get("CHATLEDGER_DB"):
         return Path(chosen).expanduser().absolute()
     return platformdirs.user_data_path("chatledger", appauthor=False) / "ledger.db"
+
+
+def _check_range(conversations: Sequence[Summary], only: TurnRange | None) -> None:
+    if only and len(conversations) != 1:
+        raise InvalidInputError("A range of turns needs exactly one conversation")
 
 
 class LedgerService:
@@ -213,9 +218,11 @@ class LedgerService:
             )
         return None
 
-    def conversation(self, name: str, start: int = 0, limit: int | None = None) -> Conversation:
+    def conversation(
+        self, name: str, start: int = 0, limit: int | None = None, only: TurnRange | None = None
+    ) -> Conversation:
         """`name` is a conversation's id, the start of it, or a session id."""
-        return self._database.read(branches.conversation, name, start, limit)
+        return self._database.read(branches.conversation, name, start, limit, only)
 
     def holding(self, turn_keys: list[str]) -> Summary | None:
         """The conversation that has any of these turns."""
@@ -249,19 +256,33 @@ class LedgerService:
             return self.conversations()
         return list(dict.fromkeys(self._database.read(queries.summary, name) for name in names))
 
+    def stream(self, about: Summary, only: TurnRange | None = None) -> Exported:
+        """A conversation whose turns are read as they are needed. Refuses a range with no turn."""
+        named = self._database.read(queries.is_named, about.id)
+        if only and not self.conversation(about.id, limit=1, only=only).turns:
+            raise NotFoundError(f"The conversation has no {only} (turns stored: {about.turns})")
+        if only and only.first > 1 and not named:  # The title quotes a turn that is left out.
+            about = replace(about, title=f"Excerpt of {about.id}")
+        gaps = self._database.read(queries.gaps, about.id)
+        turns = self._turns(about.id, only)
+        return Exported(replace(about, source_gone=False), named, gaps, turns, only)
+
     def export(
-        self, conversations: Sequence[Summary], format: ExportFormat, details: bool = False
+        self,
+        conversations: Sequence[Summary],
+        format: ExportFormat,
+        details: bool = False,
+        only: TurnRange | None = None,
     ) -> Iterator[str]:
-        exported = (
-            Exported(
-                replace(summary, source_gone=False),
-                self._database.read(queries.is_named, summary.id),
-                self._database.read(queries.gaps, summary.id),
-                self._turns(summary.id),
-            )
-            for summary in conversations
-        )
-        return as_json.write(exported) if format == "json" else as_markdown.write(exported, details)
+        """JSON is exact. The other formats are for sharing, so their home folders become `~`."""
+        _check_range(conversations, only)
+        exported: Iterable[Exported] = (self.stream(about, only) for about in conversations)
+        if only:
+            exported = list(exported)  # A wrong range fails before anything is written.
+        if format == "json":
+            return as_json.write(exported)
+        write = as_html.write if format == "html" else as_markdown.write
+        return write(map(homes.shortened, exported), details)
 
     def export_to(
         self,
@@ -270,17 +291,21 @@ class LedgerService:
         format: ExportFormat,
         overwrite: bool,
         details: bool = False,
+        only: TurnRange | None = None,
     ) -> None:
         """Writes one file, or into a folder one per conversation. Checks all names before writing."""
+        _check_range(conversations, only)
         if not os.path.isdir(target):  # noqa: PTH112 - Path raises for a name that is too long.
             file.write(
-                self._output_path(target), self.export(conversations, format, details), overwrite
+                self._output_path(target),
+                self.export(conversations, format, details, only),
+                overwrite,
             )
             return
         paths = {target / file.name_for(about, format): about for about in conversations}
         file.check_all(paths, overwrite)
         for path, about in paths.items():
-            file.write(path, self.export([about], format, details), overwrite)
+            file.write(path, self.export([about], format, details, only), overwrite)
 
     def _output_path(self, target: Path) -> Path:
         """Refuses a path for output that is one of the ledger's own files."""
@@ -289,11 +314,11 @@ class LedgerService:
             raise InvalidInputError(f"{target} is the ledger itself. Choose another path.")
         return target
 
-    def _turns(self, key: str) -> Iterator[Turn]:
+    def _turns(self, key: str, only: TurnRange | None = None) -> Iterator[Turn]:
         """Reads a page at a time, since one long read would keep a purge from emptying the WAL."""
         start: int | None = 0
         while start is not None:
-            page = self.conversation(key, start, _EXPORT_PAGE)
+            page = self.conversation(key, start, _EXPORT_PAGE, only)
             yield from page.turns
             start = page.next
 

@@ -186,7 +186,11 @@ class ExportParams(Record, kw_only=True, frozen=True):
     """The file to write, or a folder for one file each. Left out, the text is returned."""
     overwrite: bool = False
     details: bool = False
-    """Markdown also gets witnesses, request options, prompt sections and what tools were given and gave."""
+    """Markdown and HTML also get witnesses, request options, prompt sections and tools' payloads."""
+    first_turn: Count | None = None
+    """With one conversation, leaves out the turns with a lower `number`."""
+    last_turn: Count | None = None
+    """With one conversation, leaves out the turns with a higher `number`."""
 
 
 class ExportResult(Record, kw_only=True, frozen=True):

@@ -15,7 +15,7 @@ from chatledger.ledger import LedgerService, default_path, recovery
 from chatledger.lsp import protocol as p
 from chatledger.lsp.window import Window
 from chatledger.mirror import actions
-from chatledger.model.conversation import Conversation, Page, Summary
+from chatledger.model.conversation import Conversation, Page, Summary, TurnRange
 from chatledger.model.errors import InvalidInputError, NotPermittedError, StoreError
 from chatledger.model.fork import Answer, Draft, Fork, Restored, Transcript
 from chatledger.model.observation import NewTurn
@@ -216,15 +216,18 @@ def import_files(call: Call, params: p.ImportParams) -> ImportReport:
 
 @request("export", slow=True)
 def export(call: Call, params: p.ExportParams) -> p.ExportResult:
-    """Writes JSON or Markdown."""
+    """Writes JSON, Markdown or HTML."""
     if params.all == bool(params.ids):
         raise InvalidInputError("Give one of `ids` and `all`")
     ledger = call.window.ledger()
     chosen = ledger.select(None if params.all else params.ids)
+    only = TurnRange.of(params.first_turn, params.last_turn)
     if params.path is None:
-        text = "".join(ledger.export(chosen, params.format, params.details))
+        text = "".join(ledger.export(chosen, params.format, params.details, only))
         return p.ExportResult(conversations=len(chosen), text=text)
-    ledger.export_to(Path(params.path), chosen, params.format, params.overwrite, params.details)
+    ledger.export_to(
+        Path(params.path), chosen, params.format, params.overwrite, params.details, only
+    )
     return p.ExportResult(conversations=len(chosen))
 
 

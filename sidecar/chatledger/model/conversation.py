@@ -1,9 +1,11 @@
 """Conversations as the store gives them back."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from chatledger.model.consent import Trust
 from chatledger.model.content import Content
+from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import Witness
 from chatledger.model.record import Count, Key, Record, Time
 
@@ -62,6 +64,32 @@ class Turn(Content, kw_only=True, frozen=True):
     """Keys by which other witnesses find this turn."""
     shared: bool = False
     """This fork shows the turn, but it belongs to the conversation that its replay parents name."""
+
+
+@dataclass(frozen=True)
+class TurnRange:
+    """The turns with the numbers `first` to `last`, or to the end. Superseded ones are among them."""
+
+    first: int
+    last: int | None
+
+    def __post_init__(self) -> None:
+        if not all(
+            1 <= number <= 2**53 for number in (self.first, self.last) if number is not None
+        ):
+            raise InvalidInputError("A turn's number is 1 or more, and at most 2^53")
+        if self.last is not None and self.last < self.first:
+            raise InvalidInputError("The last turn of the range comes before its first")
+
+    @classmethod
+    def of(cls, first: int | None, last: int | None) -> "TurnRange | None":
+        """None, for the whole conversation, if neither end is given."""
+        return None if first is last is None else cls(1 if first is None else first, last)
+
+    def __str__(self) -> str:
+        if self.first == self.last:
+            return f"turn {self.first}"
+        return f"turns {self.first} to {self.last or 'the end'}"
 
 
 class Conversation(Record, kw_only=True, frozen=True):

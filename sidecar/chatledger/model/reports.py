@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from chatledger.model.record import Count, Name, Record, Time
 
-ExportFormat = Literal["json", "markdown"]
+ExportFormat = Literal["json", "markdown", "html"]
 Outcome = Literal["new", "updated", "duplicate", "deleted"]
 
 

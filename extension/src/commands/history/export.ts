@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import * as path from "node:path";
 import * as vscode from "vscode";
-import type { ExportParams } from "../../protocol.generated";
+import type { ExportParams, Summary } from "../../protocol.generated";
 import { LedgerError } from "../../sidecar/error";
 import type { Ledger } from "../../sidecar/ledger";
 import { count, plain } from "../../wording";
@@ -20,9 +20,11 @@ const ALL = { id: "*", label: "$(files) All conversations" };
 const SEVERAL = { id: "+", label: "$(checklist) Several conversations..." };
 
 const MARKDOWN = { format: "markdown", name: "Markdown", extension: "md" } as const;
+const HTML = { format: "html", name: "HTML", extension: "html" } as const;
 const JSON_FORM = { format: "json", name: "JSON", extension: "json" } as const;
 const ONE_FILE = [
   { ...MARKDOWN, label: "Markdown", description: "To read and share", each: false },
+  { ...HTML, label: "HTML", description: "One page that any browser opens", each: false },
   { ...JSON_FORM, label: "JSON", description: "Every field; can be imported again", each: false },
 ];
 const ONE_FILE_EACH = ONE_FILE.map((form) => ({
@@ -32,7 +34,9 @@ const ONE_FILE_EACH = ONE_FILE.map((form) => ({
   each: true,
 }));
 
-type Scope = Pick<ExportParams, "ids" | "all">;
+const SOME_TURNS = { label: "$(list-selection) Only some turns..." };
+
+type Scope = Pick<ExportParams, "ids" | "all" | "firstTurn" | "lastTurn">;
 
 export async function exportChats(
   ledger: Ledger,
@@ -44,16 +48,21 @@ export async function exportChats(
 }
 
 export async function exportScope(ledger: Ledger, scope: Scope): Promise<void> {
-  const single = scope.ids?.length === 1 ? scope.ids[0] : undefined;
-  const form = await vscode.window.showQuickPick([...ONE_FILE, ...(single ? [] : ONE_FILE_EACH)], {
-    ...STAY_OPEN,
-    title: "Export as",
-  });
+  const id = scope.ids?.length === 1 ? scope.ids[0] : undefined;
+  const single = id ? await summaryOf(ledger, id) : undefined;
+  const offersRange = single && single.turns > 1 && !scope.firstTurn;
+  const form = await vscode.window.showQuickPick<(typeof ONE_FILE)[number] | typeof SOME_TURNS>(
+    [...ONE_FILE, ...(single ? [] : ONE_FILE_EACH), ...(offersRange ? [SOME_TURNS] : [])],
+    { ...STAY_OPEN, title: scope.firstTurn ? "Export these turns as" : "Export as" },
+  );
   if (!form) return;
+  if (!("format" in form)) {
+    const range = single && (await chooseTurns(single));
+    if (range) await exportScope(ledger, { ...scope, ...range });
+    return;
+  }
 
-  const name = single
-    ? await fileName(ledger, single)
-    : `chats-${new Date().toISOString().slice(0, 10)}`;
+  const name = single ? fileName(single) : `chats-${new Date().toISOString().slice(0, 10)}`;
   // The default folder is not the workspace, where an export could be committed by accident.
   const home = vscode.Uri.file(homedir());
   const target = form.each
@@ -73,8 +82,33 @@ export async function exportScope(ledger: Ledger, scope: Scope): Promise<void> {
   void vscode.window
     .showInformationMessage(message, ...(form.each ? [] : ["Open"]))
     .then((open) => {
-      if (open) void vscode.commands.executeCommand("vscode.open", target);
+      if (!open) return;
+      // A browser can open only a file that is on its own machine.
+      const isLocal = vscode.env.uiKind === vscode.UIKind.Desktop && target.scheme === "file";
+      if (form.format === "html" && isLocal) void vscode.env.openExternal(target);
+      else void vscode.commands.executeCommand("vscode.open", target);
     });
+}
+
+async function chooseTurns(summary: Summary): Promise<Scope | undefined> {
+  const typed = await vscode.window.showInputBox({
+    ...STAY_OPEN,
+    title: "Export these turns",
+    prompt: `The conversation has ${count(summary.turns, "turn")}.`,
+    placeHolder: "3, 3-5, or 3- to the end",
+    validateInput: (text) =>
+      turnRange(text) ? undefined : "Give a turn's number, or a range such as 3-5 or 3-.",
+  });
+  return typed === undefined ? undefined : turnRange(typed);
+}
+
+function turnRange(text: string): Scope | undefined {
+  const [, first, dash, last] = /^\s*(\d{1,15})\s*(?:(-)\s*(\d{1,15})?\s*)?$/.exec(text) ?? [];
+  const firstTurn = Number(first ?? 0);
+  const lastTurn = dash && !last ? null : Number(last ?? first);
+  return firstTurn >= 1 && (lastTurn ?? firstTurn) >= firstTurn
+    ? { firstTurn, lastTurn }
+    : undefined;
 }
 
 async function chooseScope(ledger: Ledger, given: string[]): Promise<Scope | undefined> {
@@ -122,8 +156,7 @@ async function write(ledger: Ledger, params: ExportParams): Promise<number | und
   }
 }
 
-async function fileName(ledger: Ledger, id: string): Promise<string> {
-  const summary = await summaryOf(ledger, id);
+function fileName(summary: Summary): string {
   const words = summary.title
     .toLowerCase()
     .slice(0, 48)

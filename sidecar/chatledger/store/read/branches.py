@@ -2,7 +2,7 @@
 
 from apsw import Connection
 
-from chatledger.model.conversation import Conversation, Page, Turn
+from chatledger.model.conversation import Conversation, Page, Turn, TurnRange
 from chatledger.store.db import sql
 from chatledger.store.read import queries
 from chatledger.store.read.turns import Turns
@@ -54,11 +54,18 @@ def up_to(db: Connection, name: str, turn: str | None) -> list[Turn]:
 
 
 def conversation(
-    db: Connection, name: str, start: int = 0, limit: int | None = None
+    db: Connection,
+    name: str,
+    start: int = 0,
+    limit: int | None = None,
+    only: TurnRange | None = None,
 ) -> Conversation:
     """Every branch, in the order of the tree. `start` is the `next` of the page before."""
     about = queries.summary(db, name)
-    keys = _keys(db, about.id, f"sequence >= {start:d}", -1 if limit is None else limit + 1)
+    wanted = f"sequence >= {start:d}"
+    if only:
+        wanted += f" AND number BETWEEN {only.first:d} AND {only.last or 2**53:d}"
+    keys = _keys(db, about.id, wanted, -1 if limit is None else limit + 1)
     query = "SELECT sequence FROM turn_places WHERE key = ? AND +conversation_key = ?"
     has_more = limit is not None and len(keys) > limit
     more = sql.value(db, query, keys.pop(), about.id) if has_more else None
