@@ -408,6 +408,36 @@ ALTER TABLE search_state ADD COLUMN listings INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE search_state ADD COLUMN listed_bytes INTEGER NOT NULL DEFAULT 0;
 UPDATE search_state SET indexed_id = 0;
 
+-- FACT. A salted hash of each fact that a seal covers. A seal is a hash of the first rows of this table.
+CREATE TABLE sealed_facts (
+  id INTEGER PRIMARY KEY,
+  fact_table TEXT NOT NULL,
+  fact_id INTEGER NOT NULL,
+  session_key TEXT,
+  turn_key TEXT,
+  digest BLOB NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+CREATE INDEX sealed_facts_by_fact ON sealed_facts (fact_table, fact_id);
+
+-- A salt is deleted with its fact, so that the hash which stays can confirm no guess of the text.
+CREATE TABLE seal_salts (
+  id INTEGER PRIMARY KEY,
+  sealed_id INTEGER NOT NULL,
+  salt BLOB NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+CREATE INDEX seal_salts_by_fact ON seal_salts (sealed_id);
+
+-- FACT. Why and when a sealed fact went.
+CREATE TABLE sealed_removals (
+  id INTEGER PRIMARY KEY,
+  sealed_id INTEGER NOT NULL,
+  reason TEXT NOT NULL,
+  removed_at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+
 -- VIEWS give the current state to any SQLite client. They are made anew after each migration.
 
 CREATE VIEW whole_texts AS
@@ -789,3 +819,27 @@ BEGIN SELECT RAISE(ABORT, 'rewound_periods is append-only: use chatledger delete
 CREATE TRIGGER rewound_periods_no_replace BEFORE INSERT ON rewound_periods
 WHEN EXISTS (SELECT 1 FROM rewound_periods WHERE id = NEW.id)
 BEGIN SELECT RAISE(ABORT, 'rewound_periods is append-only: use chatledger delete'); END;
+
+CREATE TRIGGER sealed_facts_no_update BEFORE UPDATE ON sealed_facts
+BEGIN SELECT RAISE(ABORT, 'sealed_facts is append-only: use chatledger delete'); END;
+CREATE TRIGGER sealed_facts_no_delete BEFORE DELETE ON sealed_facts
+BEGIN SELECT RAISE(ABORT, 'sealed_facts is append-only: use chatledger delete'); END;
+CREATE TRIGGER sealed_facts_no_replace BEFORE INSERT ON sealed_facts
+WHEN EXISTS (SELECT 1 FROM sealed_facts WHERE id = NEW.id)
+BEGIN SELECT RAISE(ABORT, 'sealed_facts is append-only: use chatledger delete'); END;
+
+CREATE TRIGGER seal_salts_no_update BEFORE UPDATE ON seal_salts
+BEGIN SELECT RAISE(ABORT, 'seal_salts is append-only: use chatledger delete'); END;
+CREATE TRIGGER seal_salts_no_delete BEFORE DELETE ON seal_salts
+BEGIN SELECT RAISE(ABORT, 'seal_salts is append-only: use chatledger delete'); END;
+CREATE TRIGGER seal_salts_no_replace BEFORE INSERT ON seal_salts
+WHEN EXISTS (SELECT 1 FROM seal_salts WHERE id = NEW.id)
+BEGIN SELECT RAISE(ABORT, 'seal_salts is append-only: use chatledger delete'); END;
+
+CREATE TRIGGER sealed_removals_no_update BEFORE UPDATE ON sealed_removals
+BEGIN SELECT RAISE(ABORT, 'sealed_removals is append-only: use chatledger delete'); END;
+CREATE TRIGGER sealed_removals_no_delete BEFORE DELETE ON sealed_removals
+BEGIN SELECT RAISE(ABORT, 'sealed_removals is append-only: use chatledger delete'); END;
+CREATE TRIGGER sealed_removals_no_replace BEFORE INSERT ON sealed_removals
+WHEN EXISTS (SELECT 1 FROM sealed_removals WHERE id = NEW.id)
+BEGIN SELECT RAISE(ABORT, 'sealed_removals is append-only: use chatledger delete'); END;

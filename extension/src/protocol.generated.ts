@@ -778,8 +778,47 @@ export interface PruneParams {
 export interface Verdict {
   /** How many checksums were checked. */
   rows: number;
-  /** Empty for a sound ledger. */
+  /** Empty for a sound ledger. They include those of the seal. */
   findings: string[];
+  /** Set if a seal was given, and the ledger could be read. */
+  seal?: SealCheck | null;
+}
+
+export interface SealCheck {
+  /** Every sealed fact is unchanged, or is among the removals. */
+  holds: boolean;
+  /** Why it does not hold. */
+  findings: string[];
+  /** Milliseconds since 1970. */
+  sealedAt: number;
+  unchangedFacts?: number;
+  removals?: SealedRemoval[];
+  /** Sealed turns of which more was stored later. What they show now may be that later version. */
+  updatedTurnIds?: string[];
+}
+
+/** The sealed facts of one conversation that were removed for one reason, in one minute. */
+export interface SealedRemoval {
+  reason: "delete" | "prune" | "purge" | "upgrade";
+  /** Milliseconds since 1970. */
+  removedAt: number;
+  conversationId: string | null;
+  turnIds: string[];
+  /** Facts that are no turn, such as titles and tombstones. */
+  otherFacts: number;
+}
+
+export interface Sealed {
+  /** One line with no content of any chat. It proves something only if it is kept elsewhere. */
+  seal: string;
+  /** How many stored facts it covers. */
+  facts: number;
+  /** How many facts of earlier seals were found changed or missing. */
+  brokenFacts?: number;
+}
+
+export interface SealParams {
+  seal: string;
 }
 
 export interface BackupParams {
@@ -899,6 +938,10 @@ export interface Requests {
   prune: { params: PruneParams; result: Removal };
   /** Checks every checksum and derived table. */
   verify: { params: NoParams; result: Verdict };
+  /** Gives a line by which `verifySeal` can later show that the stored facts are unchanged. */
+  seal: { params: NoParams; result: Sealed };
+  /** Checks the ledger as `verify` does, and its facts against a seal. */
+  verifySeal: { params: SealParams; result: SealCheck };
   /** Copies the ledger to a file. */
   backup: { params: BackupParams; result: Totals };
   /** Sets the file aside and rebuilds it from what can be read. */

@@ -22,6 +22,7 @@ import { pruneNow } from "./removal/prune";
 import { purge } from "./removal/purge";
 import { recordSent } from "./chat/recordSent";
 import { backUp, reset, verify } from "./upkeep/recovery";
+import { seal, verifySeal } from "./upkeep/seals";
 import { deleteConversations, deleteTurn } from "./removal/remove";
 import { rename } from "./history/rename";
 import { continueInChat } from "./chat/restore";
@@ -74,6 +75,8 @@ export function registerCommands(
     unpin: afterOptIn((target, selection) => setPinned(ledger, false, target, selection)),
     prune: afterOptIn(() => pruneNow(ledger)),
     verify: afterOptIn(() => verify(ledger)),
+    seal: afterOptIn(() => seal(ledger)),
+    verifySeal: afterOptIn(() => verifySeal(ledger)),
     backup: afterOptIn(() => backUp(ledger)),
     reset: afterOptIn(() => reset(ledger)),
     connectMirror: afterOptIn(() => connectMirror(ledger, passwords)),

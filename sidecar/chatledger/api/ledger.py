@@ -15,6 +15,7 @@ from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import NewTurn
 from chatledger.model.record import Count, Name, checked, made
 from chatledger.model.reports import Appended, ExportFormat, Removal
+from chatledger.model.seal import SealCheck
 from chatledger.model.search import Hit, Search
 from chatledger.sources.json.fields import as_workspace
 
@@ -124,6 +125,16 @@ class Ledger:
         with self._handle as ledger:
             return ledger.delete(id, turn_id)
 
+    def seal(self) -> str:
+        """One line to keep elsewhere. With it, `verify_seal` shows later whether the record changed."""
+        with self._handle as ledger:
+            return ledger.seal().seal
+
+    def verify_seal(self, seal: str) -> SealCheck:
+        """Whether every fact that was stored before the seal is unchanged, or is listed as removed."""
+        with self._handle as ledger:
+            return ledger.verify_seal(checked(seal, str))
+
     def close(self) -> None:
         self._handle.close()
 
@@ -133,6 +144,8 @@ class Ledger:
     asearch = in_thread(search)
     aexport = in_thread(export)
     adelete = in_thread(delete)
+    aseal = in_thread(seal)
+    averify_seal = in_thread(verify_seal)
     aclose = in_thread(close)
 
     def __enter__(self) -> Self:

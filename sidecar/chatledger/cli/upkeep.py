@@ -8,6 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from chatledger.cli import terminal
+from chatledger.cli.answers import seals
 from chatledger.cli.terminal import amount, answer, count, examples, json_option, yes_option
 from chatledger.ledger import LedgerService, Telemetry, default_path, recovery
 from chatledger.model.upkeep import LimitChange
@@ -87,15 +88,19 @@ def rename(id: str, title: str, as_data: bool) -> None:
     answer(summary, f"Renamed {summary.id}.", as_data)
 
 
-@click.command(epilog=examples("verify --json"))
+@click.command(epilog=examples("verify --json", "verify --seal SEAL"))
+@click.option("--seal", help="Also check that all is as it was when `seal` printed this line.")
 @json_option
-def verify(as_data: bool) -> None:
+def verify(seal: str | None, as_data: bool) -> None:
     """Check the file, every checksum and the derived tables. Exits with 1 on any finding."""
-    verdict = recovery.verify(default_path())
-    text = f"The ledger is sound: {count(verdict.rows, 'checksum')} and the derived tables agree."
-    if verdict.findings:
-        text = "\n".join([*verdict.findings, "To save all that can be read: chatledger reset"])
-    answer(verdict, text, as_data)
+    verdict = recovery.verify(default_path(), seal)
+    sound = f"The ledger is sound: {count(verdict.rows, 'checksum')} and the derived tables agree."
+    lines = [*verdict.findings] or [sound]
+    if verdict.findings != (verdict.seal.findings if verdict.seal else []):
+        lines.append("To save all that can be read: chatledger reset")
+    if verdict.seal:
+        lines += seals.describe(verdict.seal)
+    answer(verdict, "\n".join(lines), as_data)
     sys.exit(1 if verdict.findings else 0)
 
 

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from chatledger.export import as_html, as_json, as_markdown, as_transcript, as_vscode, file, homes
 from chatledger.export.stream import Exported
 from chatledger.ledger import removal
+from chatledger.ledger.answers import seals
 from chatledger.ledger.history.tools import History
 from chatledger.ledger.mirror import Mirroring
 from chatledger.ledger.programs.drafts import Drafts
@@ -39,6 +40,7 @@ from chatledger.model.fork import Restored, Transcript
 from chatledger.model.observation import NewTurn, Observation
 from chatledger.model.record import now
 from chatledger.model.reports import Appended, ExportFormat, ImportReport, Purge, Removal, Totals
+from chatledger.model.seal import SealCheck, Sealed
 from chatledger.model.search import Hit, Search
 from chatledger.model.upkeep import Event
 from chatledger.rules.privacy import secrets
@@ -346,6 +348,12 @@ class LedgerService:
         """An empty title restores the one that the source gave."""
         self._database.write(notes.set_by_user, name, "name", secrets.mask(title.strip()), now())
         return self._database.read(queries.summary, name)
+
+    def seal(self) -> Sealed:
+        return seals.make(self._database)
+
+    def verify_seal(self, seal: str) -> SealCheck:
+        return seals.check(self._database, seal)
 
     def backup(self, target: Path, overwrite: bool = False) -> None:
         if not self.on_disk:

@@ -7,6 +7,7 @@ from chatledger.ledger.telemetry import Telemetry
 from chatledger.model.errors import CorruptError
 from chatledger.model.record import now
 from chatledger.model.upkeep import Salvage, Verdict
+from chatledger.rules.answers.seal import parse as parse_seal
 from chatledger.store.db import vacuum
 from chatledger.store.db.database import Database
 from chatledger.store.db.side_files import SideFiles
@@ -14,10 +15,11 @@ from chatledger.store.recovery import reset as store_reset
 from chatledger.store.recovery import verify as store_verify
 
 
-def verify(path: Path) -> Verdict:
+def verify(path: Path, seal: str | None = None) -> Verdict:
+    given = None if seal is None else parse_seal(seal)
     try:
         with closing(Database(path, create=False)) as database:
-            return database.read_apart(store_verify.ledger)
+            return database.read_apart(store_verify.ledger, given)
     except CorruptError:
         return Verdict(rows=0, findings=["The file is too damaged to open"])
 

@@ -245,6 +245,10 @@ class NoParams(Record, kw_only=True, frozen=True):
     """An empty object."""
 
 
+class SealParams(Record, kw_only=True, frozen=True):
+    seal: str
+
+
 class BackupParams(Record, kw_only=True, frozen=True):
     path: FilePath
     overwrite: bool = False

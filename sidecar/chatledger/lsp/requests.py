@@ -21,6 +21,7 @@ from chatledger.model.fork import Answer, Draft, Fork, Restored, Transcript
 from chatledger.model.observation import NewTurn
 from chatledger.model.record import Record
 from chatledger.model.reports import Appended, ImportReport, Removal, Totals
+from chatledger.model.seal import SealCheck, Sealed
 from chatledger.model.search import Search
 from chatledger.model.upkeep import LimitChange, LimitResult, Salvage, Verdict
 from chatledger.rules import consent, mirroring
@@ -290,6 +291,18 @@ def prune(call: Call, params: p.PruneParams) -> Removal:
 def verify(call: Call, params: p.NoParams) -> Verdict:
     """Checks every checksum and derived table."""
     return recovery.verify(default_path())
+
+
+@request("seal", slow=True)
+def seal(call: Call, params: p.NoParams) -> Sealed:
+    """Gives a line by which `verifySeal` can later show that the stored facts are unchanged."""
+    return call.window.ledger().seal()
+
+
+@request("verifySeal", slow=True)
+def verify_seal(call: Call, params: p.SealParams) -> SealCheck:
+    """Checks the ledger as `verify` does, and its facts against a seal."""
+    return call.window.ledger().verify_seal(params.seal)
 
 
 @request("backup", slow=True)

@@ -8,6 +8,7 @@ from chatledger.model.errors import Code
 from chatledger.model.mirror import MirrorStatus
 from chatledger.model.record import Count, Record, Time
 from chatledger.model.reports import Problem, Removal
+from chatledger.model.seal import SealCheck
 
 Positive = Annotated[int, Meta(ge=1, le=10**9)]
 
@@ -85,7 +86,9 @@ class Verdict(Record, kw_only=True, frozen=True):
     rows: Count
     """How many checksums were checked."""
     findings: list[str]
-    """Empty for a sound ledger."""
+    """Empty for a sound ledger. They include those of the seal."""
+    seal: SealCheck | None = None
+    """Set if a seal was given, and the ledger could be read."""
 
 
 class Salvage(Record, kw_only=True, frozen=True):

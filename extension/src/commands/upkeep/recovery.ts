@@ -62,7 +62,7 @@ export async function reset(ledger: Ledger): Promise<void> {
   else void vscode.window.showInformationMessage(message, "OK");
 }
 
-function working<T>(title: string, work: Promise<T>): Thenable<T> {
+export function working<T>(title: string, work: Promise<T>): Thenable<T> {
   const location = vscode.ProgressLocation.Notification;
   return vscode.window.withProgress({ location, title }, () => work);
 }

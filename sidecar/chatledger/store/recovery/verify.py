@@ -5,7 +5,10 @@ from typing import Any
 
 from apsw import Connection
 
+from chatledger.model.seal import SealCheck
 from chatledger.model.upkeep import Verdict
+from chatledger.rules.answers.seal import Seal
+from chatledger.store.answers import seals
 from chatledger.store.db import errors, sql
 from chatledger.store.search import search_index
 from chatledger.store.write import fact_rows, turn_index
@@ -29,15 +32,17 @@ def unreferenced(target: str) -> str:
     return " EXCEPT ".join([f"SELECT id FROM {target}", *held])
 
 
-def ledger(db: Connection) -> Verdict:
+def ledger(db: Connection, seal: Seal | None = None) -> Verdict:
     """Runs every check. It needs a connection of its own, since it leaves temporary tables behind."""
     findings: list[str] = []
     checked: list[int] = []
+    sealed: list[SealCheck] = []
     checks = {
         "the file": _file(db),
         "the checksums": _checksums(db, checked),
         "the references": _references(db),
         "the guards": _guards(db),
+        "the seal": _seal(db, seal, sealed),
         "the derived tables": _derived(db),
         "the search index": _search(db),
     }
@@ -46,7 +51,7 @@ def ledger(db: Connection) -> Verdict:
             findings += check
         except (*errors.UNREADABLE, ValueError, TypeError, LookupError):
             findings.append(f"Damage keeps {subject} from being checked")
-    return Verdict(rows=sum(checked), findings=findings)
+    return Verdict(rows=sum(checked), findings=findings, seal=next(iter(sealed), None))
 
 
 def _file(db: Connection) -> Iterator[str]:
@@ -81,6 +86,12 @@ def _guards(db: Connection) -> Iterator[str]:
     for table in fact_rows.tables(db):
         if not triggers >= {f"{table}_no_{verb}" for verb in ("update", "delete", "replace")}:
             yield f"A trigger that keeps {table} append-only is missing"
+
+
+def _seal(db: Connection, seal: Seal | None, sealed: list[SealCheck]) -> Iterator[str]:
+    if seal:
+        sealed.append(seals.check(db, seal))
+        yield from sealed[0].findings
 
 
 def _derived(db: Connection) -> Iterator[str]:

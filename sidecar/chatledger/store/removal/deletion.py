@@ -26,8 +26,8 @@ def close_scopes(db: Connection, selection: Selection, reason: tombstones.Reason
 def titles(db: Connection, selection: Selection) -> None:
     """Deletes the selected titles, and adds masked copies if the selection asks for them."""
     fact_rows.retire_ids(db)
-    query = f"DELETE FROM notes WHERE id {sql.IN_LIST} RETURNING *"
-    removed = sql.rows(db, query, sql.listed(selection.titles))
+    ids = sql.listed(selection.titles)
+    removed = fact_rows.remove(db, "notes", "purge", f"id {sql.IN_LIST}", ids)
     if selection.masks:
         for _, session, kind, value, *rest, _ in removed:
             fact_rows.add(db, "notes", session, kind, secrets.mask(value), *rest)
@@ -54,7 +54,7 @@ def mask(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) -
         fields = header._replace(digest=packed.digest, prompt_id=prompt_id)[1:]
         fact_rows.add(db, "observations", *fields, last_part_id, packed.details)
     for header in old:
-        _delete_observations(db, "id", header.id)
+        _delete_observations(db, "id", header.id, reason)
     turn_index.derive_turns(db, {header.turn_key for header in old})
 
 
@@ -66,8 +66,8 @@ def turns(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) 
         seen = turn_index.headers(db, key)
         tombstones.mark_turn(db, seen, reason, now)
         for member in {header.turn_key for header in seen}:
-            db.execute("DELETE FROM logged_payloads WHERE turn_key = ?", (member,))
-            _delete_observations(db, "turn_key", member)
+            fact_rows.remove(db, "logged_payloads", reason, "turn_key = ?", member)
+            _delete_observations(db, "turn_key", member, reason)
             loose += [member] * (member != key)
     conversations = turn_index.forget(db, keys)
     if loose:
@@ -91,9 +91,11 @@ def forks(db: Connection, keys: Sequence[str], reason: tombstones.Reason) -> Non
         _delete_notes(db, key, reason)
 
 
-def _delete_observations(db: Connection, column: str, value: str | int) -> None:
-    query = f"DELETE FROM observations WHERE {column} = ? RETURNING id, prompt_id, last_part_id"
-    for row_id, prompt_id, last_part_id in sql.rows(db, query, value):
+def _delete_observations(
+    db: Connection, column: str, value: str | int, reason: tombstones.Reason
+) -> None:
+    removed = fact_rows.remove(db, "observations", reason, f"{column} = ?", value)
+    for row_id, *_, prompt_id, last_part_id, _, _ in removed:
         search_index.drop(db, [row_id])
         parts.release(db, last_part_id)
         texts.release(db, prompt_id)
@@ -106,5 +108,5 @@ def _delete_notes(db: Connection, key: str, reason: tombstones.Reason) -> None:
         db.execute(f"DELETE FROM source_files WHERE session_key {sql.IN_CONVERSATION}", (key,))
     if empty or (reason != "prune" and tombstones.took_a_first_turn(db, key)):
         kinds = "1" if empty else "kind = 'title'"
-        db.execute(f"DELETE FROM notes WHERE {kinds} AND session_key {sql.IN_CONVERSATION}", (key,))
+        fact_rows.remove(db, "notes", reason, f"{kinds} AND session_key {sql.IN_CONVERSATION}", key)
         turn_index.apply_notes(db, key)

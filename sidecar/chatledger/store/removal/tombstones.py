@@ -46,14 +46,15 @@ def inherit(db: Connection, seen: PackedTurn, members: list[str], now: int) -> b
 
 def place_again(db: Connection, chat: Chat) -> None:
     """Moves the tombstones of a log's turns to where a newer reader puts those turns."""
-    query = """DELETE FROM turn_tombstones WHERE (turn_key, session_key) = (?, ?) AND parent_key IS NOT ?
-               RETURNING origin_key, asked_at, cut, reason, removed_at"""
+    elsewhere = "(turn_key, session_key) = (?, ?) AND parent_key IS NOT ?"
     fact_rows.retire_ids(db)
     moved = []
     for seen in chat.observations:
         place = (seen.turn_key, chat.session.key, seen.parent_key)
-        if seen.witness == "agent-log" and (old := sql.rows(db, query, *place)):
-            fact_rows.add(db, "turn_tombstones", *place, *old[0])
+        if seen.witness == "agent-log" and (
+            old := fact_rows.remove(db, "turn_tombstones", "upgrade", elsewhere, *place)
+        ):
+            fact_rows.add(db, "turn_tombstones", *place, *old[0][4:-1])
             moved.append(seen.turn_key)
     turn_index.derive_turns(db, moved)
 
@@ -153,8 +154,9 @@ def fold(db: Connection, conversation_key: str, now: int) -> None:
     if count == dated > 2 and last < now:
         for session in sessions:
             mark_scope(db, "session", session, last + 1, "prune", now)
-        query = f"DELETE FROM turn_tombstones WHERE {mine} AND parent_key IS NOT NULL RETURNING turn_key"
-        aliases.forget(db, sql.column(db, query, sql.listed(sessions)))
+        later = f"{mine} AND parent_key IS NOT NULL"
+        folded = fact_rows.remove(db, "turn_tombstones", "prune", later, sql.listed(sessions))
+        aliases.forget(db, [turn_key for _, turn_key, *_ in folded])
         db.execute("DELETE FROM session_index WHERE conversation_key = ?", (conversation_key,))
         db.execute("DELETE FROM conversation_index WHERE key = ?", (conversation_key,))
         query = f"SELECT DISTINCT session_key FROM turn_tombstones WHERE session_key {sql.IN_LIST}"

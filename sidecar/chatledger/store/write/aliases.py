@@ -92,8 +92,8 @@ def forget(db: Connection, turn_keys: list[str]) -> None:
     keys = sql.listed(turn_keys)
     for column in ("loose_key", "turn_key"):
         db.execute(f"DELETE FROM turn_aliases WHERE {column} {sql.IN_LIST}", (keys,))
-    query = f"DELETE FROM echoes WHERE turn_key {sql.IN_LIST} RETURNING key"
-    for key in set(sql.column(db, query, keys)):
+    removed = fact_rows.remove(db, "echoes", "prune", f"turn_key {sql.IN_LIST}", keys)
+    for key in {key for _, key, *_ in removed}:
         _match(db, key)
 
 

@@ -1,4 +1,4 @@
-"""Adds and reads facts, which are append-only rows with a checksum. Triggers protect them."""
+"""Adds, reads and removes facts, which are append-only rows with a checksum. Triggers protect them."""
 
 import zlib
 from collections.abc import Sequence
@@ -7,7 +7,11 @@ from typing import Any
 import msgspec
 from apsw import Connection
 
+from chatledger.model.record import now
 from chatledger.store.db import errors, sql
+
+REASONS = ("delete", "purge", "prune", "upgrade")
+"""Why a fact can be removed."""
 
 
 def tables(db: Connection) -> list[str]:
@@ -33,6 +37,22 @@ def add(db: Connection, table: str, *values: Any) -> int:
     row = [row_id, *[int(value) if type(value) is bool else value for value in values]]
     db.execute(f"INSERT INTO {table} VALUES ({'?, ' * len(row)}?)", (*row, checksum(table, row)))
     return row_id
+
+
+def remove(db: Connection, table: str, reason: str, condition: str, *values: Any) -> list[Any]:
+    """Deletes facts and returns their rows. Without the record that it leaves, a seal would fail."""
+    rows = sql.rows(db, f"DELETE FROM {table} WHERE {condition} RETURNING *", *values)
+    query = f"""SELECT f.id FROM sealed_facts f JOIN seal_salts ON sealed_id = f.id
+                WHERE fact_table = ? AND fact_id {sql.IN_LIST}"""
+    if rows and (sealed := sql.column(db, query, table, sql.listed(row[0] for row in rows))):
+        unseal(db, sealed, reason, now())
+    return rows
+
+
+def unseal(db: Connection, sealed_ids: Sequence[int], reason: str, at: int) -> None:
+    db.execute(f"DELETE FROM seal_salts WHERE sealed_id {sql.IN_LIST}", (sql.listed(sealed_ids),))
+    for sealed_id in sealed_ids:
+        add(db, "sealed_removals", sealed_id, reason, at)
 
 
 def retire_ids(db: Connection, skip: int = 0) -> None:

@@ -98,3 +98,33 @@ INSERT INTO search_words (search_words, rank) VALUES ('automerge', 0), ('crisism
 ALTER TABLE search_state ADD COLUMN listings INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE search_state ADD COLUMN listed_bytes INTEGER NOT NULL DEFAULT 0;
 UPDATE search_state SET indexed_id = 0;
+
+-- FACT. A salted hash of each fact that a seal covers. A seal is a hash of the first rows of this table.
+CREATE TABLE sealed_facts (
+  id INTEGER PRIMARY KEY,
+  fact_table TEXT NOT NULL,
+  fact_id INTEGER NOT NULL,
+  session_key TEXT,
+  turn_key TEXT,
+  digest BLOB NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+CREATE INDEX sealed_facts_by_fact ON sealed_facts (fact_table, fact_id);
+
+-- A salt is deleted with its fact, so that the hash which stays can confirm no guess of the text.
+CREATE TABLE seal_salts (
+  id INTEGER PRIMARY KEY,
+  sealed_id INTEGER NOT NULL,
+  salt BLOB NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+CREATE INDEX seal_salts_by_fact ON seal_salts (sealed_id);
+
+-- FACT. Why and when a sealed fact went.
+CREATE TABLE sealed_removals (
+  id INTEGER PRIMARY KEY,
+  sealed_id INTEGER NOT NULL,
+  reason TEXT NOT NULL,
+  removed_at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
