@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from chatledger.api.drafts import DraftStore
     from chatledger.api.ledger import Ledger
+    from chatledger.model.audit import CommandRun, MaskedSecret, MissingTurn, Removed
     from chatledger.model.content import (
         Attachment,
         FileChange,
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Attachment",
+    "CommandRun",
     "Conversation",
     "DraftStore",
     "FileChange",
@@ -33,6 +35,9 @@ __all__ = [
     "Hit",
     "Ledger",
     "LedgerError",
+    "MaskedSecret",
+    "MissingTurn",
+    "Removed",
     "Response",
     "Section",
     "Summary",
@@ -46,6 +51,7 @@ _HOMES = (
     "model.content",
     "model.conversation",
     "model.search",
+    "model.audit",
     "api.ledger",
     "api.drafts",
 )

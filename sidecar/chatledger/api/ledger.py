@@ -9,6 +9,15 @@ from chatledger.api.background_upkeep import LedgerWithUpkeep
 from chatledger.api.handle import AnyPath, shared
 from chatledger.api.threads import in_thread
 from chatledger.ledger import default_path
+from chatledger.model.audit import (
+    AuditFilters,
+    AuditScope,
+    AuditTimes,
+    CommandRun,
+    MaskedSecret,
+    MissingTurn,
+    Removed,
+)
 from chatledger.model.consent import Privacy
 from chatledger.model.conversation import Conversation, Summary, TurnRange
 from chatledger.model.errors import InvalidInputError
@@ -135,6 +144,36 @@ class Ledger:
         with self._handle as ledger:
             return ledger.verify_seal(checked(seal, str))
 
+    def audit_commands(self, **filters: Any) -> list[CommandRun]:
+        """What agents ran, oldest first. `filters` are those of a search, such as `source`."""
+        wanted = made(AuditFilters, **filters)
+        with self._handle as ledger:
+            return ledger.audit.commands(wanted)
+
+    def audit_secrets(self, **filters: Any) -> list[MaskedSecret]:
+        """Which kinds of secret were masked in which turn, with the filters of a search."""
+        wanted = made(AuditFilters, **filters)
+        with self._handle as ledger:
+            return ledger.audit.secrets(wanted)
+
+    def audit_removals(self, after: int | None = None, before: int | None = None) -> list[Removed]:
+        """Deletes, purges and prunes, oldest first. Times are milliseconds since 1970."""
+        times = made(AuditTimes, after=after, before=before)
+        with self._handle as ledger:
+            return ledger.audit.removals(times)
+
+    def audit_sources(self, *paths: AnyPath, **filters: Any) -> list[MissingTurn]:
+        """The turns that logs hold and the ledger lacks, each with its reason.
+
+        Without `paths`, it reads the logs that the ledger has read and those in the usual places.
+        `filters` are `workspace`, `source`, `after` and `before`.
+        """
+        scope = made(AuditScope, **filters)
+        if not all(isinstance(path, str | os.PathLike) and "\0" not in str(path) for path in paths):
+            raise InvalidInputError("Give each file or folder as a path of its own")
+        with self._handle as ledger:
+            return ledger.audit.sources(scope, [Path(path).expanduser() for path in paths]).missing
+
     def close(self) -> None:
         self._handle.close()
 
@@ -146,6 +185,10 @@ class Ledger:
     adelete = in_thread(delete)
     aseal = in_thread(seal)
     averify_seal = in_thread(verify_seal)
+    aaudit_commands = in_thread(audit_commands)
+    aaudit_secrets = in_thread(audit_secrets)
+    aaudit_removals = in_thread(audit_removals)
+    aaudit_sources = in_thread(audit_sources)
     aclose = in_thread(close)
 
     def __enter__(self) -> Self:

@@ -23,7 +23,7 @@ from chatledger.model.reports import ImportReport, Place
 from chatledger.sources import discovery
 
 _PATHS = click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
-_EXCLUDE = click.option(
+EXCLUDE = click.option(
     "--exclude",
     "excluded",
     multiple=True,
@@ -81,7 +81,7 @@ def _run_upkeep(ledger: LedgerService, waited_for: bool = False) -> list[str]:
 
 @click.command("import", epilog=examples("import", "import ~/.config/Code/User/workspaceStorage"))
 @_PATHS
-@_EXCLUDE
+@EXCLUDE
 @with_privacy
 @click.option("--restore-deleted", is_flag=True, help="Also restore deleted and pruned turns.")
 @yes_option
@@ -120,7 +120,7 @@ def finish_import(
 
 @click.command(epilog=examples("watch --exclude ~/clients"))
 @_PATHS
-@_EXCLUDE
+@EXCLUDE
 @with_privacy
 @json_option
 def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str], as_data: bool) -> None:

@@ -4,8 +4,9 @@ import logging
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import platformdirs
 from msgspec import UNSET, UnsetType
@@ -53,6 +54,9 @@ from chatledger.store.read import branches, queries
 from chatledger.store.removal import selection, unmasked
 from chatledger.store.search import find
 from chatledger.store.write import notes
+
+if TYPE_CHECKING:
+    from chatledger.ledger.answers.audit import Audit
 
 _DEFAULT_PRIVACY = Privacy()
 _EXPORT_PAGE = 50
@@ -363,6 +367,12 @@ class LedgerService:
                 self._database.copy_to(scratch)
             except DiskFullError:
                 raise CannotWriteError(f"Cannot write {target}: the disk is full") from None
+
+    @cached_property
+    def audit(self) -> "Audit":
+        from chatledger.ledger.answers.audit import Audit  # Most commands start without it.
+
+        return Audit(self._database)
 
     def events(self) -> list[Event]:
         return self._telemetry.latest(self._database)

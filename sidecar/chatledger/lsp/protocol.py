@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, UnsetType
 
+from chatledger.model.audit import AuditScope, CommandRun, MaskedSecret, Removed
 from chatledger.model.consent import Privacy
 from chatledger.model.content import Message
 from chatledger.model.conversation import Summary, Workspace
@@ -167,6 +168,24 @@ class RestoreParams(Record, kw_only=True, frozen=True):
     id: Name
     turn_id: Name | None = None
     """The last turn to restore. Defaults to the end of the current branch."""
+
+
+class AuditCommandsResult(Record, kw_only=True, frozen=True):
+    commands: list[CommandRun]
+
+
+class AuditSecretsResult(Record, kw_only=True, frozen=True):
+    secrets: list[MaskedSecret]
+
+
+class AuditRemovalsResult(Record, kw_only=True, frozen=True):
+    removals: list[Removed]
+
+
+class AuditSourcesParams(AuditScope, kw_only=True, frozen=True):
+    paths: list[FilePath] = []
+    """Files or folders. By default, the logs that the ledger has read and those in the usual places."""
+    work_done_token: str | int | None = None
 
 
 class ImportParams(Record, kw_only=True, frozen=True):

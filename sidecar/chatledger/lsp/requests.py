@@ -15,6 +15,7 @@ from chatledger.ledger import LedgerService, default_path, recovery
 from chatledger.lsp import protocol as p
 from chatledger.lsp.window import Window
 from chatledger.mirror import actions
+from chatledger.model.audit import AuditFilters, AuditTimes, SourcesAudit
 from chatledger.model.conversation import Conversation, Page, Summary, TurnRange
 from chatledger.model.errors import InvalidInputError, NotPermittedError, StoreError
 from chatledger.model.fork import Answer, Draft, Fork, Restored, Transcript
@@ -265,6 +266,32 @@ def payload(call: Call, params: p.TurnParams) -> p.PayloadResult:
 def discover(call: Call, params: p.NoParams) -> p.DiscoverResult:
     """Lists the folders where editors and agents keep chats."""
     return p.DiscoverResult(places=discovery.discover(editors=call.window.editors()))
+
+
+@request("auditCommands", slow=True)
+def audit_commands(call: Call, params: AuditFilters) -> p.AuditCommandsResult:
+    """Lists the commands that agents ran, oldest first."""
+    return p.AuditCommandsResult(commands=call.window.ledger().audit.commands(params))
+
+
+@request("auditSecrets", slow=True)
+def audit_secrets(call: Call, params: AuditFilters) -> p.AuditSecretsResult:
+    """Lists which kinds of secret were masked in which turn."""
+    return p.AuditSecretsResult(secrets=call.window.ledger().audit.secrets(params))
+
+
+@request("auditRemovals", slow=True)
+def audit_removals(call: Call, params: AuditTimes) -> p.AuditRemovalsResult:
+    """Lists the deletes, purges and prunes that were made between two times."""
+    return p.AuditRemovalsResult(removals=call.window.ledger().audit.removals(params))
+
+
+@request("auditSources", slow=True)
+def audit_sources(call: Call, params: p.AuditSourcesParams) -> SourcesAudit:
+    """Compares the ledger with the logs, and says why each missing turn is missing. Can be cancelled."""
+    window, paths = call.window, list(map(Path, params.paths))
+    excluded, editors = window.facts.exclude_folders, window.editors()
+    return window.ledger().audit.sources(params, paths, excluded, editors, call.progress)
 
 
 @request("pin", writes=True)

@@ -22,6 +22,8 @@ class Withheld(Record, kw_only=True, frozen=True):
     reason: Literal["file-content", "tool-output", "deleted", "not-stored", "damaged", "history"]
     size: Count | None = None
     """In characters."""
+    secrets: tuple[str, ...] = ()
+    """The kinds of secret that masking found in the text, such as `password`. Never a value."""
 
 
 class Section(Record, kw_only=True, frozen=True):

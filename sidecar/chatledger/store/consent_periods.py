@@ -69,5 +69,9 @@ def switches(db: Connection, editor: str, last: int = -1) -> list[Switch]:
     return [Switch(editor=editor, enabled=bool(enabled), at=at) for enabled, at in found]
 
 
+def switched_editors(db: Connection) -> list[str]:
+    return sql.column(db, "SELECT DISTINCT editor FROM consent_switches")
+
+
 def add_switch(db: Connection, switch: Switch) -> None:
     fact_rows.add(db, "consent_switches", switch.editor, switch.enabled, switch.at)

@@ -21,6 +21,7 @@ from chatledger.model.observation import Chat, Note, Observation
 from chatledger.model.record import now
 from chatledger.model.reports import Outcome
 from chatledger.rules import consent
+from chatledger.rules.answers.missing import Editor
 from chatledger.sources.vscode.session import SOURCE, note_if
 from chatledger.store import checkpoints, consent_periods
 from chatledger.store.db import errors
@@ -262,6 +263,16 @@ def _period_of_title(title: Note, source: str, periods: list[Period]) -> Period 
         return None
     # A rename has no time of its own, but it makes the editor save the file at once.
     return consent.covering(periods, title.saved_at + _FILE_CLOCK_LAG_MS)
+
+
+def recorded(db: Connection) -> tuple[list[Editor], set[int]]:
+    """Each editor's consent, and the postdated times. Unlike `Consent`, this closes no period."""
+    cache = _read_cache(db)
+    editors: dict[str, set[Period]] = {e: set() for e in consent_periods.switched_editors(db)}
+    for periods in (*cache.by_folder.values(), *cache.by_editor.values()):
+        editors.setdefault(consent.editor_of(periods[0].chat_folder), set()).update(periods)
+    found = [Editor(e, list(own), consent_periods.switches(db, e)) for e, own in editors.items()]
+    return found, cache.postdated
 
 
 def _read_cache(db: Connection) -> _Cache:

@@ -25,6 +25,7 @@ from chatledger.rules.privacy import (
     request_options,
     secrets,
     tool_calls,
+    withheld_secrets,
 )
 
 T = TypeVar("T")
@@ -41,7 +42,7 @@ def _may_hold_files(content: Content) -> bool:
 def apply(given: Content, privacy: Privacy) -> Content:
     if not (given.request_options or _may_hold_files(given)):
         return masked(given, privacy)
-    content = quoted_history.withheld_from(given)
+    content = whole = quoted_history.withheld_from(given)
     content = replace(
         content,
         request_options=request_options.allowed(given.request_options)[0],
@@ -64,7 +65,7 @@ def apply(given: Content, privacy: Privacy) -> Content:
             content,
             sections=tuple(_withhold_repeats(s, gone, content, privacy) for s in content.sections),
         )
-    return masked(content, privacy)
+    return masked(withheld_secrets.noted(whole, content, privacy.mask_secrets), privacy)
 
 
 def inferred(stored: Sequence[Content]) -> Privacy:

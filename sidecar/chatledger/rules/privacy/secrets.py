@@ -21,6 +21,8 @@ _CONTEXT_HINTS = BytesAhoCorasick(
     [hint.encode() for context in CONTEXTS for hint in context.hints],
     implementation=Implementation.DFA,
 )
+_KINDS = frozenset(rule.name for rule in _SHAPES) | {rule.name for rule in CONTEXTS}
+_MARK = re.compile(r"\[masked ([a-z0-9-]+)\]")
 _MOST_PASSES = 5
 """A mask ends a word, so it can lay bare a secret that touches it. The limit keeps the time linear."""
 _LONGEST_RETRIED = 200
@@ -41,6 +43,15 @@ def mask(text: str) -> str:
         if text == before:
             break
     return text
+
+
+def kinds_marked(masked: str) -> set[str]:
+    """The kinds of secret that the marks in a masked text name."""
+    return set(_MARK.findall(masked)) & _KINDS
+
+
+def kinds_in(text: str) -> set[str]:
+    return kinds_marked(mask(text))
 
 
 def mask_original(text: str) -> str:

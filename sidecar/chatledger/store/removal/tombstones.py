@@ -267,6 +267,13 @@ class Cover:
                    UNION ALL SELECT 1 FROM turn_tombstones WHERE origin_key = ? LIMIT 1"""
         return bool(self.has_turns and sql.value(self._db, query, seen.turn_key, seen.origin_key))
 
+    def scope_reason(self, seen: PackedTurn) -> Reason | None:
+        """Why a tombstone of its session, its workspace or the whole ledger keeps the turn out."""
+        over = [s for s in self._scopes if self._reaches(s, seen) and s.covers(seen)]
+        if all(scope.pruned for scope in over):
+            return "prune" if over else None
+        return "purge" if any(scope.whose == "everyone" for scope in over) else "delete"
+
     def _reaches(self, scope: _Scope, seen: PackedTurn) -> bool:
         """A session's tombstone covers its exports and a fork's copies, but not a fork's own turns."""
         if scope.whose != "related" or seen.session.session_id is None or _is_copy(seen):

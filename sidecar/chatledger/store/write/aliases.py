@@ -67,14 +67,18 @@ def _wordings(db: Connection, turn_key: str) -> frozenset[str]:
     return frozenset(filter(identity.is_wording, echoes_of(db, turn_key)))
 
 
+def sightings(db: Connection, key: str) -> list[matching.Echo]:
+    echoes = sql.rows(db, "SELECT at, turn_key, loose_witness FROM echoes WHERE key = ?", key)
+    return [matching.Echo(at, turn, by, _wordings(db, turn)) for at, turn, by in echoes]
+
+
 def _match(db: Connection, key: str, is_turn: bool = False) -> set[str]:
     if identity.is_wording(key):
         return set()
     echoes = sql.rows(db, "SELECT at, turn_key, loose_witness FROM echoes WHERE key = ?", key)
     loose = [turn for _, turn, witness in echoes if witness]
     if loose:
-        worded = (matching.Echo(at, turn, by, _wordings(db, turn)) for at, turn, by in echoes)
-        wanted = set(matching.match(worded).items())
+        wanted = set(matching.match(sightings(db, key)).items())
     elif echoes and (is_turn or sql.value(db, f"SELECT {_IS_TURN.format('?1')}", key)):
         loose, wanted = [key], {(key, min(turn for _, turn, _ in echoes))}
     else:
