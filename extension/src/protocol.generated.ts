@@ -252,6 +252,8 @@ export interface Withheld {
   reason: "damaged" | "deleted" | "file-content" | "history" | "not-stored" | "tool-output";
   /** In characters. */
   size?: number | null;
+  /** The kinds of secret that masking found in the text, such as `password`. Never a value. */
+  secrets?: string[];
 }
 
 export interface Attachment {
@@ -747,6 +749,129 @@ export interface Place {
   path: string;
 }
 
+/** The filters of a search. They choose turns, and the audit lists all that is in those. */
+export interface AuditFilters {
+  after?: number | null;
+  before?: number | null;
+  workspace?: string | null;
+  source?: string | null;
+  model?: string | null;
+  tool?: string | null;
+  file?: string | null;
+  branch?: string | null;
+  pinned?: boolean;
+}
+
+export interface AuditCommandsResult {
+  commands: CommandRun[];
+}
+
+/** A command that an agent ran, or asked to run. */
+export interface CommandRun {
+  conversationId: string;
+  sessionId: string | null;
+  turnId: string;
+  number: number;
+  askedAt: number | null;
+  superseded: boolean;
+  source: string;
+  workspace: string | null;
+  /** Null if it was withheld, or the source does not give it. */
+  command: string | null;
+  /** Null if the source does not give it. */
+  exitCode: number | null;
+  failed: boolean;
+  denied: boolean;
+  /** The user typed it, as with `!`. */
+  byUser: boolean;
+  subAgent: boolean;
+  tool: string;
+  callId: string | null;
+}
+
+export interface AuditSecretsResult {
+  secrets: MaskedSecret[];
+}
+
+/** One kind of secret in one part of a turn. The ledger does not have its value. */
+export interface MaskedSecret {
+  conversationId: string;
+  sessionId: string | null;
+  turnId: string;
+  number: number;
+  askedAt: number | null;
+  superseded: boolean;
+  source: string;
+  workspace: string | null;
+  kind: string;
+  place: "answer" | "arguments" | "attachment" | "edit" | "other" | "output" | "prompt" | "section";
+  /** The text that held it was not stored at all. */
+  withheld: boolean;
+  tool?: string | null;
+  callId?: string | null;
+  /** The file that was attached, read or edited there. */
+  file?: string | null;
+}
+
+export interface AuditTimes {
+  after?: number | null;
+  before?: number | null;
+}
+
+export interface AuditRemovalsResult {
+  removals: Removed[];
+}
+
+/** What one delete, purge or prune took from one conversation. */
+export interface Removed {
+  reason: "delete" | "prune" | "purge";
+  /** Milliseconds since 1970. */
+  removedAt: number;
+  /** Null for a purge that found no stored turn. It still keeps turns out. */
+  conversationId: string | null;
+  sessionId: string | null;
+  /** Null for a conversation that was pruned whole, of which no count is kept. */
+  turns: number | null;
+  /** What a purge selected by. Null for a purge of secrets. */
+  rule?: "all" | "before" | "text" | "workspace" | null;
+  /** How many of the turns the ledger holds now: restored ones, or masked copies. */
+  storedAgain?: number;
+}
+
+export interface AuditSourcesParams {
+  after?: number | null;
+  before?: number | null;
+  workspace?: string | null;
+  source?: string | null;
+  /** Files or folders. By default, the logs that the ledger has read and those in the usual places. */
+  paths?: string[];
+  workDoneToken?: string | number | null;
+}
+
+export interface SourcesAudit {
+  logs: number;
+  /** In those logs. A turn that several of them hold counts once. */
+  turns: number;
+  missing: MissingTurn[];
+}
+
+/** A turn that a log has and the ledger lacks, or a part of a log that cannot be read. */
+export interface MissingTurn {
+  reason: "bad-time" | "deleted" | "excluded" | "never-imported" | "not-captured" | "not-covered" | "not-imported-yet" | "persistence-off" | "pruned" | "purged" | "unfinished" | "unreadable" | "untrusted";
+  file: string;
+  line?: number | null;
+  /** Why it cannot be read. */
+  problem?: string | null;
+  source?: string | null;
+  sessionId?: string | null;
+  /** Set if the ledger has other turns of the session. */
+  conversationId?: string | null;
+  /** The id that the turn had, or would have, in the ledger. */
+  turnId?: string | null;
+  sourceTurnId?: string | null;
+  askedAt?: number | null;
+}
+
 export interface PinParams {
   id: string;
   pinned?: boolean;
@@ -930,6 +1055,14 @@ export interface Requests {
   payload: { params: TurnParams; result: PayloadResult };
   /** Lists the folders where editors and agents keep chats. */
   discover: { params: NoParams; result: DiscoverResult };
+  /** Lists the commands that agents ran, oldest first. */
+  auditCommands: { params: AuditFilters; result: AuditCommandsResult };
+  /** Lists which kinds of secret were masked in which turn. */
+  auditSecrets: { params: AuditFilters; result: AuditSecretsResult };
+  /** Lists the deletes, purges and prunes that were made between two times. */
+  auditRemovals: { params: AuditTimes; result: AuditRemovalsResult };
+  /** Compares the ledger with the logs, and says why each missing turn is missing. Can be cancelled. */
+  auditSources: { params: AuditSourcesParams; result: SourcesAudit };
   /** Pins a conversation, so that it is never pruned, or unpins it. */
   pin: { params: PinParams; result: Summary };
   /** Changes the limits, or says what the change would remove. */

@@ -194,6 +194,14 @@ def test_the_rules_change_nothing_of_a_stored_turn(files, output):
     assert policy.apply(stored, privacy) == stored
 
 
+@pytest.mark.parametrize("start", ["cat > a << 'EOF'", 'cat <<- "EOF" > a', "cat<<'EOF' > a"])
+def test_the_commands_after_a_here_document_outlast_a_second_cut(start):
+    call = ToolCall(name="Bash", action="run", subject=f"{start}\nFILE\nEOF\nmake")
+    stored = policy.apply(Content(prompt="Hi", tool_calls=(call,)), Privacy())
+    assert stored.tool_calls[0].subject == f"{start}\n…\nEOF\nmake"
+    assert policy.apply(stored, Privacy()) == stored
+
+
 def test_stricter_rules_keep_the_kinds_that_were_recorded():
     arguments = json.dumps({"file_path": "/w/a", "content": TOKEN})
     call = ToolCall(name="Write", action="edit", arguments=arguments)
@@ -251,10 +259,10 @@ def test_each_removal_is_listed_with_its_conversation_and_count(ledger):
 
 def test_prunes_are_listed_and_a_count_that_is_not_kept_is_unknown(ledger):
     key = fill(ledger, "a", 6)
-    ledger.upkeep.set_limits(LimitChange(max_turns=4))
+    ledger.upkeep.set_limits(LimitChange(max_turns=4, approved=True))
     ledger.upkeep.run()
     assert removals(ledger) == [("prune", key, 2, None)]
-    ledger.upkeep.set_limits(LimitChange(max_age_days=1))
+    ledger.upkeep.set_limits(LimitChange(max_age_days=1, approved=True))
     ledger.upkeep.run()
     assert removals(ledger) == [("prune", key, None, None)]
 

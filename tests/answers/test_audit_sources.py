@@ -37,12 +37,12 @@ def test_logs_in_the_usual_places_and_those_that_were_read_are_compared(ledger, 
     elsewhere = claude_log(tmp_path / "elsewhere.jsonl", 1)
     ledger.import_files([elsewhere])
     claude_log(elsewhere, 1, 2)
-    assert sorted(reasons(ledger)) == [*["never-imported"] * 3, "not-imported-yet"]
+    assert sorted(reasons(ledger)) == [*["never-imported"] * 3, "not-imported-yet", "unfinished"]
     assert reasons(ledger, source="codex") == ["never-imported"]
     assert reasons(ledger, after=moment(2)) == ["not-imported-yet"]
-    assert reasons(ledger, elsewhere, excluded=["/w"]) == ["excluded"]
+    assert reasons(ledger, elsewhere, excluded=["/w"]) == ["unfinished", "excluded"]
     shown = cli("audit", "sources").stdout + cli("audit", "sources", "--json").stdout
-    assert "Compared 5 turns in 4 logs. Missing: 4." in shown
+    assert "Compared 5 turns in 4 logs. Missing: 5." in shown
     assert "prompt 2" not in shown
     assert "codex unseen" not in shown
     elsewhere.unlink()
@@ -63,7 +63,7 @@ def test_each_removal_is_named(ledger, tmp_path):
     ledger.import_files([log])
     ledger.delete(guid("claude /w"), turns(ledger)[1].id)
     ledger.purge(Purge(text="prompt 3"))
-    ledger.upkeep.set_limits(LimitChange(max_turns=2))
+    ledger.upkeep.set_limits(LimitChange(max_turns=2, approved=True))
     ledger.upkeep.run()
     assert reasons(ledger, log) == ["pruned", "deleted", "purged"]
 
@@ -74,10 +74,10 @@ def test_each_removal_is_named(ledger, tmp_path):
         (lambda ledger: ledger.delete(guid("claude /w")), ["deleted"] * 4),
         (lambda ledger: ledger.purge(Purge(all=True)), ["purged"] * 4),
         (lambda ledger: ledger.purge(Purge(workspace="/w")), ["purged"] * 4),
-        (lambda ledger: ledger.purge(Purge(text="prompt 4")), ["purged"]),
+        (lambda ledger: ledger.purge(Purge(text="prompt 4")), ["unfinished", "purged"]),
         (
             lambda ledger: (
-                ledger.upkeep.set_limits(LimitChange(max_age_days=1)),
+                ledger.upkeep.set_limits(LimitChange(max_age_days=1, approved=True)),
                 ledger.upkeep.run(),
             ),
             ["pruned"] * 3 + ["never-imported"],

@@ -15,6 +15,7 @@ _HERE_DOCUMENT = re.compile(
     (?s:.*?)(?P<end>\n?^(?(indented)[ \t]*)(?P=word)[ \t\r]*$|\Z)""",
     re.MULTILINE | re.VERBOSE,
 )
+_DELIMITER = re.compile(r"""(?:cat|tee)?<<[-~]?\\?(['"]?)[^\s'"<>;&|()]+\1""")
 _HERE_STRING = re.compile(r"""(@(['"])\r?\n)(?s:.*?)(\n\2@|\Z)""")
 _TOKEN = re.compile(
     r"""(?P<space>[ \t\r]++|\\\n)
@@ -72,10 +73,12 @@ def _is_quoted(text: str) -> bool:
 
 def _simple_command(tokens: list[_Token], writes: bool, is_piped: bool, depth: int) -> str:
     """`writes` says that the whole command may write a file, perhaps through a variable or a group."""
-    words, before = {}, ""
+    words, delimiters, before = {}, set(), ""
     for n, (kind, text) in enumerate(tokens):
         if kind == "word" and not before.endswith((">", ">&", ">|")):
             words[n] = text
+            if _DELIMITER.fullmatch(text) or _DELIMITER.fullmatch(before + text):
+                delimiters.add(n)
         before = text if kind != "space" else before
     cut = _bodies(words, writes, is_piped)
     cut |= {
@@ -89,7 +92,9 @@ def _simple_command(tokens: list[_Token], writes: bool, is_piped: bool, depth: i
         is_quoted = n in words and _is_quoted(text) and not text.startswith("<<")
         # Text that stands alone, or that is given to a variable, is PowerShell's way to print it.
         is_bare = n == min(words, default=None) or bool(re.match(r"\$?\w+\+?=|[\[$]", text))
-        if n in cut or (is_quoted and (is_redirected or ((writes or is_piped) and is_bare))):
+        if n in delimiters:
+            pass  # Without it, a second cut would take the next commands for the here-document.
+        elif n in cut or (is_quoted and (is_redirected or ((writes or is_piped) and is_bare))):
             if pieces[-2:] == [CUT, " "]:
                 del pieces[-2:]
             text = CUT
