@@ -77,7 +77,8 @@ def _simple_command(tokens: list[_Token], writes: bool, is_piped: bool, depth: i
     for n, (kind, text) in enumerate(tokens):
         if kind == "word" and not before.endswith((">", ">&", ">|")):
             words[n] = text
-            if _DELIMITER.fullmatch(text) or _DELIMITER.fullmatch(before + text):
+            operator = before if before.endswith(("<<", "<<-", "<<~")) else ""
+            if _DELIMITER.fullmatch(operator + text):
                 delimiters.add(n)
         before = text if kind != "space" else before
     cut = _bodies(words, writes, is_piped)
