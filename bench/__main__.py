@@ -14,6 +14,7 @@ BENCHMARKS = [
     "following",
     "upkeep",
     "search",
+    "blame",
     "ingestion",
     "mirror",
     "growth",

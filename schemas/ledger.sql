@@ -399,9 +399,15 @@ CREATE VIRTUAL TABLE search_terms USING fts5vocab (search_words, row);
 -- DERIVED. Every word of search_words, with spaces between them, to scan for a part of a word.
 CREATE TABLE search_vocabulary (id INTEGER PRIMARY KEY, words TEXT NOT NULL) STRICT;
 
+-- DERIVED. The fingerprints of the lines that an observation's edits add, and of their files' names.
+CREATE VIRTUAL TABLE search_lines USING fts5 (
+  fingerprints, content = '', contentless_delete = 1, detail = none, tokenize = ascii
+);
+
 -- Merging is left to paced steps, so that no write takes long.
 INSERT INTO search_stems (search_stems, rank) VALUES ('automerge', 0), ('crisismerge', 200);
 INSERT INTO search_words (search_words, rank) VALUES ('automerge', 0), ('crisismerge', 200);
+INSERT INTO search_lines (search_lines, rank) VALUES ('automerge', 0), ('crisismerge', 200);
 
 -- How often the vocabulary has been written anew, and its size after the last time.
 ALTER TABLE search_state ADD COLUMN listings INTEGER NOT NULL DEFAULT 0;

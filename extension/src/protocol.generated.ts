@@ -456,6 +456,54 @@ export interface Hit {
   matches?: string[];
 }
 
+/** Names a file, some of its lines, or a commit. */
+export interface Blame {
+  file?: string | null;
+  /** The file's text, such as that of an unsaved buffer. By default, it is read from disk. */
+  text?: string | null;
+  firstLine?: number | null;
+  /** By default, the same as `firstLine`. */
+  lastLine?: number | null;
+  /** A git revision, in place of `file`. The question is then about the lines that it adds. */
+  commit?: string | null;
+  /** Where a commit or a relative path is looked up. By default, the working directory. */
+  folder?: string | null;
+  /** Also list the chats that changed the file, but wrote none of today's lines. */
+  all?: boolean;
+}
+
+export interface Blamed {
+  /** The one with the most lines first. */
+  authors: Author[];
+  /** How many lines were asked about. */
+  lines: number;
+  /** How many of those are too short to have a fingerprint. */
+  shortLines: number;
+  matchedLines: number;
+  /** These counts as a sentence for the user. */
+  summary: string;
+}
+
+/** A conversation that wrote some of the lines, with the step that wrote the most. */
+export interface Author {
+  conversationId: string;
+  sessionId: string | null;
+  turnId: string;
+  /** How many of the lines it wrote. Each line counts for one conversation. */
+  lines: number;
+  /** Which lines of the file those are. Empty for a commit. */
+  lineNumbers: number[];
+  title: string;
+  source: string;
+  /** The turn's number. */
+  number: number;
+  askedAt: number | null;
+  /** The edit's place among the turn's tool calls and responses, in order of position, from 0. */
+  step: number;
+  /** The edited file, as the chat named it. */
+  file: string;
+}
+
 export interface HistoryToolParams {
   /** A history tool, such as `searchChats`. */
   name: string;
@@ -1023,6 +1071,8 @@ export interface Requests {
   workspaces: { params: NoParams; result: WorkspacesResult };
   /** Finds turns in every workspace. */
   search: { params: Search; result: SearchResult };
+  /** Tells which chats wrote a file, some of its lines, or a commit. */
+  blame: { params: Blame; result: Blamed };
   /** Runs one of the tools with which an agent reads past chats, if the user has turned them on. */
   historyTool: { params: HistoryToolParams; result: HistoryToolResult };
   /** Reads a page of one branch, or the page with a turn. */
@@ -1103,4 +1153,4 @@ export const WRITES = new Set<keyof Requests>(["appendTurn", "logPayload", "rena
 /** What to call the `source` of a conversation, where that is another program. */
 export const SOURCE_NAMES: Record<string, string> = {"copilot-cli": "Copilot", "vscode": "VS Code", "claude-code": "Claude Code", "codex": "Codex"};
 export const AGENT_NAMES = ["Copilot", "Claude Code", "Codex"];
-export const HISTORY_TOOLS = ["searchChats", "listChats", "readChat"];
+export const HISTORY_TOOLS = ["searchChats", "listChats", "readChat", "blameCode"];

@@ -20,6 +20,7 @@ export function draw(blocks: Block[]): void {
     if (drawn.has(key)) continue;
     const successor = [...drawn.values()].find(({ id }) => id && id === element.id);
     if (successor) keepFoldsOpen(element, successor);
+    if (successor) keepMarkedStep(element, successor);
     if (element.contains(document.activeElement)) focus = successor;
     element.remove();
   }
@@ -29,6 +30,12 @@ export function draw(blocks: Block[]): void {
     else root.insertBefore(element, place);
   }
   if (document.hasFocus()) focus?.focus({ preventScroll: true });
+}
+
+function keepMarkedStep(old: HTMLElement, successor: HTMLElement): void {
+  const rows = (turn: HTMLElement) => Array.from(turn.querySelectorAll("[data-step]"));
+  const at = rows(old).findIndex((row) => row.ariaCurrent);
+  rows(successor)[at]?.setAttribute("aria-current", "step");
 }
 
 /** A turn changes while it streams or when its hash arrives, perhaps under the reader's eyes. */

@@ -1,11 +1,12 @@
 // Takes the reader to a turn: after a search or a link, and by keyboard.
-import type { Shown } from "../src/views/replayMessages";
+import type { Place, Shown } from "../src/views/replayMessages";
 import { send } from "./host";
 import { reveal } from "./matches";
 
 export const articles = () => Array.from(document.querySelectorAll("article"));
 
 export function arrive({ page, place }: Shown): void {
+  document.querySelector("[aria-current=step]")?.removeAttribute("aria-current");
   const wanted = place.page === undefined ? page.turnId : null;
   const article = place.edge
     ? articles().at(place.edge === "first" ? 0 : -1)
@@ -16,6 +17,24 @@ export function arrive({ page, place }: Shown): void {
   }
   moveTo(article);
   if (place.snippet) reveal(article, place.snippet);
+  if (place.edit) revealEdit(article, place.edit);
+}
+
+/** An edit that was logged twice has one row, so another row of the same file may stand for it. */
+function revealEdit(article: HTMLElement, { step, file }: NonNullable<Place["edit"]>): void {
+  const rows = Array.from(article.querySelectorAll<HTMLElement>("[data-step]"));
+  const ofFile = rows.filter(({ dataset }) => dataset.file === file);
+  const row =
+    ofFile.findLast(({ dataset }) => Number(dataset.step) <= step) ??
+    ofFile[0] ??
+    rows.find(({ dataset }) => Number(dataset.step) === step);
+  if (!row) return;
+  row.ariaCurrent = "step";
+  for (let part: Element | null = row; part; part = part.parentElement) {
+    if (part instanceof HTMLDetailsElement) part.open = true;
+  }
+  row.querySelector("summary")?.focus({ preventScroll: true });
+  row.scrollIntoView({ block: row.offsetHeight < window.innerHeight ? "center" : "start" });
 }
 
 /** J and K go to the next and the previous turn, across pages too. */

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from chatledger.api.drafts import DraftStore
     from chatledger.api.ledger import Ledger
     from chatledger.model.audit import CommandRun, MaskedSecret, MissingTurn, Removed
+    from chatledger.model.blame import Author, Blamed
     from chatledger.model.content import (
         Attachment,
         FileChange,
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Attachment",
+    "Author",
+    "Blamed",
     "CommandRun",
     "Conversation",
     "DraftStore",
@@ -52,6 +55,7 @@ _HOMES = (
     "model.conversation",
     "model.search",
     "model.audit",
+    "model.blame",
     "api.ledger",
     "api.drafts",
 )

@@ -70,6 +70,8 @@ export async function showMenu(ledger: Ledger, onScreen: ChatOnScreen): Promise<
   }
   if (ledger.facts.optedIn) {
     add("$(search) Search Chats...", "chatledger.search");
+    if (vscode.window.activeTextEditor)
+      add("$(git-commit) Chats That Changed This File", "chatledger.blameFile");
     add("$(list-tree) Show History", "chatledger.history.focus");
     add("$(export) Export...", "chatledger.export");
     if (state === "on") add("$(desktop-download) Import Existing Chats...", "chatledger.import");

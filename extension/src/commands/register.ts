@@ -7,6 +7,7 @@ import { messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
 import type { ReplayPanel } from "../views/replayPanel";
 import { plain } from "../wording";
+import { chatsThatChanged, whichChatWrote } from "./answers/blame";
 import { compare, type CompareTarget, serveComparisons } from "./chat/compare";
 import { allowWorkspace, offerToTurnOn, toggle } from "./consent";
 import { replayCurrent, saveNow } from "./chat/current";
@@ -62,6 +63,8 @@ export function registerCommands(
     saveNow: () => saveNow(ledger, live),
     recordSent,
     search: afterOptIn((target) => search(ledger, replay, target)),
+    blame: afterOptIn(() => whichChatWrote(ledger, replay)),
+    blameFile: afterOptIn((target) => chatsThatChanged(ledger, replay, target)),
     restore: afterOptIn((target) => continueInChat(ledger, files, live, target)),
     compare: afterOptIn((target) => compare(ledger, target as CompareTarget)),
     sendFork: afterOptIn((target) => sendFork(ledger, target as TurnTarget)),

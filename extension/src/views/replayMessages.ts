@@ -1,5 +1,5 @@
 // What the replay panel and its webview say to each other.
-import type { Edit, Page, Section } from "../protocol.generated";
+import type { Author, Edit, Page, Section } from "../protocol.generated";
 
 /** A place in the conversation that is shown. */
 export interface Place {
@@ -13,6 +13,8 @@ export interface Place {
   snippet?: string;
   /** What a search matched. It is marked on every page. */
   matches?: string[];
+  /** The edit of the turn to unfold, mark and bring into view. */
+  edit?: Pick<Author, "step" | "file">;
 }
 
 /** What brings the tab back after a reload. The editor writes it to disk, so it holds only ids. */

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
 import { onDidEndSending, sending } from "../commands/chat/send";
 import { ensureOn } from "../commands/consent";
-import type { Edit, Summary } from "../protocol.generated";
+import type { Author, Edit, Summary } from "../protocol.generated";
 import { LedgerError, messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
 import { clipped, plain, title } from "../wording";
@@ -64,8 +64,17 @@ export class ReplayPanel implements vscode.Disposable {
 
   /** Opens a conversation: at its start, or at a turn and the text that was found in it. */
   show(id: string, turnId?: string, snippet?: string, matches?: string[]): void {
+    this.open(id, { turnId, snippet, matches });
+  }
+
+  /** Opens a conversation at the step that wrote some lines. */
+  showEdit({ conversationId, turnId, step, file }: Author): void {
+    this.open(conversationId, { turnId, edit: { step, file } });
+  }
+
+  private open(id: string, place: Partial<Place>): void {
     this.id = id;
-    this.go({ turnId, snippet, matches });
+    this.go(place);
     if (this.panel) this.panel.reveal();
     else this.createPanel();
   }

@@ -26,15 +26,18 @@ export function steps(turn: Turn, workspace: Workspace): HTMLElement[] {
   const { toolCalls = [], responses = [], model } = turn;
   // VS Code logs an edit twice. Without its text, the response adds nothing to the call's row.
   const edited = new Set(toolCalls.flatMap(({ changes = [] }) => changes.map(({ file }) => file)));
-  const told = responses.filter(({ file, text }) => Boolean(text) || !edited.has(file ?? ""));
-  const both = [...toolCalls, ...told];
+  const isTold = (step: Step) =>
+    "name" in step || Boolean(step.text) || !edited.has(step.file ?? "");
+  const both = [...toolCalls, ...responses];
+  const ordered = both.toSorted(
+    (a, b) => (a.position ?? both.length) - (b.position ?? both.length),
+  );
+  const places = new Map(ordered.map((step, place) => [step, place]));
   const own: Step[] = [];
   const delegated = new Map<Step, Step[]>();
   const calls = new Map<string, ToolCall>();
   // A step goes only under a call that came before it, so no log can hide one in a cycle.
-  for (const step of both.toSorted(
-    (a, b) => (a.position ?? both.length) - (b.position ?? both.length),
-  )) {
+  for (const step of ordered.filter(isTold)) {
     const parent = calls.get(step.parentCallId ?? "");
     (parent ? (delegated.get(parent) ?? own) : own).push(step);
     if ("name" in step && step.id) {
@@ -51,9 +54,18 @@ export function steps(turn: Turn, workspace: Workspace): HTMLElement[] {
     });
   }
 
+  /** Blame finds a row by its step's place and its file. */
+  function labelled(row: HTMLElement, step: Step, file?: string | null): HTMLElement {
+    row.dataset.step = String(places.get(step));
+    if (file) row.dataset.file = file;
+    return row;
+  }
+
   function render(step: Step): HTMLElement[] {
-    if (!("name" in step)) return [response(step, model, workspace)];
-    const rows = toolCall(step, workspace);
+    if (!("name" in step)) return [labelled(response(step, model, workspace), step, step.file)];
+    const rows = toolCall(step, workspace).map((row, index) =>
+      labelled(row, step, step.changes?.[index]?.file),
+    );
     const inner = delegated.get(step) ?? [];
     if (!inner.length) return rows;
     const summary = ["Sub-agent", el("span", "muted", count(inner.length, "step"))];

@@ -18,6 +18,7 @@ from chatledger.model.audit import (
     MissingTurn,
     Removed,
 )
+from chatledger.model.blame import Blame, Blamed
 from chatledger.model.consent import Privacy
 from chatledger.model.conversation import Conversation, Summary, TurnRange
 from chatledger.model.errors import InvalidInputError
@@ -108,6 +109,26 @@ class Ledger:
         with self._handle as ledger:
             return ledger.search(wanted)
 
+    def blame(
+        self,
+        file: AnyPath | None = None,
+        first_line: int | None = None,
+        last_line: int | None = None,
+        *,
+        commit: str | None = None,
+        folder: AnyPath | None = None,
+        all: bool = False,
+    ) -> Blamed:
+        """The chats that wrote a file, some of its lines, or a commit of the repository at `folder`.
+
+        `all` adds the chats that changed the file, but wrote none of today's lines.
+        """
+        file, folder = (os.fspath(p) if isinstance(p, os.PathLike) else p for p in (file, folder))
+        lines = {"first_line": first_line, "last_line": last_line}
+        wanted = made(Blame, file=file, commit=commit, folder=folder, all=all, **lines)
+        with self._handle as ledger:
+            return ledger.blame(wanted)
+
     def export(
         self,
         ids: str | Sequence[str] | None = None,
@@ -181,6 +202,7 @@ class Ledger:
     aconversations = in_thread(conversations)
     aread = in_thread(read)
     asearch = in_thread(search)
+    ablame = in_thread(blame)
     aexport = in_thread(export)
     adelete = in_thread(delete)
     aseal = in_thread(seal)

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from chatledger.export import as_html, as_json, as_markdown, as_transcript, as_vscode, file, homes
 from chatledger.export.stream import Exported
 from chatledger.ledger import removal
-from chatledger.ledger.answers import seals
+from chatledger.ledger.answers import blame, seals
 from chatledger.ledger.history.tools import History
 from chatledger.ledger.mirror import Mirroring
 from chatledger.ledger.programs.drafts import Drafts
@@ -27,6 +27,7 @@ from chatledger.ledger.write import importer, intake, rereading
 from chatledger.ledger.write.consent import Consent
 from chatledger.ledger.write.forks import Forking
 from chatledger.ledger.write.import_worker import Rules
+from chatledger.model.blame import Blame, Blamed
 from chatledger.model.consent import Origin, Privacy, Trust
 from chatledger.model.content import Message
 from chatledger.model.conversation import Conversation, Page, Summary, Turn, TurnRange, Workspace
@@ -180,6 +181,10 @@ class LedgerService:
     def search(self, search: Search, within: Collection[str] | None = None) -> list[Hit]:
         """The best hits, best first. `within` limits the search to these conversations."""
         return indexing.search(self._database, search, within)
+
+    def blame(self, wanted: Blame, use_git: bool = True) -> Blamed:
+        """The chats that wrote some code. Without git, a file's earlier names and dates are unknown."""
+        return blame.run(self._database, wanted, use_git)
 
     def filtered(self, search: Search) -> list[Summary]:
         """The conversations with a turn that passes the search's filters, newest first."""

@@ -16,6 +16,7 @@ from chatledger.lsp import protocol as p
 from chatledger.lsp.window import Window
 from chatledger.mirror import actions
 from chatledger.model.audit import AuditFilters, AuditTimes, SourcesAudit
+from chatledger.model.blame import Blame, Blamed
 from chatledger.model.conversation import Conversation, Page, Summary, TurnRange
 from chatledger.model.errors import InvalidInputError, NotPermittedError, StoreError
 from chatledger.model.fork import Answer, Draft, Fork, Restored, Transcript
@@ -143,6 +144,12 @@ def workspaces(call: Call, params: p.NoParams) -> p.WorkspacesResult:
 def search(call: Call, params: Search) -> p.SearchResult:
     """Finds turns in every workspace."""
     return p.SearchResult(hits=call.window.ledger().search(params), hints=query.parse(params).hints)
+
+
+@request("blame", slow=True)
+def blame(call: Call, params: Blame) -> Blamed:
+    """Tells which chats wrote a file, some of its lines, or a commit."""
+    return call.window.ledger().blame(params, use_git=call.window.facts.workspace_trusted)
 
 
 @request("historyTool", slow=True)

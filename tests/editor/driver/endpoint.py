@@ -59,7 +59,10 @@ class Endpoint(ThreadingHTTPServer):
 
 
 def _next_call(body):
-    """DO_RECALL searches past chats, if that tool is offered, and then reads the first hit."""
+    """DO_RECALL searches past chats, if that tool is offered, and then reads the first hit.
+
+    DO_CALL is followed by a tool's name and its arguments.
+    """
     last = body["messages"][-1]
     said = str(last["content"])
     names = (tool.get("function", {}).get("name", "") for tool in body["tools"])
@@ -69,6 +72,8 @@ def _next_call(body):
         return hit and (offered["readChat"], json.loads(hit[1]))
     if "DO_RECALL" in said and "searchChats" in offered:
         return offered["searchChats"], {"query": "zebras"}
+    if edit := re.search(r"DO_CALL (\w+) (\{.*\})", said):
+        return edit[1], json.loads(edit[2])
     keyword = re.search("|".join(CALLS), said)
     return keyword and CALLS[keyword[0]]
 

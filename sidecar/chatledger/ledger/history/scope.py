@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
+from chatledger.model.errors import NotFoundError, NotPermittedError
 from chatledger.rules import consent
 from chatledger.sources import worktrees
 from chatledger.sources.json.fields import as_workspace
@@ -26,7 +27,8 @@ class Scope:
     def __init__(self, folders: Iterable[str], everywhere: bool = False) -> None:
         """It covers the workspaces in and below `folders`, or all chats with `everywhere`."""
         self.everywhere = everywhere
-        self._folders = {each for folder in folders for each in _spellings(folder)}
+        self._given = list(folders)
+        self._folders = {each for folder in self._given for each in _spellings(folder)}
         # Some clients start their servers in the home or root folder, which must not widen the scope.
         homes = _spellings(os.path.expanduser("~"))  # noqa: PTH111 - Path raises if there is none.
         self._with_subfolders = [
@@ -45,6 +47,16 @@ class Scope:
         spellings = _spellings(workspace)
         is_own = not self._folders.isdisjoint(spellings)
         return is_own or consent.any_within(spellings, self._with_subfolders)
+
+    def folder_for(self, file: str | None) -> str:
+        """The folder from which an agent's path or revision is looked up. Refuses a file outside."""
+        folders = [folder for folder in self._given if os.path.isdir(folder)]  # noqa: PTH112
+        having = (folder for folder in folders if os.path.lexists(Path(folder, file or ".git")))
+        if (folder := next(having, folders[0] if folders else None)) is None:
+            raise NotFoundError("No folder is open")
+        if file and not self._covers(os.path.dirname(os.path.realpath(Path(folder, file)))):  # noqa: PTH120
+            raise NotPermittedError("That file is outside the workspace")
+        return folder
 
     def conversations(self, db: Connection) -> list[str]:
         """The keys of those that the agent may read, newest first."""

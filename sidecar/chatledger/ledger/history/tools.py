@@ -15,14 +15,18 @@ from msgspec.structs import replace
 
 from chatledger.export import for_agents
 from chatledger.export.for_agents import Answer
+from chatledger.ledger.answers import blame
 from chatledger.ledger.history.scope import Scope
 from chatledger.ledger.upkeep import indexing
+from chatledger.model.blame import Author, Blame
 from chatledger.model.conversation import Turn
 from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.model.record import Name, Record, parse
 from chatledger.model.search import Hit, Search
+from chatledger.rules.answers.blame import Code
 from chatledger.rules.privacy.quoted_history import is_history_tool
 from chatledger.rules.search import fields, query, words
+from chatledger.sources.answers import code
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.read import branches, queries
 from chatledger.store.read.turns import Turns
@@ -55,6 +59,14 @@ class ReadChat(Record, kw_only=True, frozen=True):
     details: Annotated[
         bool, Meta(description="Add thinking, sub-agents' steps, and tools' arguments and results.")
     ] = False
+
+
+class BlameCode(Record, kw_only=True, frozen=True):
+    file: Annotated[str, Meta(pattern=r"^[^\x00]*$", description="A path in the workspace.")] = ""
+    first_line: Annotated[int, Meta(ge=0, description="From 1. By default, the whole file.")] = 0
+    last_line: Annotated[int, Meta(ge=0, description="By default, the same as firstLine.")] = 0
+    commit: Annotated[str, Meta(description="A git revision, in place of a file.")] = ""
+    offset: Offset = 0
 
 
 def search_chats(db: Connection, readable: Sequence[str], wanted: SearchChats) -> str:
@@ -183,11 +195,43 @@ def _add_turn(answer: Answer, citation: str, lines: list[str], offset: int) -> i
     return None if answer.add(*waiting) else stop
 
 
+def read_code(scope: Scope, wanted: BlameCode) -> tuple[Blame, list[Code], int]:
+    question = Blame(
+        file=wanted.file or None,
+        first_line=wanted.first_line or None,
+        last_line=wanted.last_line or None,
+        commit=wanted.commit or None,
+        folder=scope.folder_for(wanted.file),
+    )
+    return question, code.read(question), wanted.offset
+
+
+def blame_code(db: Connection, readable: Sequence[str], read: tuple[Blame, list[Code], int]) -> str:
+    question, files, offset = read
+    blamed = blame.find(db, question, files, readable)
+
+    def entry(author: Author) -> list[str]:
+        chat, turn = author.conversation_id, author.turn_id
+        call = for_agents.call("readChat", conversationId=chat, turnId=turn)
+        return [
+            *for_agents.conversation(queries.summary(db, chat)),
+            f"It wrote {author.lines} of the lines.",
+            f"{for_agents.citation(Turns(db, chat).turn(turn))}: {call}",
+        ]
+
+    entries = map(entry, blamed.authors[offset:])
+    return _listing(
+        Answer(blamed.summary), entries, offset, len(blamed.authors), "most lines first"
+    )
+
+
 class Tool(NamedTuple):
     title: str
     arguments: type[Record]
     run: Callable[[Connection, Sequence[str], Any], str]
     purpose: str
+    prepare: Callable[[Scope, Any], object] = lambda _, wanted: wanted
+    """Work outside the ledger, which is done before its read. `run` gets the result."""
 
     @property
     def description(self) -> str:
@@ -221,6 +265,14 @@ TOOLS = {
         "Reads a past chat that searchChats or listChats gave, from its start or from a turn: the "
         "prompts, the answers and a line for each step.",
     ),
+    "blameCode": Tool(
+        "Find the Chat That Wrote Code",
+        BlameCode,
+        blame_code,
+        "Tells which past chats wrote a file, some of its lines, or a git commit, to learn why the "
+        "code is as it is. Each chat comes with the readChat call for the turn that made the edit.",
+        read_code,
+    ),
 }
 
 
@@ -231,6 +283,6 @@ class History:
     def run(self, name: str, arguments: object, scope: Scope) -> str:
         if (tool := TOOLS.get(name)) is None:
             raise InvalidInputError(f"There is no such tool. The tools are {', '.join(TOOLS)}.")
-        wanted = parse(arguments, tool.arguments)
+        wanted = tool.prepare(scope, parse(arguments, tool.arguments))
         indexing.update(self._database)
         return self._database.read(lambda db: tool.run(db, scope.conversations(db), wanted))

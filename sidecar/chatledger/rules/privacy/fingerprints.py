@@ -1,22 +1,30 @@
 """Short hashes of the lines that an edit adds. They tell which chat wrote a line, and hold no text."""
 
 import hashlib
-import re
 from collections.abc import Iterable
 
 from chatledger.rules.privacy import secrets
 
-_SHORTEST_LINE = 12
+SHORTEST_LINE = 12
 """A shorter line, such as a closing brace, stands in too many places to tell anything."""
 
 
 def of_line(file: str, line: str) -> str | None:
     """Only the file's name counts, and white space is folded, so a move or an indent changes nothing."""
-    folded = " ".join(line.split())
-    if len(folded) < _SHORTEST_LINE:
+    folded = " ".join(line.removeprefix("\ufeff").split())
+    if len(folded) < SHORTEST_LINE:
         return None
-    name = re.split(r"[/\\]", file)[-1]
-    return hashlib.blake2b(f"{name}\n{folded}".encode(), digest_size=5).hexdigest()
+    return _hash(file, folded)
+
+
+def of_name(file: str) -> str:
+    """Stands for the file's name alone, and equals no line's fingerprint."""
+    return _hash(file, "")
+
+
+def _hash(file: str, folded: str) -> str:
+    name = file.replace("\\", "/").rpartition("/")[2]
+    return hashlib.blake2b(f"{name}\n{folded}".encode(errors="replace"), digest_size=5).hexdigest()
 
 
 def of_lines(file: str, lines: Iterable[str]) -> str | None:

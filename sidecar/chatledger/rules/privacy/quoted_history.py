@@ -13,7 +13,7 @@ from chatledger.model.content import Attachment, Content, Section, ToolCall, Wit
 
 BEGINS, ENDS = (f"[chatledger: quoted history {word}]" for word in ("begins", "ends"))
 """The first and last line of every answer. JSON and XML escape none of their characters."""
-TOOL_NAMES = ("searchChats", "listChats", "readChat")
+TOOL_NAMES = ("searchChats", "listChats", "readChat", "blameCode")
 
 
 @lru_cache(maxsize=1024)

@@ -7,6 +7,7 @@ from apsw import Connection
 
 from chatledger.model.content import Content
 from chatledger.model.record import LAST_TIME
+from chatledger.rules.answers import blame
 from chatledger.rules.search import fields, words
 from chatledger.store.db import sql
 from chatledger.store.read import turns
@@ -14,7 +15,8 @@ from chatledger.store.search import vocabulary
 from chatledger.store.write import parts, turn_index
 
 _COLUMNS = {"search_stems": tuple(fields.WEIGHTS), "search_words": ("text", *fields.FILTERED)}
-TABLES = tuple(_COLUMNS)
+TABLES = (*_COLUMNS, "search_lines")
+"""The last is for blame, and has a row only for a turn that changed a file."""
 
 _MERGE_PAGES = 16
 
@@ -23,6 +25,7 @@ class IndexEntry(NamedTuple):
     observation_id: int
     replaces: list[int]
     columns: dict[str, str]
+    fingerprints: str
 
 
 class IndexBatch(NamedTuple):
@@ -90,7 +93,7 @@ def prepare(
         if own[0] == last:
             found = (at_hand or {}).get(digest)
             content = parts.content_of(found) if found else turns.content(db, last)
-            entries.append(IndexEntry(last, own[1:], _columns(content)))
+            entries.append(IndexEntry(last, own[1:], _columns(content), blame.index_terms(content)))
             if (characters := characters - size) <= 0:
                 break
     if last == after:
@@ -111,6 +114,10 @@ def add(db: Connection, batch: IndexBatch) -> int:
             f"INSERT INTO {table} (rowid, {', '.join(names)}) VALUES (?{', ?' * len(names)})",
             [(e.observation_id, *map(e.columns.get, names)) for e in batch.entries],
         )
+    db.executemany(
+        "INSERT INTO search_lines (rowid, fingerprints) VALUES (?, ?)",
+        [(e.observation_id, e.fingerprints) for e in batch.entries if e.fingerprints],
+    )
     vocabulary.add(db, batch.words)
     db.execute("UPDATE search_state SET indexed_id = ?", (batch.last,))
     return len(ids)
@@ -151,4 +158,6 @@ def faults(db: Connection) -> int:
     count = """SELECT (SELECT count(*) FROM main.turn_index WHERE observation_id <= ?
                        AND observation_id NOT IN (SELECT rowid FROM {0}))
                     + (SELECT count(*) FROM {0} WHERE rowid NOT IN (SELECT id FROM observations))"""
-    return max(int(sql.value(db, count.format(table), indexed_id(db))) for table in TABLES)
+    stray = "SELECT count(*) FROM search_lines WHERE rowid NOT IN (SELECT id FROM observations)"
+    counts = (sql.value(db, count.format(table), indexed_id(db)) for table in _COLUMNS)
+    return int(max(sql.value(db, stray), *counts))
