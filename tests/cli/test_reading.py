@@ -91,8 +91,13 @@ def test_list_fits_the_terminal_and_names_agent_and_workspace(chats, cli, column
 
 
 def test_a_pipe_gets_the_columns_that_scripts_know(chats, cli):
-    header = "ID                UPDATED           TURNS  SUPERSEDED  TOOLS  TITLE\n"
-    assert cli("list").stdout.startswith(header)
+    header = "ID                UPDATED           TURNS  SUPERSEDED  TOOLS  TITLE"
+    first, *rows = (line.split("\t") for line in cli("list").stdout.splitlines())
+    assert first == [header, "AGENT", "WORKSPACE"]
+    listed = json.loads(cli("list", "--json").stdout)
+    assert [row[1:] for row in rows] == [
+        [each["source"], each["workspace"] or "-"] for each in listed
+    ]
 
 
 @pytest.mark.parametrize(("wanted", "numbers"), [("2", [2]), ("1-2", [1, 2]), ("2-", [2, 3])])

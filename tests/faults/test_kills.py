@@ -93,13 +93,13 @@ def test_kills_during_imports(db, tmp_path):
 
 
 def test_kills_during_prunes(db, tmp_path):
-    files = [chat_file(tmp_path, name, 40) for name in ("a", "b", "pinned")]
+    files = [chat_file(tmp_path, name, 100) for name in ("a", "b", "pinned")]
     with LedgerService(db) as ledger:
         ledger.import_files(files)
         ledger.pin(guid("pinned"))
         ledger.upkeep.set_limits(LimitChange(max_turns=10, approved=True))
     everything = verified_prompts(db)
-    spared = {p for p in everything if "pinned" in p or int(p.rpartition(".")[2]) >= 30}
+    spared = {p for p in everything if "pinned" in p or int(p.rpartition(".")[2]) >= 90}
     partial = 0
     for path, _ in killed_copies(db, 40, workers.prune):
         stored = verified_prompts(path)

@@ -12,6 +12,7 @@ from bench.fixtures.postgres import PASSWORD
 from chatledger.mirror import actions, link
 from chatledger.model.errors import InvalidInputError, NotPermittedError, RemoteError
 from chatledger.model.mirror import Choices
+from chatledger.model.record import now
 from chatledger.rules import mirroring
 from tests.chats import all_bytes, lines, request, snapshot, turn, write
 from tests.editor.waiting import until
@@ -41,7 +42,7 @@ def test_no_network_socket_is_opened_without_consent(
         "configure", enabled=True, workspaceTrusted=True, chatFolder=str(tmp_path / "chats")
     )
     sidecar.call("remoteConnect", url=url, approved=approved)
-    write(tmp_path / "chats" / "a.jsonl", lines(snapshot(request("needle", 10**14 // 50))))
+    write(tmp_path / "chats" / "a.jsonl", lines(snapshot(request("needle", now() + 60_000))))
     until(lambda: sidecar.call("search", query="needle")["hits"], "the capture")
     sidecar.append("t")
     assert "needle" in sidecar.call("export", all=True, format="markdown")["text"]

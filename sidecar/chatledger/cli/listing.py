@@ -19,12 +19,13 @@ _NARROWEST = 64
 
 
 def for_a_pipe(found: list[Summary]) -> Iterator[str]:
-    """Scripts read these columns, so they do not change."""
-    yield f"{'ID':16}  {'UPDATED':16}  TURNS  SUPERSEDED  TOOLS  TITLE\n"
+    """Scripts read these columns by their place, so the newer ones follow the title, after tabs."""
+    yield f"{'ID':16}  {'UPDATED':16}  TURNS  SUPERSEDED  TOOLS  TITLE\tAGENT\tWORKSPACE\n"
     for c in found:
         counts = f"{c.turns:5}  {c.superseded_turns:10}  {c.tool_calls:5}"
         title = escape.one_line(c.title) + (" (source gone)" if c.source_gone else "")
-        yield f"{c.id}  {local_time(c.updated_at)}  {counts}  {title}\n"
+        origin = "\t".join(map(escape.one_line, (c.source, c.workspace or "-")))
+        yield f"{c.id}  {local_time(c.updated_at)}  {counts}  {title}\t{origin}\n"
 
 
 def for_a_terminal(found: list[Summary]) -> Iterator[str]:

@@ -171,7 +171,7 @@ def test_a_list_takes_filters_and_bad_arguments_name_their_cause(ledger):
     ledger.pin(store(ledger, "c", at="/w/other"))
     assert cited(ask(ledger, "listChats", filters="is:pinned")) == [pinned]
     assert cited(ask(ledger, "searchChats", query="zebra workspace:other")) == []
-    assert "Did you mean the filter source:?" in ask(ledger, "searchChats", query="agent:x")
+    assert "Did you mean the filter “source:”?" in ask(ledger, "searchChats", query="agent:x")
     for tool, arguments, cause in [
         ("listChats", {"filters": "SECRET"}, "use searchChats"),
         ("searchChats", {}, "missing required field `query`"),

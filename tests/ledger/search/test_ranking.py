@@ -58,7 +58,7 @@ def test_a_whole_word_ranks_above_a_part_of_one(chats, any):
 
 
 def test_identifiers_are_split_in_the_text_and_in_the_query(chats):
-    search = chats(camel="call parseHTTPHeaders", snake="call parse_http_header", prose="a header")
+    search = chats(camel="call _parseHTTPHeaders", snake="call parse_http_header", prose="a header")
     assert set(search("parse http headers")[:2]) == {"camel", "snake"}
     assert search("parseHTTPHeaders") == ["camel", "snake", "prose"]
 
@@ -204,3 +204,12 @@ def test_a_purged_word_goes_from_every_index_though_its_stem_stays(chats, ledger
     left = all_bytes(db).lower()
     assert [word for word in (b"nections", b"zzqword") if word in left] == []
     assert search("qconnec", any=False) == ["kept"]
+
+
+def test_an_overlong_word_is_found_by_its_start_and_takes_little_room(chats, ledger, db):
+    word = random.Random(1).randbytes(5000).hex()
+    search = chats(long={"prompt": "decode this", "response": f"key={word}."})
+    for text in (word, word[:30], word[10:40], f"key={word[:100]}"):
+        assert search(text) == search(text, any=False) == ["long"]
+    with closing(apsw.Connection(str(db))) as file:
+        assert file.execute("SELECT max(length(term)) FROM search_terms").get == 64

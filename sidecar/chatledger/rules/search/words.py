@@ -26,8 +26,11 @@ _ALONE = rf"[{_UNSPACED}]|[^\w\s\0-\x7f]"
 """Matches a character that is a token by itself. It is slow to compile."""
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _ACCENTS = re.compile("(?:^|(?<=[a-z]))[\u0300-\u036f]+")
-_TOKEN = re.compile(r"[a-z0-9\x80-\U0010ffff]+")
-_HUMPED = re.compile(r"\b(?=\w*?[a-z])[A-Za-z0-9][a-z0-9]*+[A-Z]\w*", re.ASCII)
+_LETTER = r"[^\0-/:-@\[-`{-\x7f]"
+"""Matches what the tokenisers keep: ASCII letters and digits, and all that is not ASCII."""
+_TOKEN = re.compile(f"{_LETTER}+")
+_OVERLONG = re.compile(f"(?<!{_LETTER})({_LETTER}{{{LONGEST}}}){_LETTER}+")
+_HUMPED = re.compile(r"(?<![A-Za-z0-9])(?=[A-Z0-9]*+[a-z])[A-Za-z0-9][a-z0-9]*+[A-Z][A-Za-z0-9]*")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ONLY_SYMBOLS = bytes(byte if chr(byte) in string.punctuation else 32 for byte in range(256))
 _AS_LETTERS = {ord(symbol): 0xE000 + ord(symbol) for symbol in string.punctuation}
@@ -53,12 +56,15 @@ _space_short_run = lru_cache(maxsize=8192)(_space_run)
 
 
 def spaced(text: str) -> str:
-    """Folds what is not ASCII, and sets apart each emoji and each character of a script without spaces."""
-    if text.isascii():
-        return text
-    return _NOT_ASCII.sub(
-        lambda run: (_space_short_run if len(run[0]) < 20 else _space_run)(run[0]), text
-    )
+    """Folds what is not ASCII, and sets apart each emoji and each character of a script without spaces.
+
+    It also cuts off the end of an overlong word.
+    """
+    if not text.isascii():
+        text = _NOT_ASCII.sub(
+            lambda run: (_space_short_run if len(run[0]) < 20 else _space_run)(run[0]), text
+        )
+    return _OVERLONG.sub(r"\1", text)
 
 
 def tokens(text: str) -> list[str]:
