@@ -71,7 +71,9 @@ def test_words_side_by_side_rank_above_the_same_words_apart(chats):
 
 def test_symbols_count(chats):
     search = chats(cpp="port it to C++ for me now", c="in C")
-    assert search("c++")[0] == "cpp"
+    assert search("c++") == ["cpp"]
+    assert search("c#") == []
+    assert search("c")[0] == "c"
     assert search("++") == ["cpp"]
 
 

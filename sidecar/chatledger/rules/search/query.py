@@ -137,7 +137,7 @@ def _pairs(sequence: list[str], kept: list[str]) -> list[tuple[str, ...]]:
 def _words_of(term: Term) -> list[str]:
     """In a script without spaces, each two characters count as a word."""
     found = words.tokens(words.split_identifiers(term.typed))
-    if len(found) == 1:
+    if len(found) == 1 and (len(found[0]) > 1 or words.stands_alone(found[0])):
         return found
     alone = [words.stands_alone(token) and token.isalpha() for token in found]
     result = []
