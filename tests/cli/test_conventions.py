@@ -94,7 +94,7 @@ def test_a_closed_pipe_ends_it_quietly(cli, command):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("se", "search"), ("remote pu", "push"), ("export --format m", "markdown")],
+    [("sear", "search"), ("remote pu", "push"), ("export --format m", "markdown")],
 )
 def test_bash_completes_commands_and_values(typed, offered):
     script = f"""

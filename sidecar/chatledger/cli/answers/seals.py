@@ -14,7 +14,7 @@ _VERBS = {
 }
 
 
-@click.command(epilog=examples("seal >> ~/notes/seals.txt", "verify --seal SEAL"))
+@click.command(epilog=examples("seal", "seal --json"))
 @json_option
 def seal(as_data: bool) -> None:
     """Print one line by which `verify --seal` can later show that the record is unchanged.
