@@ -20,7 +20,13 @@ const host = await build({
 });
 const webview = await build({
   ...options,
-  entryPoints: ["webview/replay.ts", "webview/replay.css"],
+  entryPoints: [
+    "webview/replay.ts",
+    "webview/replay.css",
+    "webview/usage/usage.ts",
+    "webview/usage/usage.css",
+  ],
+  entryNames: "[name]",
   target: "es2023",
 });
 

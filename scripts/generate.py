@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+import price_list
 from chatledger.ledger.history import tools as history
 from chatledger.lsp import protocol
 from chatledger.lsp.requests import REQUESTS
@@ -193,6 +194,7 @@ def generated() -> dict[str, str]:
         "extension/package.json": with_history_tools(
             (ROOT / "extension/package.json").read_text("utf-8")
         ),
+        "sidecar/chatledger/ledger/answers/prices.json": price_list.as_json(),
         "docs/protocol-reference.md": reference(types),
         "docs/capture.md": with_agents_table((ROOT / "docs/capture.md").read_text("utf-8")),
     }

@@ -86,5 +86,6 @@ def write(target: Path, sources: Iterable[str]) -> None:
     files = {file if file in owners else Path(file.parent.resolve(), file.name) for file in files}
     packages = {owners[file].name: owners[file] for file in files if file in owners}
     packages.pop("chatledger", None)
+    packages["genai-prices"] = metadata.distribution("genai-prices")  # The price list is its data.
     entries = [_python(), *(_package(packages[name]) for name in sorted(packages, key=str.lower))]
     target.write_text("".join([*entries, *_libraries(files, owners)]), "utf-8")

@@ -213,11 +213,15 @@ export interface Usage {
   inputTokens?: number | null;
   cacheReadTokens?: number | null;
   cacheWriteTokens?: number | null;
+  /** Those of the cache writes that are kept for an hour, and cost more. */
+  hourCacheWriteTokens?: number | null;
   outputTokens?: number | null;
   /** They are among the output tokens. */
   reasoningTokens?: number | null;
   credits?: number | null;
   premiumRequests?: number | null;
+  /** The cost in US dollars, where the source logs one. */
+  costUsd?: number | null;
   /** The figures cover only a part of the turn, such as its last model call. */
   partial?: boolean;
 }
@@ -513,6 +517,80 @@ export interface HistoryToolParams {
 export interface HistoryToolResult {
   /** The answer, ready to give to a model. */
   text: string;
+}
+
+export interface UsageQuery {
+  by?: "branch" | "conversation" | "day" | "model" | "source" | "workspace";
+  /** Only the turns that pass this search's filters. Its query may hold filters, but no words. */
+  filters?: Search | null;
+  /** Breaks down one row of another report, such as a branch by conversation. */
+  within?: UsageGroup | null;
+}
+
+/** Names one row of a report. */
+export interface UsageGroup {
+  by: "branch" | "conversation" | "day" | "model" | "source" | "workspace";
+  key: string | null;
+}
+
+export interface UsageReport {
+  /** Days are in order. Other rows are by cost, then by tokens, the highest first. */
+  rows: UsageRow[];
+  total: UsageTotal;
+  modelsWithoutPrice: string[];
+}
+
+export interface UsageRow {
+  turns: number;
+  /** Without those read from or written to the cache. */
+  inputTokens: number | null;
+  cacheReadTokens: number | null;
+  cacheWriteTokens: number | null;
+  outputTokens: number | null;
+  /** They are among the output tokens. */
+  reasoningTokens: number | null;
+  credits: number | null;
+  premiumRequests: number | null;
+  failedSteps: number;
+  durationMs: number | null;
+  /** The cost that the sources logged. */
+  loggedCostUsd: number | null;
+  /** The cost of the other turns, at list prices. The whole cost is the sum of the two. */
+  estimatedCostUsd: number | null;
+  turnsWithoutUsage: number;
+  /** Turns with usage, of which some or all has neither a logged cost nor a list price. */
+  turnsWithoutPrice: number;
+  /** Turns whose figures cover only a part of them. */
+  partialTurns: number;
+  /** Null for the turns that have no model, workspace or branch. */
+  key: string | null;
+  /** Set for a conversation. */
+  title?: string | null;
+}
+
+/** Sums of what is known. A figure is null if none of the turns gives it. */
+export interface UsageTotal {
+  turns: number;
+  /** Without those read from or written to the cache. */
+  inputTokens: number | null;
+  cacheReadTokens: number | null;
+  cacheWriteTokens: number | null;
+  outputTokens: number | null;
+  /** They are among the output tokens. */
+  reasoningTokens: number | null;
+  credits: number | null;
+  premiumRequests: number | null;
+  failedSteps: number;
+  durationMs: number | null;
+  /** The cost that the sources logged. */
+  loggedCostUsd: number | null;
+  /** The cost of the other turns, at list prices. The whole cost is the sum of the two. */
+  estimatedCostUsd: number | null;
+  turnsWithoutUsage: number;
+  /** Turns with usage, of which some or all has neither a logged cost nor a list price. */
+  turnsWithoutPrice: number;
+  /** Turns whose figures cover only a part of them. */
+  partialTurns: number;
 }
 
 export interface PageParams {
@@ -1075,6 +1153,8 @@ export interface Requests {
   blame: { params: Blame; result: Blamed };
   /** Runs one of the tools with which an agent reads past chats, if the user has turned them on. */
   historyTool: { params: HistoryToolParams; result: HistoryToolResult };
+  /** Adds up tokens, cost, turns, failed steps and time. */
+  usage: { params: UsageQuery; result: UsageReport };
   /** Reads a page of one branch, or the page with a turn. */
   page: { params: PageParams; result: Page };
   /** Gives a conversation a title. */

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from chatledger.model.conversation import Conversation, Summary, Turn
     from chatledger.model.errors import LedgerError
     from chatledger.model.search import Hit
+    from chatledger.model.usage import UsageReport
 
 __version__ = "0.1.0"
 __all__ = [
@@ -48,6 +49,7 @@ __all__ = [
     "ToolResult",
     "Turn",
     "Usage",
+    "UsageReport",
 ]
 _HOMES = (
     "model.errors",
@@ -56,6 +58,7 @@ _HOMES = (
     "model.search",
     "model.audit",
     "model.blame",
+    "model.usage",
     "api.ledger",
     "api.drafts",
 )

@@ -11,8 +11,11 @@ def main() -> None:
 
         lsp.start()
     else:
+        gc.disable()  # The objects that the imports make all stay, so no collection need visit them.
         from chatledger import cli
 
+        gc.freeze()
+        gc.enable()
         cli.main()
 
 

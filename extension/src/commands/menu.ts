@@ -73,6 +73,7 @@ export async function showMenu(ledger: Ledger, onScreen: ChatOnScreen): Promise<
     if (vscode.window.activeTextEditor)
       add("$(git-commit) Chats That Changed This File", "chatledger.blameFile");
     add("$(list-tree) Show History", "chatledger.history.focus");
+    add("$(graph) Show Usage", "chatledger.usage");
     add("$(export) Export...", "chatledger.export");
     if (state === "on") add("$(desktop-download) Import Existing Chats...", "chatledger.import");
     separate();

@@ -8,6 +8,7 @@ import type { Ledger } from "../sidecar/ledger";
 import type { ReplayPanel } from "../views/replayPanel";
 import { plain } from "../wording";
 import { chatsThatChanged, whichChatWrote } from "./answers/blame";
+import { UsagePanel } from "./answers/usage";
 import { compare, type CompareTarget, serveComparisons } from "./chat/compare";
 import { allowWorkspace, offerToTurnOn, toggle } from "./consent";
 import { replayCurrent, saveNow } from "./chat/current";
@@ -48,6 +49,7 @@ export function registerCommands(
     };
 
   const passwords = new MirrorPassword(context.secrets, ledger);
+  const usage = new UsagePanel(context.extensionUri, ledger);
   const handlers: Record<string, Handler> = {
     toggle: () => toggle(ledger),
     menu: () => showMenu(ledger, onScreen),
@@ -65,6 +67,7 @@ export function registerCommands(
     search: afterOptIn((target) => search(ledger, replay, target)),
     blame: afterOptIn(() => whichChatWrote(ledger, replay)),
     blameFile: afterOptIn((target) => chatsThatChanged(ledger, replay, target)),
+    usage: afterOptIn(() => usage.show()),
     restore: afterOptIn((target) => continueInChat(ledger, files, live, target)),
     compare: afterOptIn((target) => compare(ledger, target as CompareTarget)),
     sendFork: afterOptIn((target) => sendFork(ledger, target as TurnTarget)),
@@ -96,6 +99,7 @@ export function registerCommands(
 
   return vscode.Disposable.from(
     passwords,
+    usage,
     serveComparisons(ledger),
     ...Object.entries(handlers).map(([name, handler]) =>
       vscode.commands.registerCommand(

@@ -7,7 +7,6 @@ import { LedgerError, messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
 import { clipped, plain, title } from "../wording";
 import { changedElsewhere } from "./changedElsewhere";
-import { html } from "./replayHtml";
 import {
   type Bookmark,
   COMMANDS,
@@ -16,6 +15,7 @@ import {
   type Shown,
   type ToWebview,
 } from "./replayMessages";
+import { html } from "./webviewHtml";
 
 const VIEW_TYPE = "chatledger.replay";
 const TURNS_PER_PAGE = 50;
@@ -119,7 +119,7 @@ export class ReplayPanel implements vscode.Disposable {
       enableForms: false,
       localResourceRoots: [bundles],
     };
-    panel.webview.html = html(panel.webview, bundles);
+    panel.webview.html = html(panel.webview, bundles, "replay", "Replay");
     panel.webview.onDidReceiveMessage((message: FromWebview) => {
       this.receive(message).catch((error: unknown) => {
         void vscode.window.showErrorMessage(`Chat Ledger: ${plain(messageOf(error))}`);

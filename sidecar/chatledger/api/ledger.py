@@ -27,6 +27,7 @@ from chatledger.model.record import Count, Name, checked, made
 from chatledger.model.reports import Appended, ExportFormat, Removal
 from chatledger.model.seal import SealCheck
 from chatledger.model.search import Hit, Search
+from chatledger.model.usage import Grouping, UsageQuery, UsageReport
 from chatledger.sources.json.fields import as_workspace
 
 
@@ -149,6 +150,12 @@ class Ledger:
         with self._handle as ledger:
             return "".join(ledger.export(ledger.select(names), format, details, only))
 
+    def usage(self, by: Grouping = "day", filters: str = "") -> UsageReport:
+        """Tokens, cost, turns and time. `filters` are those of a search, as in `branch:main after:7d`."""
+        asked = made(UsageQuery, by=by, filters=made(Search, query=filters))
+        with self._handle as ledger:
+            return ledger.usage.report(asked)
+
     def delete(self, id: str, turn_id: str | None = None) -> Removal:
         """Removes a conversation, or one turn of it, for good."""
         id, turn_id = checked((id, turn_id), tuple[Name, Name | None])
@@ -204,6 +211,7 @@ class Ledger:
     asearch = in_thread(search)
     ablame = in_thread(blame)
     aexport = in_thread(export)
+    ausage = in_thread(usage)
     adelete = in_thread(delete)
     aseal = in_thread(seal)
     averify_seal = in_thread(verify_seal)

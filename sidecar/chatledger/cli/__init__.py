@@ -9,7 +9,7 @@ import click
 
 from chatledger import __version__
 from chatledger.cli import reading, remote, removing, searching, storing, upkeep
-from chatledger.cli.answers import audit, blame, seals
+from chatledger.cli.answers import audit, blame, seals, usage
 from chatledger.cli.terminal import examples
 from chatledger.export import escape
 from chatledger.ledger.history.scope import Scope
@@ -76,7 +76,7 @@ def mcp(history: bool, all_workspaces: bool) -> None:
     serve(Scope.of_working_directory(all_workspaces) if history else None)
 
 
-for _module in (storing, reading, searching, blame, removing, upkeep, audit, seals, remote):
+for _module in (storing, reading, searching, blame, usage, removing, upkeep, audit, seals, remote):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

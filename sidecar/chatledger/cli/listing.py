@@ -33,11 +33,11 @@ def for_a_terminal(found: list[Summary]) -> Iterator[str]:
     room = max(shutil.get_terminal_size().columns, _NARROWEST)
     gap = "  " if room >= _WIDE else " "
     rows = [_HEADER, *(_row(conversation, room >= _WIDE) for conversation in found)]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)][:-1]
+    widths = [max(map(cell_width, column)) for column in zip(*rows, strict=True)][:-1]
     widths[2:4] = [min(width, room // 6) for width in widths[2:4]]
     widths.append(room - sum(widths) - len(gap) * len(widths))
     for row in rows:
-        line = gap.join(map(_fit, row, widths)).rstrip()
+        line = gap.join(map(fit, row, widths)).rstrip()
         yield f"{click.style(line, bold=True) if row is _HEADER else line}\n"
 
 
@@ -53,7 +53,7 @@ def _row(about: Summary, is_wide: bool) -> tuple[str, ...]:
     )
 
 
-def _width(text: str) -> int:
+def cell_width(text: str) -> int:
     """In a terminal's cells, of which a Chinese character takes two and an accent none."""
     return sum(
         0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
@@ -61,7 +61,7 @@ def _width(text: str) -> int:
     )
 
 
-def _fit(text: str, width: int) -> str:
-    if _width(text) > width:
-        text = text[: sum(used < width for used in accumulate(map(_width, text)))] + "…"
-    return text + " " * (width - _width(text))
+def fit(text: str, width: int) -> str:
+    if cell_width(text) > width:
+        text = text[: sum(used < width for used in accumulate(map(cell_width, text)))] + "…"
+    return text + " " * (width - cell_width(text))

@@ -16,6 +16,7 @@ from chatledger.export import as_html, as_json, as_markdown, as_transcript, as_v
 from chatledger.export.stream import Exported
 from chatledger.ledger import removal
 from chatledger.ledger.answers import blame, seals
+from chatledger.ledger.answers.usage import UsageReports
 from chatledger.ledger.history.tools import History
 from chatledger.ledger.mirror import Mirroring
 from chatledger.ledger.programs.drafts import Drafts
@@ -96,6 +97,7 @@ class LedgerService:
         self.consent = Consent(self._database)
         self.forks = Forking(self._database)
         self.drafts = Drafts(self._database)
+        self.usage = UsageReports(self._database)
         self.memory = Memory(self._database)
         self.mirror = Mirroring(self._database)
         self.history = History(self._database)

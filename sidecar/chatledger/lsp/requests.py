@@ -26,6 +26,7 @@ from chatledger.model.reports import Appended, ImportReport, Removal, Totals
 from chatledger.model.seal import SealCheck, Sealed
 from chatledger.model.search import Search
 from chatledger.model.upkeep import LimitChange, LimitResult, Salvage, Verdict
+from chatledger.model.usage import UsageQuery, UsageReport
 from chatledger.rules import consent, mirroring
 from chatledger.rules.search import query
 from chatledger.sources import discovery
@@ -158,6 +159,12 @@ def history_tool(call: Call, params: p.HistoryToolParams) -> p.HistoryToolResult
     scope = call.window.history_scope()
     text = call.window.ledger().history.run(params.name, params.arguments, scope)
     return p.HistoryToolResult(text=text)
+
+
+@request("usage", slow=True)
+def usage(call: Call, params: UsageQuery) -> UsageReport:
+    """Adds up tokens, cost, turns, failed steps and time."""
+    return call.window.ledger().usage.report(params)
 
 
 @request("page")

@@ -140,11 +140,15 @@ class Usage(Record, kw_only=True, frozen=True):
     """Without those read from or written to the cache."""
     cache_read_tokens: Count | None = None
     cache_write_tokens: Count | None = None
+    hour_cache_write_tokens: Count | None = None
+    """Those of the cache writes that are kept for an hour, and cost more."""
     output_tokens: Count | None = None
     reasoning_tokens: Count | None = None
     """They are among the output tokens."""
     credits: Amount | None = None
     premium_requests: Amount | None = None
+    cost_usd: Amount | None = None
+    """The cost in US dollars, where the source logs one."""
     partial: bool = False
     """The figures cover only a part of the turn, such as its last model call."""
 

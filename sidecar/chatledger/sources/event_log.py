@@ -86,6 +86,11 @@ class Log:
         self.turns.append(turn)
         return turn
 
+    def is_older(self, turn: TurnBuilder) -> bool:
+        """Whether a turn was asked before this log began, and so was copied into it."""
+        began_at = (self.began_at or 0) - _CLOCK_SLACK_MS
+        return bool(turn.asked_at and turn.asked_at < began_at)
+
     def turn_of(self, call_id: str | None) -> TurnBuilder:
         """The turn that made a call. A call can end, and a sub-agent work, after the next prompt."""
         turn = self.calls.get(call_id, self.turn) if call_id else self.turn
@@ -216,6 +221,6 @@ class Reader:
         )
         if turn.copied_from:
             return forks.as_copy(seen, turn.copied_from)
-        if turn.asked_at and log.began_at and turn.asked_at < log.began_at - _CLOCK_SLACK_MS:
+        if log.is_older(turn):
             return replace(seen, origin_key=identity.carried_over(key))
         return seen

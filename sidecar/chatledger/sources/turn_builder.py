@@ -146,7 +146,7 @@ class TurnBuilder:
             state=self.state,
             error=self.error,
             asked_at=self.asked_at,
-            usage=tuple(filter(None, map(self._usage_of, self._totals))),
+            usage=self.usage(),
             request_options={name: v for name, v in self.options.items() if v is not None},
             sections=tuple(self.sections),
             attachments=tuple(self.attachments),
@@ -154,6 +154,9 @@ class TurnBuilder:
             responses=tuple([step for step in self.steps if type(step) is Response]),
             **fields | self.fields,
         )
+
+    def usage(self) -> tuple[Usage, ...]:
+        return tuple(filter(None, map(self._usage_of, self._totals)))
 
     def _usage_of(self, model: str | None) -> Usage | None:
         given: dict[str, Any] = {

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from chatledger.model.content import Attachment, Git, Usage
+from chatledger.sources.agents import claude_code_cost
 from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, at, iso_time, items, number, objects, text
@@ -49,7 +50,7 @@ _UNUSED = frozenset(
     """
     agent-color agent-name agent-setting api-request api-request-blob api-request-route
     api-request-shape atis-latch attribution-snapshot bridge-session call-started
-    content-replacement cost-state file-history-delta file-history-snapshot fork-context-ref
+    content-replacement file-history-delta file-history-snapshot fork-context-ref
     last-prompt mode permission-mode pr-link speculation-accept summary tag tools-used worktree-state
     """.split()  # noqa: SIM905
 )
@@ -93,6 +94,8 @@ def _feed(log: Log, event: Object) -> bool:
             _queue(log, event)
         case "system":
             _system(log, event)
+        case "cost-state":
+            claude_code_cost.note(log, event)
         case "custom-title":
             log.title = log.notes["own title"] = text(event, "customTitle")
         case "ai-title":
@@ -370,6 +373,8 @@ def _count_usage(turn: TurnBuilder, event: Object) -> None:
             input_tokens=number(used, "input_tokens"),
             cache_read_tokens=number(used, "cache_read_input_tokens"),
             cache_write_tokens=number(used, "cache_creation_input_tokens"),
+            hour_cache_write_tokens=number(used, "cache_creation", "ephemeral_1h_input_tokens")
+            or None,
             output_tokens=number(used, "output_tokens"),
             reasoning_tokens=number(used, "output_tokens_details", "thinking_tokens"),
         )
@@ -419,6 +424,7 @@ def _finish(log: Log, reading: Reading) -> None:
         meta = decoding.file_beside(path, f"{path.stem}.meta.json")
         call_id = text(meta, "toolUseId") or agents.get(path.stem.removeprefix("agent-"))
         _subagent_file(log, path, call_id)
+    claude_code_cost.share_out(log)
 
 
 def _subagent_file(log: Log, path: Path, call_id: str | None) -> None:
