@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from chatledger.ledger import LedgerService
-from chatledger.model.blame import Blame
+from chatledger.model.answers.blame import Blame
 
 _TARGET, _OLDER_COMMITS = 0.9, 200
 

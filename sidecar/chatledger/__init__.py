@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from chatledger.api.drafts import DraftStore
     from chatledger.api.ledger import Ledger
-    from chatledger.model.audit import CommandRun, MaskedSecret, MissingTurn, Removed
-    from chatledger.model.blame import Author, Blamed
+    from chatledger.model.answers.audit import CommandRun, MaskedSecret, MissingTurn, Removed
+    from chatledger.model.answers.blame import Author, Blamed
+    from chatledger.model.answers.usage import UsageReport
     from chatledger.model.content import (
         Attachment,
         FileChange,
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from chatledger.model.conversation import Conversation, Summary, Turn
     from chatledger.model.errors import LedgerError
     from chatledger.model.search import Hit
-    from chatledger.model.usage import UsageReport
 
 __version__ = "0.1.0"
 __all__ = [
@@ -56,9 +56,9 @@ _HOMES = (
     "model.content",
     "model.conversation",
     "model.search",
-    "model.audit",
-    "model.blame",
-    "model.usage",
+    "model.answers.audit",
+    "model.answers.blame",
+    "model.answers.usage",
     "api.ledger",
     "api.drafts",
 )

@@ -8,7 +8,7 @@ import pytest
 from chatledger import Attachment, FileChange, Ledger, LedgerError, Response, Section, ToolCall
 from chatledger.ledger import LedgerService
 from chatledger.ledger.write.growing_turn import GrowingTurn
-from chatledger.model.audit import AuditFilters, AuditTimes
+from chatledger.model.answers.audit import AuditFilters, AuditTimes
 from chatledger.model.consent import Privacy
 from chatledger.model.content import Content, ToolResult
 from chatledger.model.record import now

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from chatledger.model.audit import AuditScope
+from chatledger.model.answers.audit import AuditScope
 from chatledger.model.consent import Period, Privacy, Switch
 from chatledger.model.reports import Purge
 from chatledger.model.upkeep import LimitChange

@@ -13,7 +13,7 @@ from chatledger import FileChange, Ledger, Response, ToolCall, ToolResult
 from chatledger.cli.answers.blame import place_of
 from chatledger.ledger import LedgerService, recovery
 from chatledger.ledger.history.scope import Scope
-from chatledger.model.blame import Blame
+from chatledger.model.answers.blame import Blame
 from chatledger.model.consent import Privacy
 from chatledger.model.errors import InvalidInputError, NotFoundError, NotPermittedError
 from chatledger.model.observation import NewTurn

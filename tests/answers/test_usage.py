@@ -16,8 +16,8 @@ from msgspec.structs import asdict
 
 from chatledger import Git, Ledger, LedgerError, ToolCall, ToolResult, Usage
 from chatledger.ledger import LedgerService
+from chatledger.model.answers.usage import Grouping, UsageGroup, UsageQuery
 from chatledger.model.search import Search
-from chatledger.model.usage import Grouping, UsageGroup, UsageQuery
 from chatledger.rules.answers.prices import Estimator, Model, Price, PriceList, Provider
 from tests.chats import START, guid, lines, push, request, session, snapshot, turn, write
 from tests.witnesses import claude

@@ -9,7 +9,7 @@ from chatledger.api.background_upkeep import LedgerWithUpkeep
 from chatledger.api.handle import AnyPath, shared
 from chatledger.api.threads import in_thread
 from chatledger.ledger import default_path
-from chatledger.model.audit import (
+from chatledger.model.answers.audit import (
     AuditFilters,
     AuditScope,
     AuditTimes,
@@ -18,16 +18,16 @@ from chatledger.model.audit import (
     MissingTurn,
     Removed,
 )
-from chatledger.model.blame import Blame, Blamed
+from chatledger.model.answers.blame import Blame, Blamed
+from chatledger.model.answers.seal import SealCheck
+from chatledger.model.answers.usage import Grouping, UsageQuery, UsageReport
 from chatledger.model.consent import Privacy
 from chatledger.model.conversation import Conversation, Summary, TurnRange
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import NewTurn
 from chatledger.model.record import Count, Name, checked, made
 from chatledger.model.reports import Appended, ExportFormat, Removal
-from chatledger.model.seal import SealCheck
 from chatledger.model.search import Hit, Search
-from chatledger.model.usage import Grouping, UsageQuery, UsageReport
 from chatledger.sources.json.fields import as_workspace
 
 

@@ -28,7 +28,8 @@ from chatledger.ledger.write import importer, intake, rereading
 from chatledger.ledger.write.consent import Consent
 from chatledger.ledger.write.forks import Forking
 from chatledger.ledger.write.import_worker import Rules
-from chatledger.model.blame import Blame, Blamed
+from chatledger.model.answers.blame import Blame, Blamed
+from chatledger.model.answers.seal import SealCheck, Sealed
 from chatledger.model.consent import Origin, Privacy, Trust
 from chatledger.model.content import Message
 from chatledger.model.conversation import Conversation, Page, Summary, Turn, TurnRange, Workspace
@@ -43,7 +44,6 @@ from chatledger.model.fork import Restored, Transcript
 from chatledger.model.observation import NewTurn, Observation
 from chatledger.model.record import now
 from chatledger.model.reports import Appended, ExportFormat, ImportReport, Purge, Removal, Totals
-from chatledger.model.seal import SealCheck, Sealed
 from chatledger.model.search import Hit, Search
 from chatledger.model.upkeep import Event
 from chatledger.rules.privacy import secrets

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, UnsetType
 
-from chatledger.model.audit import AuditScope, CommandRun, MaskedSecret, Removed
+from chatledger.model.answers.audit import AuditScope, CommandRun, MaskedSecret, Removed
 from chatledger.model.consent import Privacy
 from chatledger.model.content import Message
 from chatledger.model.conversation import Summary, Workspace

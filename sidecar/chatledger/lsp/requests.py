@@ -15,18 +15,18 @@ from chatledger.ledger import LedgerService, default_path, recovery
 from chatledger.lsp import protocol as p
 from chatledger.lsp.window import Window
 from chatledger.mirror import actions
-from chatledger.model.audit import AuditFilters, AuditTimes, SourcesAudit
-from chatledger.model.blame import Blame, Blamed
+from chatledger.model.answers.audit import AuditFilters, AuditTimes, SourcesAudit
+from chatledger.model.answers.blame import Blame, Blamed
+from chatledger.model.answers.seal import SealCheck, Sealed
+from chatledger.model.answers.usage import UsageQuery, UsageReport
 from chatledger.model.conversation import Conversation, Page, Summary, TurnRange
 from chatledger.model.errors import InvalidInputError, NotPermittedError, StoreError
 from chatledger.model.fork import Answer, Draft, Fork, Restored, Transcript
 from chatledger.model.observation import NewTurn
 from chatledger.model.record import Record
 from chatledger.model.reports import Appended, ImportReport, Removal, Totals
-from chatledger.model.seal import SealCheck, Sealed
 from chatledger.model.search import Search
 from chatledger.model.upkeep import LimitChange, LimitResult, Salvage, Verdict
-from chatledger.model.usage import UsageQuery, UsageReport
 from chatledger.rules import consent, mirroring
 from chatledger.rules.search import query
 from chatledger.sources import discovery

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, UnsetType, field
 
+from chatledger.model.answers.seal import SealCheck
 from chatledger.model.errors import Code
 from chatledger.model.mirror import MirrorStatus
 from chatledger.model.record import Count, Record, Time
 from chatledger.model.reports import Problem, Removal
-from chatledger.model.seal import SealCheck
 
 Positive = Annotated[int, Meta(ge=1, le=10**9)]
 

@@ -14,7 +14,7 @@ from chatledger.cli.storing import EXCLUDE
 from chatledger.cli.terminal import count, examples, json_option, local_time, print_json
 from chatledger.export import escape
 from chatledger.ledger import LedgerService
-from chatledger.model.audit import (
+from chatledger.model.answers.audit import (
     AuditFilters,
     AuditScope,
     AuditTimes,

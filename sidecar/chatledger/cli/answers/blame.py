@@ -9,7 +9,7 @@ import click
 from chatledger.cli.terminal import count, examples, json_option, local_time, print_json
 from chatledger.export import escape
 from chatledger.ledger import LedgerService
-from chatledger.model.blame import Author, Blame
+from chatledger.model.answers.blame import Author, Blame
 
 _RANGES_SHOWN = 8
 

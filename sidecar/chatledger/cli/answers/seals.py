@@ -4,7 +4,7 @@ import click
 
 from chatledger.cli.terminal import answer, count, examples, json_option, local_time
 from chatledger.ledger import LedgerService
-from chatledger.model.seal import SealCheck, SealedRemoval
+from chatledger.model.answers.seal import SealCheck, SealedRemoval
 
 _VERBS = {
     "delete": "Deleted",

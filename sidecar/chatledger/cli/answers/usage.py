@@ -16,8 +16,8 @@ from chatledger.cli.listing import cell_width, fit
 from chatledger.cli.terminal import count, examples, json_option, print_json
 from chatledger.export import escape
 from chatledger.ledger import LedgerService
+from chatledger.model.answers.usage import Grouping, UsageQuery, UsageReport, UsageRow, UsageTotal
 from chatledger.model.search import Search
-from chatledger.model.usage import Grouping, UsageQuery, UsageReport, UsageRow, UsageTotal
 
 _UNKNOWN = "?"
 _HEADER = ("TURNS", "INPUT", "READ", "WRITE", "OUTPUT", "FAILED", "TIME", "CREDITS", "COST")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from chatledger.ledger.answers.sources import Comparison
 from chatledger.ledger.upkeep import indexing
-from chatledger.model.audit import (
+from chatledger.model.answers.audit import (
     AuditFilters,
     AuditScope,
     AuditTimes,

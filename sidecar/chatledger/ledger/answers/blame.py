@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 
 from chatledger.ledger.upkeep import indexing
-from chatledger.model.blame import Blame, Blamed
+from chatledger.model.answers.blame import Blame, Blamed
 from chatledger.rules.answers.blame import Code
 from chatledger.rules.privacy import fingerprints
 from chatledger.sources import worktrees

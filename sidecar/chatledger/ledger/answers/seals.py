@@ -5,9 +5,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from chatledger.ledger.upkeep.throttle import WAITED_FOR, Throttle, exclusive
+from chatledger.model.answers.seal import SealCheck, Sealed
 from chatledger.model.errors import NotFoundError
 from chatledger.model.record import now
-from chatledger.model.seal import SealCheck, Sealed
 from chatledger.rules.answers import seal
 from chatledger.store.answers import seals
 from chatledger.store.db.database import Database

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from chatledger.ledger.write import consent as consent_record
-from chatledger.model.audit import AuditScope, MissingReason, MissingTurn, SourcesAudit
+from chatledger.model.answers.audit import AuditScope, MissingReason, MissingTurn, SourcesAudit
 from chatledger.model.observation import Chat, Observation
 from chatledger.rules import consent
 from chatledger.rules.answers.missing import Coverage

@@ -7,9 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from chatledger.ledger.upkeep import indexing
+from chatledger.model.answers.usage import UsageQuery, UsageReport
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.search import Search
-from chatledger.model.usage import UsageQuery, UsageReport
 from chatledger.rules.answers import usage
 from chatledger.rules.answers.prices import Estimator, PriceList
 from chatledger.rules.search import query

@@ -18,7 +18,7 @@ from chatledger.export.for_agents import Answer
 from chatledger.ledger.answers import blame
 from chatledger.ledger.history.scope import Scope
 from chatledger.ledger.upkeep import indexing
-from chatledger.model.blame import Author, Blame
+from chatledger.model.answers.blame import Author, Blame
 from chatledger.model.conversation import Turn
 from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.model.record import Name, Record, parse

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from chatledger.model.audit import CommandRun, InTurn, MaskedSecret, SecretPlace
+from chatledger.model.answers.audit import CommandRun, InTurn, MaskedSecret, SecretPlace
 from chatledger.model.content import Content, ToolCall, Withheld, failed, steps
 from chatledger.rules.privacy import secrets
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from chatledger.model.audit import MissingReason
+from chatledger.model.answers.audit import MissingReason
 from chatledger.model.consent import Period, Switch
 from chatledger.model.observation import Chat, Observation
 from chatledger.rules import consent

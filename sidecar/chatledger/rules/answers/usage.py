@@ -6,8 +6,8 @@ from datetime import date
 from functools import cache
 from typing import Any, NamedTuple
 
+from chatledger.model.answers.usage import Grouping, UsageQuery, UsageReport, UsageRow, UsageTotal
 from chatledger.model.content import Content, Usage
-from chatledger.model.usage import Grouping, UsageQuery, UsageReport, UsageRow, UsageTotal
 from chatledger.rules.answers.prices import Estimator
 
 _DOLLARS_PER_CREDIT = 0.01

@@ -4,7 +4,7 @@ import codecs
 import os
 from pathlib import Path
 
-from chatledger.model.blame import Blame
+from chatledger.model.answers.blame import Blame
 from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.rules.answers import blame
 from chatledger.rules.answers.blame import Code

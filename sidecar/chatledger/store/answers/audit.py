@@ -6,7 +6,7 @@ from typing import TypeVar
 from apsw import Connection
 from msgspec.structs import asdict
 
-from chatledger.model.audit import AuditFilters, InTurn
+from chatledger.model.answers.audit import AuditFilters, InTurn
 from chatledger.model.content import Content
 from chatledger.model.search import Search
 from chatledger.rules.search import query

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from apsw import Connection
 
-from chatledger.model.blame import Author, Blame, Blamed
+from chatledger.model.answers.blame import Author, Blame, Blamed
 from chatledger.rules.answers import blame
 from chatledger.rules.answers.blame import Code, Edit
 from chatledger.rules.privacy import fingerprints

@@ -5,7 +5,7 @@ from typing import Literal
 
 from apsw import Connection
 
-from chatledger.model.audit import MissingReason
+from chatledger.model.answers.audit import MissingReason
 from chatledger.model.consent import Privacy
 from chatledger.model.content import Content
 from chatledger.model.observation import Chat, Observation

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from apsw import Connection
 
-from chatledger.model.audit import PurgeRule, RemovalReason, Removed
+from chatledger.model.answers.audit import PurgeRule, RemovalReason, Removed
 from chatledger.rules.identity import identity
 from chatledger.store.db import sql
 

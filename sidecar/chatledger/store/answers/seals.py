@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from apsw import Connection
 
-from chatledger.model.seal import SealCheck, SealedRemoval
+from chatledger.model.answers.seal import SealCheck, SealedRemoval
 from chatledger.rules.answers import seal
 from chatledger.rules.answers.seal import Seal, digest
 from chatledger.store.db import sql

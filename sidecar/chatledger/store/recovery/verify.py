@@ -5,7 +5,7 @@ from typing import Any
 
 from apsw import Connection
 
-from chatledger.model.seal import SealCheck
+from chatledger.model.answers.seal import SealCheck
 from chatledger.model.upkeep import Verdict
 from chatledger.rules.answers.seal import Seal
 from chatledger.store.answers import seals

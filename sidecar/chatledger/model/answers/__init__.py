@@ -1,0 +1,1 @@
+"""Answers from the record: blame, usage, audits and seals."""
