@@ -20,6 +20,8 @@ from chatledger.model.observation import NewTurn
 from chatledger.model.search import Search
 from chatledger.rules.privacy import fingerprints
 from chatledger.store.db.database import Database
+from tests import harness
+from tests.chats import guid
 
 DAY, START = 86_400_000, 1_750_000_000_000
 BACKOFF = [
@@ -358,3 +360,29 @@ def test_an_agent_learns_only_of_chats_and_files_in_its_scope(repo, ledger, tmp_
     for outside in ("../outside.py", "link.py", "../missing.py"):
         with pytest.raises(NotPermittedError):
             ask(file=outside)
+
+
+def test_copilots_edit_of_a_part_of_a_line_counts_for_the_whole_line(repo, ledger, tmp_path):
+    diff = (
+        f"\ndiff --git a/r b/r\n--- a/r\n+++ b/r\n@@ -2,1 +2,1 @@\n-    delay = 1\n+{BACKOFF[1]}\n"
+    )
+    done = harness.result(3, "c", "Updated")
+    done["data"]["result"]["detailedContent"] = diff
+    arguments = {"path": "retry.py", "old_str": "1", "new_str": "min(ceiling, 2**attempt)"}
+    asked = (harness.prompt(1, "Back off"), harness.call(2, "c", "edit", **arguments))
+    harness.log(tmp_path / "copilot", "cli", harness.start("cli"), *asked, done)
+    ledger.import_files([tmp_path / "copilot"])
+    repo.write(BACKOFF)
+    assert who(ledger, "retry.py", 2) == [(guid("cli"), 1)]
+
+
+def test_the_editors_edits_of_two_places_stay_two_lines(repo, ledger, tmp_path):
+    pieces = [(1, BACKOFF[0][:9]), (1, BACKOFF[0][9:]), (4, BACKOFF[3])]
+    edits = [[{"text": text, "range": {"startLineNumber": line}}] for line, text in pieces]
+    group = {"kind": "textEditGroup", "uri": {"path": "/w/retry.py"}, "edits": edits}
+    request = {"requestId": "request_1", "message": {"text": "Back off"}, "response": [group]}
+    session = {"version": 3, "sessionId": "local", "requests": [request]}
+    (file := tmp_path / "chat.json").write_text(json.dumps(session))
+    ledger.import_files([file])
+    repo.write(BACKOFF)
+    assert ledger.blame(Blame(file="retry.py")).authors[0].line_numbers == [1, 4]

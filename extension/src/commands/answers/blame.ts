@@ -6,8 +6,11 @@ import type { ReplayPanel } from "../../views/replayPanel";
 import { count, folderName, sourceName, time, title } from "../../wording";
 import { STAY_OPEN } from "../pick";
 
+let lastCount: vscode.Disposable | undefined;
+
 /** Asks about the selection or the cursor's line, as the buffer has it now. */
 export async function whichChatWrote(ledger: Ledger, replay: ReplayPanel): Promise<void> {
+  lastCount?.dispose();
   const editor = vscode.window.activeTextEditor;
   if (!editor) {
     tell("Put the cursor on a line of a file first.");
@@ -26,7 +29,8 @@ export async function whichChatWrote(ledger: Ledger, replay: ReplayPanel): Promi
     tell(summary);
     return;
   }
-  if (authors.length === 1) vscode.window.setStatusBarMessage(`Chat Ledger: ${summary}`, 10_000);
+  if (authors.length === 1)
+    lastCount = vscode.window.setStatusBarMessage(`Chat Ledger: ${summary}`, 10_000);
   const author =
     authors.length === 1 ? authors[0] : await choose(authors, "Which chat wrote this?", summary);
   if (author) replay.showEdit(author);

@@ -288,6 +288,8 @@ def _result(log: Log, event: Object) -> None:
         code, stated = at(data, "shellExecution", "exitCode"), _EXIT_CODE.search((said or "")[-80:])
         is_code = type(code) is int and abs(code) < 2**32
         turn.amend(call_id, exit_code=code if is_code else int(stated[1]) if stated else None)
+    if call and len(call.changes) == 1 and (diff := text(data, "result", "detailedContent")):
+        turn.amend(call_id, changes=(changes.with_whole_lines(call.changes[0], diff),))
     if text(data, "error", "code") in ("denied", "rejected"):
         turn.amend(call_id, denied=True)
     if at(data, "isUserRequested") and turn.state == "running":

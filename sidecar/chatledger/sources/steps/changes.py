@@ -39,6 +39,17 @@ def replaced(file: str | None, pairs: Iterable[tuple[str | None, str | None]]) -
     return from_diff(file, lines)
 
 
+def with_whole_lines(change: FileChange, result: str) -> FileChange:
+    """An edit's arguments may hold only a part of a line. The diff in its result has all of it.
+
+    A result with fewer added lines may have been cut short, and is not used.
+    """
+    _, start, hunks = result.partition("\n@@")
+    [whole] = from_diff(change.file, _split(f"@@{hunks}"))
+    is_complete = (whole.added or 0) >= (change.added or 0)
+    return whole if start and change.kind == "changed" and is_complete else change
+
+
 def written(file: str | None, content: str | None, kind: Kind = "created") -> list[FileChange]:
     sign = "-" if kind == "deleted" else "+"
     return from_diff(file, (sign + line for line in _split(content)), kind)

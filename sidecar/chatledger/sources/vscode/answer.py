@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from chatledger.model.content import Attachment, Response, ToolCall
-from chatledger.sources.json.fields import Object, at, items, objects, path_of, text
+from chatledger.sources.json.fields import Object, at, items, number, objects, path_of, text
 from chatledger.sources.vscode import tool_calls
 
 # These drive the view, and say nothing that the model said.
@@ -106,8 +106,18 @@ def _answered(question: Object, part: Object) -> str:
 
 
 def _edited_text(part: Any) -> str:
-    edits = (edit for group in items(part, "edits") for edit in objects(group))
-    return "".join(text(edit, "text") or text(edit, "edit", "text") or "" for edit in edits)
+    """A streamed edit goes on where the last one ended. An edit elsewhere begins a new line."""
+    pieces: list[str] = []
+    last_line = None
+    for edit in (edit for group in items(part, "edits") for edit in objects(group)):
+        if new := text(edit, "text") or text(edit, "edit", "text"):
+            line = number(edit, "range", "startLineNumber")
+            is_elsewhere = line and last_line and line != last_line
+            if is_elsewhere and not pieces[-1].endswith("\n") and new[0] not in "\r\n":
+                pieces.append("\n")
+            pieces.append(new)
+            last_line = line and line + new.count("\n")
+    return "".join(pieces)
 
 
 def _fences(said: str) -> int:
