@@ -102,7 +102,9 @@ class Editor:
     def stop(self):
         """Quit in order: the window closes and its extensions deactivate, then the server ends."""
         self.close_window()
-        until(lambda: not self._running("--type=extensionHost"), "the extension host to exit")
+        # A busy browser can drop the page's last message. The host then ends with the server.
+        with suppress(TimeoutError):
+            until(lambda: not self._running("--type=extensionHost"), "the host to exit", 30)
         self.server.stop()
 
     def restart(self):

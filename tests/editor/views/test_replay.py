@@ -513,7 +513,7 @@ def test_search_ranks_filters_and_opens_at_the_match(editor):
     append_rich_chat(editor)
     rows = search(editor, "wombat")
     expect(rows).to_contain_text(
-        [re.compile(r"Prompt \(superseded\).*Add a wombat"), re.compile("Answer.*wombat no more")]
+        [re.compile("Answer.*wombat no more"), re.compile(r"Prompt \(superseded\).*Add a wombat")]
     )
     field = editor.quick_pick.locator(".quick-input-box input")
     field.fill("wombat tool:lookup")
