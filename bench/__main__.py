@@ -14,7 +14,7 @@ BENCHMARKS = [
     "following",
     "upkeep",
     "search",
-    "blame",
+    "answers.blame",
     "ingestion",
     "mirror",
     "growth",
