@@ -102,3 +102,8 @@ def test_fingerprints_skip_short_lines_and_secrets_and_can_be_switched_off():
     assert (change.added, change.diff) == (3, None)
     (change,) = kept(Privacy(store_fingerprints=False), tool_calls=(call,)).tool_calls[0].changes
     assert change.fingerprints is None
+
+
+def test_a_fingerprint_is_the_same_with_decomposed_accents():
+    composed = fingerprints.of_line("café.py", "name = 'Zürich'")
+    assert composed and composed == fingerprints.of_line("cafe\u0301.py", "name = 'Zu\u0308rich'")

@@ -171,6 +171,7 @@ def test_filters_take_any_case_and_days_ago(chats, ledger):
         "Model:gpt": "old",
     }.items():
         assert search(f"word {text}") == search(f"word {text}", any=False) == [expected]
+        assert search(text)[0] == expected
         assert expected in [about.session_id for about in ledger.filtered(Search(query=text))]
     assert [about.session_id for about in ledger.filtered(Search(branch="login"))] == ["new"]
 

@@ -1,6 +1,7 @@
 """Short hashes of the lines that an edit adds. They tell which chat wrote a line, and hold no text."""
 
 import hashlib
+import unicodedata
 from collections.abc import Iterable
 
 from chatledger.rules.privacy import secrets
@@ -24,7 +25,8 @@ def of_name(file: str) -> str:
 
 def _hash(file: str, folded: str) -> str:
     name = file.replace("\\", "/").rpartition("/")[2]
-    return hashlib.blake2b(f"{name}\n{folded}".encode(errors="replace"), digest_size=5).hexdigest()
+    composed = unicodedata.normalize("NFC", f"{name}\n{folded}")  # macOS can decompose accents.
+    return hashlib.blake2b(composed.encode(errors="replace"), digest_size=5).hexdigest()
 
 
 def of_lines(file: str, lines: Iterable[str]) -> str | None:

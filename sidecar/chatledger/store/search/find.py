@@ -26,7 +26,7 @@ _MOST_COPIES = 8
 class _Searcher:
     def __init__(self, db: Connection, asked: query.Query, filters: Filters) -> None:
         self._db, self._filters = db, filters
-        self._any, self._limit = asked.search.any, asked.search.limit
+        self._any, self._limit = asked.search.any and bool(asked.terms), asked.search.limit
         self._texts = [term.text for term in asked.terms]
         self._relevance = Relevance(db, asked.terms, mend=self._any)
         self._titles = dict(self._title_scores()) if asked.terms else {}
