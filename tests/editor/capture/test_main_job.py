@@ -40,6 +40,7 @@ def test_a_chat_is_kept_counted_replayed_after_a_restart_exported_and_purged(sta
     extension.stored_whole()
     editor.chat.edit(ORIGINAL, EDITED)
     extension.stored("a random share")
+    extension.stored_whole()
     extension.shows("2 turns")
 
     editor.restart()

@@ -298,6 +298,30 @@ def test_a_lesser_witness_gives_its_answer_but_never_its_prompt(ledger, tmp_path
     assert recovery.verify(ledger.path).findings == []
 
 
+@pytest.mark.parametrize(
+    ("saved", "shown"),
+    [
+        ([], ("done", "The whole answer")),
+        (["The whole answer, cut"], ("cancelled", "The whole answer, cut")),
+    ],
+)
+@pytest.mark.parametrize("store_first", [False, True])
+def test_an_answer_outlasts_an_editor_that_quit_before_saving_it(
+    ledger, tmp_path, store_first, saved, shown
+):
+    asked = copilot_request("a", 10, "Ask", state=2) | {"response": [{"value": t} for t in saved]}
+    chat = write(tmp_path / "chat.jsonl", lines(snapshot(asked | {"result": None})))
+    steps = [
+        lambda: ledger.import_files([chat]),
+        lambda: from_store(ledger, 15, "Ask", "The whole answer"),
+    ]
+    for step in steps[:: -1 if store_first else 1]:
+        step()
+    assert [(t.state, t.responses[0].text) for t in turns(ledger)] == [shown]
+    assert len(ledger.search(Search(query="whole"))) == 1
+    assert recovery.verify(ledger.path).findings == []
+
+
 def test_a_turn_that_format_4_stored_and_deleted_still_meets_its_witnesses(
     ledger, db, tmp_path, monkeypatch
 ):

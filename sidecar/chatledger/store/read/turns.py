@@ -85,7 +85,7 @@ class Turns:
         db, row = self._db, self._stored(key)
         seen, whole = turn_index.headers(db, key), self._content(row)
         furthest = max(seen, key=turn_index.Header.rank)
-        if furthest != seen[0]:
+        if furthest != seen[0] and furthest.witness in PARTIAL:
             # A lesser witness has more of the answer, but its own spelling of the prompt.
             lesser = content(db, furthest.id)
             if matching.is_start_of(lesser.prompt, whole.prompt):
