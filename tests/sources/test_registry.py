@@ -30,6 +30,7 @@ def write_document(folder, chats):
 
 def write_database(folder, chats):
     with closing(sqlite3.connect(folder / "toy.db")) as db, db:
+        db.execute("BEGIN")
         db.execute("CREATE TABLE IF NOT EXISTS chats (name PRIMARY KEY, folder, at, prompt)")
         db.executemany("REPLACE INTO chats VALUES (?, ?, ?, ?)", chats)
 

@@ -51,6 +51,8 @@ class Poller:
                     waiting += self._list(path, stamp)
                 elif stamp:
                     changed[path] = stamp
+                    if _may_change_unseen(stamp):  # It may be caught half written.
+                        self._stamps[path] = None
         self._others += (path for path in in_turn if path not in touched)
         for path in sorted(touched.keys() - {self._root}, key=touched.__getitem__):
             self._recent.pop(path, None)
