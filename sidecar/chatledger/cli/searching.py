@@ -1,7 +1,7 @@
 """`chatledger search`."""
 
 import re
-from pathlib import PurePath
+from pathlib import PureWindowsPath
 from typing import Any
 
 import click
@@ -57,7 +57,7 @@ def search(words: tuple[str, ...], as_data: bool, **options: Any) -> None:
 
 def _print_conversation(hits: list[Hit]) -> None:
     best = hits[0]
-    workspace = best.workspace and PurePath(best.workspace.replace("\\", "/")).name
+    workspace = best.workspace and PureWindowsPath(best.workspace).name
     about = escape.one_line(" · ".join(filter(None, (best.source, workspace))))
     title = click.style(escape.one_line(best.title), bold=True)
     click.echo(f"{best.conversation_id}  {title}  {click.style(about, dim=True)}")

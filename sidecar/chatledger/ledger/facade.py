@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -180,9 +180,9 @@ class LedgerService:
     def workspaces(self) -> list[Workspace]:
         return self._database.read(queries.workspaces)
 
-    def search(self, search: Search, within: Collection[str] | None = None) -> list[Hit]:
-        """The best hits, best first. `within` limits the search to these conversations."""
-        return indexing.search(self._database, search, within)
+    def search(self, search: Search) -> list[Hit]:
+        """The best hits, best first."""
+        return indexing.search(self._database, search)
 
     def blame(self, wanted: Blame, use_git: bool = True) -> Blamed:
         """The chats that wrote some code. Without git, a file's earlier names and dates are unknown."""
@@ -191,8 +191,14 @@ class LedgerService:
     def filtered(self, search: Search) -> list[Summary]:
         """The conversations with a turn that passes the search's filters, newest first."""
         indexing.update(self._database)
-        passing = self._database.read(find.conversations, search)
-        return [about for about in self.conversations() if about.id in passing]
+
+        def read(db: Connection) -> list[Summary]:
+            passing = find.conversations(db, search)
+            return [
+                queries.summary(db, key) for key, _ in queries.newest_first(db) if key in passing
+            ]
+
+        return self._database.read(read)
 
     def page(
         self,

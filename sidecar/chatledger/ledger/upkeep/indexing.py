@@ -1,6 +1,5 @@
 """Brings the search index up to date, and rids it of the words of removed turns."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 
@@ -19,9 +18,9 @@ _SETTLING_MS = 60_000
 _CHARACTERS = {BACKGROUND: 40_000, WAITED_FOR: 4_000_000}
 
 
-def search(database: Database, wanted: Search, within: Collection[str] | None) -> list[Hit]:
+def search(database: Database, wanted: Search) -> list[Hit]:
     update(database)
-    return database.read(store_search.find, wanted, within)
+    return database.read(store_search.find, wanted)
 
 
 def update(database: Database) -> None:

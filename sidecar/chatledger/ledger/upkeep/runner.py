@@ -135,10 +135,8 @@ class Upkeep:
         A caller that shows `progress` has a user waiting, so the work then rests less.
         """
         current = self._database.read(limits.current)
-        pruned, throttle = (
-            None,
-            Throttle(self._database, WAITED_FOR if progress else BACKGROUND, carry_on),
-        )
+        pruned = None
+        throttle = Throttle(self._database, WAITED_FOR if progress else BACKGROUND, carry_on)
         with suppress(BusyError), self._alone(wait=0):
             self._database.side_files.remove_transcripts(now() - _TRANSCRIPT_LIFE_MS)
             indexing.catch_up(throttle)

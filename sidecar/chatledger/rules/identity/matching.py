@@ -37,9 +37,8 @@ def is_harness_export(seen: Observation) -> bool:
     """Whether this is the editor's export of a turn whose real record is an agent's log."""
     if seen.witness != "snapshot":
         return False
-    if (
-        "[masked " in seen.content.prompt
-    ):  # It comes from a ledger, and its echo from the clear text.
+    # A masked prompt comes from a ledger, but its echo was made from the clear text.
+    if "[masked " in seen.content.prompt:
         return not identity.every_harness_echo().isdisjoint(seen.echoes)
     return identity.harness_echo(seen.content.prompt) in seen.echoes
 

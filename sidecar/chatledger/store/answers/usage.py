@@ -8,7 +8,7 @@ from chatledger.model import record
 from chatledger.model.content import Content
 from chatledger.model.search import Search
 from chatledger.rules.answers.usage import CountedTurn, usage_of
-from chatledger.rules.search import fields, query
+from chatledger.rules.search import query
 from chatledger.store.db import sql
 from chatledger.store.read import queries, turns
 from chatledger.store.search.filters import Filters
@@ -71,14 +71,10 @@ def counted(db: Connection, asked: query.Query) -> Iterator[CountedTurn]:
 
 def _is_restored(db: Connection, every: Filters, row_id: int, details: Content) -> bool:
     """Continue in Chat copies a turn's words without its usage, and names the original."""
-    session, name = details.replay_parent_session_id, details.replay_parent_turn_id
-    if not (session and name) or usage_of(details, False):
+    if usage_of(details, False):
         return False
-    original = every.named(session, name)
-    if original is None or original.observation_id == row_id:
-        return False
-    ours, theirs = (turns.content(db, each) for each in (row_id, original.observation_id))
-    return fields.said(ours) == fields.said(theirs)
+    original = every.original(turns.content(db, row_id))
+    return original is not None and original[0].observation_id != row_id
 
 
 def titles(db: Connection, conversations: list[str]) -> dict[str | None, str]:

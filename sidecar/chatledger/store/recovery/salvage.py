@@ -34,9 +34,8 @@ def fill(db: Connection, found: Iterable[Row]) -> Losses:
         "DELETE FROM logged_payloads WHERE turn_key NOT IN (SELECT turn_key FROM observations)"
     )
     db.execute("DELETE FROM notes WHERE session_key NOT IN (SELECT session_key FROM observations)")
-    for table in fact_rows.tables(
-        db
-    ):  # No later purge could reach the salt of a fact that is lost.
+    # No later purge could reach the salt of a fact that is lost.
+    for table in fact_rows.tables(db):
         lost = f"SELECT id FROM sealed_facts WHERE fact_table = ? AND fact_id NOT IN (SELECT id FROM {table})"
         db.execute(f"DELETE FROM seal_salts WHERE sealed_id IN ({lost})", (table,))
     turn_index.derive_all(db)

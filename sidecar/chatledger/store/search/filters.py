@@ -10,7 +10,7 @@ from chatledger.model.record import LAST_TIME
 from chatledger.rules.search import fields, query, words
 from chatledger.rules.search.ranking import Candidate
 from chatledger.store.db import sql
-from chatledger.store.read import queries
+from chatledger.store.read import queries, turns
 from chatledger.store.search import literal, search_index
 
 _COLUMNS = "t.observation_id, t.key, t.conversation_key, t.number, t.superseded, t.time"
@@ -84,7 +84,15 @@ class Filters:
                        CROSS JOIN turn_index t ON t.conversation_key = c.key ORDER BY t.time DESC LIMIT ?1"""
         return list(filter(self.may_pass, sql.column(self._db, statement, count)))
 
-    def named(self, session: str, turn: str) -> Candidate | None:
+    def original(self, copy: Content) -> tuple[Candidate, Content] | None:
+        """The turn that Continue in Chat made this one from, if that is stored and may pass."""
+        session, name = copy.replay_parent_session_id, copy.replay_parent_turn_id
+        if not (session and name and (parent := self._named(session, name))):
+            return None
+        theirs = turns.content(self._db, parent.observation_id)
+        return (parent, theirs) if fields.said(theirs) == fields.said(copy) else None
+
+    def _named(self, session: str, turn: str) -> Candidate | None:
         """The turn with these ids, if it is stored and may pass."""
         try:
             conversation = queries.resolve(self._db, session, by_prefix=False)
@@ -97,8 +105,8 @@ class Filters:
     def first_turn(self, conversation: str) -> Candidate | None:
         statement = f"""SELECT {_COLUMNS} FROM turn_index t WHERE conversation_key = ?
                         ORDER BY superseded, sequence"""
-        turns = map(Candidate._make, self._db.execute(statement, (conversation,)))
-        return next((turn for turn in turns if self.may_pass(turn.observation_id)), None)
+        found = map(Candidate._make, self._db.execute(statement, (conversation,)))
+        return next((turn for turn in found if self.may_pass(turn.observation_id)), None)
 
 
 def turns_of(db: Connection, observation_ids: Collection[int]) -> list[Candidate]:

@@ -20,7 +20,9 @@ _SHOWN_AS: dict[str, Field] = {"prompt": "prompt", "answer": "answer", "thinking
 _SHORTLIST = 10
 """For each hit wanted, this many of the best turns are ordered at a time."""
 _LATEST_TURNS = 150
+"""This many of the turns that were asked last are always scored, however common the words are."""
 _MOST_COPIES = 8
+"""A copy of a copy is followed back this many times."""
 
 
 class _Searcher:
@@ -47,14 +49,9 @@ class _Searcher:
     def _original(self, turn: Candidate, content: Content) -> tuple[Candidate, Content]:
         """A turn that Continue in Chat copied is found as its original, while that is stored."""
         for _ in range(_MOST_COPIES):
-            session, name = content.replay_parent_session_id, content.replay_parent_turn_id
-            parent = self._filters.named(session, name) if session and name else None
-            if parent is None:
+            if not (original := self._filters.original(content)):
                 break
-            theirs = turns.content(self._db, parent.observation_id)
-            if fields.said(theirs) != fields.said(content):
-                break
-            turn, content = parent, theirs
+            turn, content = original
         return turn, content
 
     def _ranked(self) -> Iterator[Candidate]:
@@ -69,7 +66,9 @@ class _Searcher:
             counts = self._relevance.counts
             by_rarity = sorted(self._texts, key=lambda t: (len(t) < 3, counts.get(t, 0), -len(t)))
             lookups = list(map(literal.Lookup, by_rarity))
-            every = " AND ".join(filter(None, (each.whole() for each in lookups[:40])))
+            every = " AND ".join(
+                filter(None, (each.whole() for each in lookups[: literal.MOST_TOKENS]))
+            )
             whole, parts = literal.matching(self._db, every), literal.holding_all(self._db, lookups)
         yield from self._in_order(self._unseen(whole, POOL), first=True)
         for found, size in ((whole, POOL), (parts, POOL // 6)):

@@ -11,7 +11,7 @@ from chatledger.store.search import vocabulary
 _SHORTEST_PART = 3
 """Fewer letters than this are found only at the start of a word."""
 _WORDS_AT_ONCE = 48
-_MOST_TOKENS = 40
+MOST_TOKENS = 40
 _QUICKER_TO_READ = 30
 """Checking the text of this many turns costs less than looking up one more word."""
 
@@ -32,7 +32,7 @@ class Lookup:
         self._column = column
         found, spelt = words.tokens(text), words.spaced(text)
         runs = words.symbols(spelt)
-        self._whole = [*found, *runs][:_MOST_TOKENS]
+        self._whole = [*found, *runs][:MOST_TOKENS]
         if not found:  # The text is all symbols, and one run of them is enough to narrow it down.
             found = runs[:1]
             spelt = "".join(found)
@@ -45,7 +45,7 @@ class Lookup:
         self._skips_first = starts_inside and not is_part and len(found) > 1
 
     def _all_of(self, tokens: Sequence[str]) -> str:
-        distinct = list(dict.fromkeys(tokens))[:_MOST_TOKENS]
+        distinct = list(dict.fromkeys(tokens))[:MOST_TOKENS]
         return f"{self._column} : ({' AND '.join(distinct)})" if distinct else ""
 
     def whole(self) -> str:
@@ -93,7 +93,7 @@ def holding_all(db: Connection, lookups: Sequence[Lookup]) -> Iterator[int]:
         yield from rarest.anywhere(db)
         return
     ids = set(rarest.anywhere(db))
-    for each in others[:_MOST_TOKENS]:
+    for each in others[:MOST_TOKENS]:
         if len(ids) > _QUICKER_TO_READ:
             ids.intersection_update(each.anywhere(db))
     yield from sorted(ids, reverse=True)

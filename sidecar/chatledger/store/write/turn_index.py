@@ -85,12 +85,13 @@ def headers(db: Connection, turn_key: str) -> list[Header]:
 
 
 def _best_first(accounts: Iterable[Header]) -> list[Header]:
-    """A partial witness that is further along comes first only if it has the better one's prompt."""
+    """Sorts a turn's observations by rank, with two exceptions that depend on the others."""
     ranked = sorted(accounts, key=Header.rank, reverse=True)
     if ranked and (best := ranked[0]).state == "cancelled" and best.witness == "chat-file":
         # An editor that quits before it has saved an answer calls that turn cancelled.
         ranked.sort(key=lambda header: not (header.state == "done" and header.size > best.size))
     if ranked and ranked[0].witness in PARTIAL:
+        # A partial witness comes first only if it has the best witness's prompt.
         surest = min(ranked, key=lambda header: ranking.place_of(header.witness))
         ranked.sort(key=lambda header: header.prompt_id != surest.prompt_id)
     return ranked

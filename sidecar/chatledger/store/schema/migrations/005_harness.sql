@@ -68,7 +68,7 @@ CREATE TABLE rewound_periods (
   earlier_switches INTEGER NOT NULL,
   checksum INTEGER NOT NULL
 ) STRICT;
--- The search index is built anew, from the facts. Neither table holds text to read back.
+-- The search index is built anew, from the facts. Its FTS5 tables hold no text to read back.
 DROP TABLE search_tokens;
 DROP TABLE search_turns;
 DROP TABLE search_words;
