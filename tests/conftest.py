@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -22,6 +23,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Each test has a home folder of its own, but installs with the user's caches and npm's settings.
+os.environ["XDG_CACHE_HOME"] = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
+os.environ.setdefault("NPM_CONFIG_USERCONFIG", str(Path.home() / ".npmrc"))
+
+_EDITORS = ("APPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "VSCODE_APPDATA", "VSCODE_PORTABLE")
+"""The variables through which editors' folders are found."""
+
 
 @pytest.fixture(autouse=True)
 def db(tmp_path, monkeypatch):
@@ -29,8 +37,12 @@ def db(tmp_path, monkeypatch):
     path = tmp_path / "ledger" / "ledger.db"
     monkeypatch.setenv("CHATLEDGER_DB", str(path))
     monkeypatch.delenv("MCP_SQLITE_PATH", raising=False)
-    for _, home in registry.agents():
-        monkeypatch.setenv(home.variable, str(tmp_path / home.variable))
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "HOME"))
+    for variable in (*_EDITORS, *(v for _, home in registry.agents() for v in home.variables)):
+        monkeypatch.delenv(variable, raising=False)
+    for variable in ("COPILOT_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+        monkeypatch.setenv(variable, str(tmp_path / variable))
     return path
 
 

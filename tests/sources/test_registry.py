@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from chatledger.model import record
 from chatledger.model.consent import Period, Privacy
 from chatledger.model.content import ToolCall, ToolResult
 from chatledger.sources import discovery, registry
+from chatledger.sources.source import Home
 from tests.chats import lines, turns, write
 from tests.editor.waiting import until
 from tests.sources.toys import log, rows
@@ -92,3 +94,43 @@ def test_a_reader_sets_any_field_of_a_turn_by_its_name(save, ledger, tmp_path):
 def test_a_stored_record_may_have_fields_that_a_newer_version_added():
     written = '{"name": "a", "new": 1, "result": {"text": "b", "newer": [2]}}'
     assert record.stored(written, ToolCall) == ToolCall(name="a", result=ToolResult(text="b"))
+
+
+CHATS = ("*.json",)
+MOVED = Home("~/.toy/chats", CHATS, ("$TOY_CHATS", "$TOY_HOME/.toy/chats"))
+SETTINGS = """{
+  // "toy.storage": "/commented",
+  "url": "https://example.com", "toy.storage": "~/set", /* "toy.storage": "/too" */
+}"""
+
+
+@pytest.mark.parametrize(
+    ("home", "env", "expected"),
+    [
+        (MOVED, {"TOY_HOME": ""}, [".toy/chats"]),
+        (MOVED, {"TOY_HOME": "~/moved"}, ["moved/.toy/chats"]),
+        (MOVED, {"TOY_HOME": "~/moved", "TOY_CHATS": "~/set/chats"}, ["set/chats"]),
+        (Home("~/.toy/chats/a*.json"), {}, [".toy/chats/a.json"]),
+        (Home("User/chats", CHATS), {}, [".config/Code/User/chats", ".config/Toy/User/chats"]),
+        (Home("User/chats", CHATS, editor="toy*"), {}, [".config/Toy/User/chats"]),
+        (
+            Home("User/chats", CHATS, editor="code", setting="toy.storage/chats"),
+            {},
+            [".config/Code/User/chats", "set/chats"],
+        ),
+    ],
+)
+def test_a_home_is_found_wherever_it_has_been_moved(home, env, expected, monkeypatch, tmp_path):
+    monkeypatch.setattr(registry, "SOURCES", [replace(log.SOURCE, homes=(home,))])
+    for folder in (".toy", "moved/.toy", "set", ".config/Code/User", ".config/Toy/User"):
+        write(tmp_path / folder / "chats" / "a.json", {})
+    (tmp_path / ".config/Code/User/settings.json").write_text(SETTINGS)
+    found = discovery.discover(tmp_path, env, "linux")
+    assert [Path(place.path) for place in found] == [tmp_path / each for each in expected]
+
+
+def test_an_index_is_passed_over_in_silence_even_when_named(ledger, monkeypatch, tmp_path):
+    source = replace(log.SOURCE, ignores=lambda path: path.name == "index.json")
+    monkeypatch.setattr(registry, "SOURCES", [*registry.SOURCES, source])
+    report = ledger.import_files([write(tmp_path / "index.json", b"[")])
+    assert (report.files, report.problems) == (0, [])

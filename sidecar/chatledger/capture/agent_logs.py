@@ -46,7 +46,10 @@ class AgentLogs:
         self._refresh(ledger)
         folders = self._lasting | set(own.agent_folders if own else ())
         if self._followed is None or not folders <= self._followed:
-            self._logs = [(src, Poller(root, glob)) for src, root, glob in discovery.agents()]
+            self._logs = [
+                (p.source, Poller(p.folder, p.pattern))
+                for p in discovery.agents(editors=[self._editor])
+            ]
         self._followed = folders
         for source, poller in self._logs:
             changed = poller.poll(everything)
@@ -59,9 +62,9 @@ class AgentLogs:
 
     def _queue(self, source: Source, path: str, stamp: file_stats.Stamp) -> bool:
         """Queues a changed file if a period may cover it. Returns whether to keep watching it."""
-        if source.folder_key is None:  # It holds the chats of many folders.
+        if source.folder_of is None:  # It holds the chats of many folders.
             self._waiting[path] = stamp
-        elif folder := self._folders.get(path) or read_file.working_folder(path, source.folder_key):
+        elif folder := self._folders.get(path) or source.folder_of(Path(path)):
             self._folders[path] = folder
             if self._periods_of(folder):
                 self._waiting[path] = stamp

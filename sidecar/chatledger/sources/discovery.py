@@ -5,9 +5,10 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from chatledger.model.reports import Place
-from chatledger.sources import registry
+from chatledger.sources import homes, registry
 from chatledger.sources.agents import copilot_titles
 from chatledger.sources.source import Source
 
@@ -20,15 +21,35 @@ _PORTABLE_DATA = (
 )
 
 
+class AgentPlace(NamedTuple):
+    source: Source
+    folder: Path
+    pattern: str
+    """The chat files below the folder."""
+    is_shared: bool
+    """The folder holds much else, so an import reads only the files that match."""
+
+
 def agents(
-    home: Path | None = None, env: Mapping[str, str] = os.environ
-) -> list[tuple[Source, Path, str]]:
-    """Each folder of agents' logs: its source, its path, and the pattern of the logs in it."""
-    return [
-        (source, kept_in.folder(home, env) / subfolder, pattern)
-        for source, kept_in in registry.agents()
-        for subfolder, pattern in kept_in.patterns.items()
-    ]
+    home: Path | None = None,
+    env: Mapping[str, str] = os.environ,
+    platform: str = sys.platform,
+    editors: Iterable[str] = (),
+) -> list[AgentPlace]:
+    """Where each agent would keep its chats. The folders need not exist."""
+    home, found = home or Path.home(), list[AgentPlace]()
+    users = _users(home, env, platform, editors)
+    for source, kept_in in registry.agents():
+        for path in homes.paths_of(kept_in, home, env, users):
+            found += [AgentPlace(source, path, files, False) for files in kept_in.files] or [
+                AgentPlace(source, path.parent, path.name, True)
+            ]
+    return list(dict.fromkeys(found))
+
+
+def _users(home: Path, env: Mapping[str, str], platform: str, editors: Iterable[str]) -> list[Path]:
+    users = [*_user_folders(home, env, platform), *map(Path, editors)]
+    return sorted({os.path.realpath(each): each for each in users}.values())
 
 
 def _user_folders(home: Path, env: Mapping[str, str], platform: str) -> list[Path]:
@@ -59,12 +80,6 @@ def _portable_data(home: Path, env: Mapping[str, str]) -> Iterator[Path]:
             yield from (folder / data for folder in above for data in _PORTABLE_DATA)
 
 
-def _program(user: Path) -> str:
-    """An editor's name: that of the nearest folder above `User` that is not named for its job."""
-    names = (folder.name for folder in user.parents)
-    return next((n for n in names if n not in ("data", "user-data")), "").lstrip(".") or "editor"
-
-
 def discover(
     home: Path | None = None,
     env: Mapping[str, str] = os.environ,
@@ -72,14 +87,16 @@ def discover(
     editors: Iterable[str] = (),
 ) -> list[Place]:
     """`editors` adds `User` folders that no search can find, such as those of `--user-data-dir`."""
-    users = [*_user_folders(home or Path.home(), env, platform), *map(Path, editors)]
-    found = []
-    for user in sorted({os.path.realpath(each): each for each in users}.values()):
-        program = _program(user)
+    found, editors = [], list(editors)
+    for user in _users(home or Path.home(), env, platform, editors):
+        program = homes.editor_name(user)
         found += [
             (program, user / "workspaceStorage"),
             (program, user / "globalStorage" / "emptyWindowChatSessions"),
             (program, user.with_name(copilot_titles.FOLDER)),
         ]
-    found += [(source.name, folder) for source, folder, _ in agents(home, env)]
-    return [Place(program=name, path=str(path)) for name, path in found if os.access(path, os.R_OK)]
+    for source, folder, pattern, is_shared in agents(home, env, platform, editors):
+        paths = sorted(folder.glob(pattern)) if is_shared and pattern else [folder]
+        found += ((source.name, path) for path in paths)
+    readable = (each for each in dict.fromkeys(found) if os.access(each[1], os.R_OK))
+    return [Place(program=name, path=str(path)) for name, path in readable]

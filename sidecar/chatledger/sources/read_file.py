@@ -2,9 +2,8 @@
 
 import codecs
 import os
-import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,14 +12,13 @@ from msgspec.structs import replace
 from chatledger.model.observation import Chat, Note
 from chatledger.sources import documents, registry, streams, worktrees
 from chatledger.sources.agents import copilot_titles
-from chatledger.sources.json import decoding
-from chatledger.sources.json.fields import as_workspace
 from chatledger.sources.result import Reading
-from chatledger.sources.source import OpenFile, Source
+from chatledger.sources.source import OpenFile, Source, Wanted
 from chatledger.sources.vscode import oplog, session
 from chatledger.sources.vscode import workspace as vscode_workspace
 
 _HEAD_BYTES = 1 << 16
+_DATABASES = (".db", ".sqlite", ".sqlite3", ".vscdb")
 _CHAT_FOLDERS = ("chatSessions", "emptyWindowChatSessions")
 
 
@@ -35,12 +33,16 @@ def find(paths: Iterable[Path]) -> list[Found]:
     return sorted(_walk(paths), key=lambda found: copilot_titles.is_one(found.path))
 
 
-def companions(path: str) -> list[str]:
-    """The files beside this one that are read with it, so that their changes count as its own."""
-    folder, separator, name = path.rpartition(os.sep)
-    return [
-        folder + separator + s.companions[name] for s in registry.SOURCES if name in s.companions
-    ]
+@lru_cache(maxsize=4096)
+def companions(path: str) -> tuple[str, ...]:
+    """The files that are read with this one, so that their changes count as its own."""
+    wal = [f"{path}-wal"] if path.endswith(_DATABASES) else []
+    declared = (each for s in registry.SOURCES if s.companions for each in s.companions(path))
+    return tuple(dict.fromkeys([*wal, *declared]))
+
+
+def is_ignored(path: Path) -> bool:
+    return any(source.ignores(path) for source in registry.SOURCES if source.ignores)
 
 
 def _walk(paths: Iterable[Path]) -> Iterator[Found]:
@@ -58,9 +60,13 @@ def _walk(paths: Iterable[Path]) -> Iterator[Found]:
         yield from (Found(Path(error.filename), expected=True) for error in closed)
 
 
-def read(found: Found, resume: object = None, growing: bool = False) -> Reading | None:
+def read(
+    found: Found, resume: object = None, growing: bool = False, wanted: Wanted = lambda *_: True
+) -> Reading | None:
     """None for a file that is no chat and was not expected to be one."""
     path = found.path
+    if is_ignored(path):
+        return None
     # A name that is not valid Unicode could be neither stored nor printed.
     reading = Reading(os.fsencode(path).decode("utf-8", "replace"), growing)
     try:
@@ -77,7 +83,7 @@ def read(found: Found, resume: object = None, growing: bool = False) -> Reading 
             # An unknown file goes to the likeliest reader, which says what is wrong with it.
             source = source or (oplog if path.suffix.lower() == ".jsonl" else documents).SOURCE
             if head.strip():
-                source.read(OpenFile(source, path, stream, resume), reading)
+                source.read(OpenFile(source, path, stream, resume, wanted), reading)
             elif not (growing or path.parent.name in _CHAT_FOLDERS):
                 reading.report("the file is empty")  # The editor empties its own to rewrite them.
             reading.chats = [
@@ -91,7 +97,7 @@ def read(found: Found, resume: object = None, growing: bool = False) -> Reading 
 
 def _placed(chat: Chat, source: Source, file: str, saved_at: int) -> Chat:
     """Adds what only the file's place and time tell: whose file it is, and the workspace."""
-    if is_own := bool(source.home) or Path(file).parent.name in _CHAT_FOLDERS:
+    if is_own := bool(source.homes) or Path(file).parent.name in _CHAT_FOLDERS:
         chat = replace(chat, file=os.path.abspath(file), reader_version=source.version)  # noqa: PTH100
     if chat.title and not chat.title.saved_at:
         chat = replace(chat, title=replace(chat.title, saved_at=saved_at))
@@ -103,15 +109,3 @@ def _placed(chat: Chat, source: Source, file: str, saved_at: int) -> Chat:
     at = chat.workspace.at if chat.workspace else session.last_asked(chat.observations)
     note = Note(kind="workspace", value=workspace, at=at, saved_at=saved_at) if workspace else None
     return replace(chat, folder=folder, roots=roots, workspace=note)
-
-
-def working_folder(path: str, key: str) -> str | None:
-    """Where an agent worked, from the start of its log, so that other projects' logs stay unread."""
-    pattern = re.compile(rb'"%s"\s*:\s*("(?:[^"\\\n]|\\.){1,4096}")' % key.encode())
-    with suppress(OSError, decoding.BadJSONError), Path(path).open("rb") as file:
-        head = b""
-        for size in (1 << 12, _HEAD_BYTES, 1 << 23):
-            head += file.read(size)
-            if found := pattern.search(head):
-                return as_workspace(decoding.decode(found[1]))
-    return None

@@ -27,8 +27,8 @@ def detect(head: bytes, path: Path) -> Source | None:
 
 
 def agents() -> list[tuple[Source, Home]]:
-    """The sources that keep their chats in a folder of their own."""
-    return [(source, source.home) for source in SOURCES if source.home]
+    """Each home of the sources that keep their chats in a place of their own."""
+    return [(source, home) for source in SOURCES for home in source.homes]
 
 
 def versions() -> dict[str, int]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from chatledger.rules import consent
+from chatledger.sources import homes
 from chatledger.sources.agents import copilot
 from chatledger.sources.json.fields import as_workspace
 
@@ -17,8 +18,8 @@ _NO_FOLDER = re.compile(r"/\.copilot/chats/[^/]+/?$")
 
 def empty_window_folders() -> tuple[str, ...]:
     """Copilot's harness gives each chat of an empty window a scratch folder below one of these."""
-    homes = (copilot.HOME.folder(), copilot.HOME.folder(env={}))
-    return tuple(dict.fromkeys(as_workspace((home / "chats").as_posix()) for home in homes))
+    logs = (homes.path_of(copilot.HOME), homes.path_of(copilot.HOME, env={}))
+    return tuple(dict.fromkeys(as_workspace(each.with_name("chats").as_posix()) for each in logs))
 
 
 def workspace_of(folder: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from chatledger.sources.event_log import Reader
 from chatledger.sources.json.fields import number, text
-from chatledger.sources.source import Home, Source, holding
+from chatledger.sources.source import Home, Source, holding, json_key
 
 
 def feed(log, event):
@@ -25,6 +25,6 @@ SOURCE = Source(
     name="Toy",
     signature=holding(rb'"toy"\s*:\s*"hello"'),
     read=Reader(feed),
-    home=Home("TOY_HOME", ".toy", {"chats": "*/*.jsonl"}),
-    folder_key="folder",
+    homes=(Home("~/.toy/chats", ("*/*.jsonl",), ("$TOY_HOME/chats",)),),
+    folder_of=json_key("folder"),
 )

@@ -35,16 +35,15 @@ DOCUMENT = Source(
     name="Toy",
     signature=holding(rb'"toyChats"\s*:'),
     read=read_document,
-    home=Home("TOY_HOME", ".toy", {"chats": "toy.json"}),
-    folder_key=None,
+    homes=(Home("~/.toy/chats/toy.json", moved_by=("$TOY_HOME/chats/toy.json",)),),
+    folder_of=None,
 )
 DATABASE = Source(
     id="toy",
     name="Toy",
     signature=lambda head, path: head.startswith(b"SQLite") and path.name == "toy.db",
     read=read_database,
-    home=Home("TOY_HOME", ".toy", {"chats": "toy.db"}),
-    folder_key=None,
+    homes=(Home("~/.toy/chats/toy.db", moved_by=("$TOY_HOME/chats/toy.db",)),),
+    folder_of=None,
     suffixes=("toy.db",),
-    companions={"toy.db": "toy.db-wal"},
 )

@@ -454,5 +454,5 @@ SOURCE = Source(
     ),
     read=Reader(_feed, finish=_finish),
     version=2,
-    home=Home("CLAUDE_CONFIG_DIR", ".claude", {"projects": "*/*.jsonl"}),
+    homes=(Home("~/.claude/projects", ("*/*.jsonl",), ("$CLAUDE_CONFIG_DIR/projects",)),),
 )

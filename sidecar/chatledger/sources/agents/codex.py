@@ -467,8 +467,9 @@ SOURCE = Source(
     ),
     read=Reader(_feed, finish=_finish, title=_title),
     version=2,
-    home=Home(
-        "CODEX_HOME", ".codex", {"sessions": "*/*/*/*.jsonl", "archived_sessions": "*.jsonl"}
+    homes=(
+        Home("~/.codex/sessions", ("*/*/*/*.jsonl",), ("$CODEX_HOME/sessions",)),
+        Home("~/.codex/archived_sessions", ("*.jsonl",), ("$CODEX_HOME/archived_sessions",)),
     ),
     suffixes=(".jsonl", ".jsonl.zst"),
 )

@@ -9,12 +9,12 @@ from chatledger.model.content import Attachment, Git, Response, Section, Usage
 from chatledger.model.observation import Note
 from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json.fields import Object, at, iso_time, number, objects, text
-from chatledger.sources.source import Home, Source, holding
+from chatledger.sources.source import Home, Source, beside, holding
 from chatledger.sources.steps import changes, tools
 from chatledger.sources.steps.tools import Tool
 from chatledger.sources.turn_builder import TurnBuilder
 
-HOME = Home("COPILOT_HOME", ".copilot", {"session-state": "*/events.jsonl"})
+HOME = Home("~/.copilot/session-state", ("*/events.jsonl",), ("$COPILOT_HOME/session-state",))
 _TITLE_FILE = "workspace.yaml"
 
 
@@ -345,6 +345,6 @@ SOURCE = Source(
     signature=holding(rb'"type"\s*:\s*"(?:session\.start|user\.message)"'),
     read=Reader(feed, title=_title),
     version=2,
-    home=HOME,
-    companions={"events.jsonl": _TITLE_FILE},
+    homes=(HOME,),
+    companions=beside("events.jsonl", _TITLE_FILE),
 )

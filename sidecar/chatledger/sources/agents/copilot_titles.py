@@ -58,5 +58,4 @@ SOURCE = Source(
     signature=lambda _, path: is_one(path),
     read=_read,
     suffixes=(FILE,),
-    companions={FILE: f"{FILE}-wal"},
 )
