@@ -16,7 +16,10 @@ def main() -> None:
 
         gc.freeze()
         gc.enable()
-        cli.main()
+        try:
+            cli.main()
+        finally:
+            gc.freeze()  # Python would search every object for cycles as it exits.
 
 
 if __name__ == "__main__":

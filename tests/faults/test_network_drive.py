@@ -2,19 +2,25 @@
 
 import os
 
+import psutil
 import pytest
 
 from chatledger.ledger import LedgerService
+from chatledger.store.db import opening
 from tests.chats import all_bytes
 from tests.faults.ledgers import MARKER, execute, verified_prompts
 from tests.faults.workers import answer
 
 MOUNTED = """
-import types, psutil
-real = psutil.disk_partitions
-share = types.SimpleNamespace(mountpoint={folder!r}, fstype={kind!r}, opts="rw")
-psutil.disk_partitions = lambda all: [*real(all), share]
+from chatledger.store.db import opening
+real = opening.mounts()
+opening.mounts = lambda: [*real, opening.Mount({folder!r}, {kind!r}, "rw")]
 """
+
+
+def test_the_mounts_are_those_that_psutil_lists():
+    listed = [(mount.mountpoint, mount.fstype) for mount in psutil.disk_partitions(all=True)]
+    assert [mount[:2] for mount in opening.mounts()] == listed
 
 
 @pytest.mark.parametrize(("kind", "had_a_wal"), [("nfs4", False), ("fuse.sshfs", True)])

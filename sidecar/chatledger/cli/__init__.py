@@ -3,21 +3,48 @@
 import errno
 import os
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
 from chatledger import __version__
-from chatledger.cli import reading, remote, removing, searching, storing, upkeep
-from chatledger.cli.answers import audit, blame, seals, usage
 from chatledger.cli.terminal import examples
 from chatledger.export import escape
-from chatledger.ledger.history.scope import Scope
 from chatledger.lsp import start as start_sidecar
 from chatledger.model.errors import LedgerError, needing
 
+_MODULES = {
+    "storing": ("import", "watch"),
+    "reading": ("list", "show", "export", "status"),
+    "searching": ("search",),
+    "removing": ("delete", "purge"),
+    "upkeep": ("limits", "prune", "pin", "rename", "verify", "backup", "reset"),
+    "remote": ("remote",),
+    "answers.audit": ("audit",),
+    "answers.blame": ("blame",),
+    "answers.seals": ("seal",),
+    "answers.usage": ("usage",),
+}
+"""The commands in each module's `COMMANDS`. Running one of them loads only its module."""
+
 
 class _Commands(click.Group):
+    def _load(self, *modules: str) -> None:
+        for module in modules:
+            for command in import_module(f"{__name__}.{module}").COMMANDS:
+                self.add_command(command)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        self._load(*_MODULES)
+        return super().list_commands(ctx)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands:
+            # An unknown name loads every module, so that click can suggest a similar name.
+            self._load(*[each for each in _MODULES if cmd_name in _MODULES[each]] or _MODULES)
+        return super().get_command(ctx, cmd_name)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             result = super().invoke(ctx)
@@ -71,14 +98,11 @@ def mcp(history: bool, all_workspaces: bool) -> None:
     """
     if all_workspaces and not history:
         raise click.UsageError("--all-workspaces needs --history.")
+    from chatledger.ledger.history.scope import Scope
+
     with needing("mcp"):
         from chatledger.mcp.server import serve
     serve(Scope.of_working_directory(all_workspaces) if history else None)
-
-
-for _module in (storing, reading, searching, blame, usage, removing, upkeep, audit, seals, remote):
-    for _command in _module.COMMANDS:
-        cli.add_command(_command)
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ from chatledger.cli.terminal import (
     page,
     print_json,
 )
-from chatledger.export import as_markdown, escape
+from chatledger.export import escape
 from chatledger.ledger import LedgerService
 from chatledger.model.conversation import TurnRange
 from chatledger.model.errors import InvalidInputError
@@ -93,6 +93,8 @@ def show(id: str, only: TurnRange | None, details: bool, as_data: bool) -> None:
     ID is an id from `list`, its first four or more characters, or a session id.
     A terminal gets it rendered, in the pager that PAGER names. A pipe gets Markdown.
     """
+    from chatledger.export import as_markdown
+
     with LedgerService(create=False) as ledger:
         conversation = ledger.stream(ledger.select([id])[0], only)
         if as_data:

@@ -11,16 +11,13 @@ from pathlib import Path
 
 import click
 
-from chatledger.capture.watch_command import Follower
 from chatledger.cli import terminal
 from chatledger.cli.terminal import amount, answer, count, examples, json_option, yes_option
 from chatledger.export import escape
 from chatledger.ledger import LedgerService
-from chatledger.mirror.actions import Pusher
 from chatledger.model.consent import Privacy
 from chatledger.model.errors import DelayedError, LedgerError
 from chatledger.model.reports import ImportReport, Place
-from chatledger.sources import discovery
 
 _PATHS = click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
 EXCLUDE = click.option(
@@ -52,6 +49,8 @@ def with_privacy(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _places(ledger: LedgerService) -> list[Place]:
+    from chatledger.sources import discovery  # It loads every reader.
+
     return discovery.discover(editors=ledger.consent.editors())
 
 
@@ -128,6 +127,8 @@ def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str], as_data:
 
     With no path, it follows every editor and agent on this machine, also one that is installed later.
     """
+    from chatledger.capture.watch_command import Follower
+
     if not paths:
         _discovered()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -156,6 +157,8 @@ def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str], as_data:
 
 
 def _push_for_ever(ledger: LedgerService) -> None:
+    from chatledger.mirror.actions import Pusher
+
     pusher = Pusher()
     while True:
         with suppress(LedgerError):

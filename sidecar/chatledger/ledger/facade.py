@@ -1,6 +1,9 @@
-"""`LedgerService`, through which every front end reads and changes the stored chats."""
+"""`LedgerService`, through which every front end reads and changes the stored chats.
 
-import logging
+A command uses few of these methods, and loading all their modules would take longer than its work.
+So only reading is imported here, and each other part is imported when it is first used.
+"""
+
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -8,26 +11,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-import platformdirs
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from chatledger.export import as_html, as_json, as_markdown, as_transcript, as_vscode, file, homes
 from chatledger.export.stream import Exported
-from chatledger.ledger import removal
-from chatledger.ledger.answers import blame, seals
-from chatledger.ledger.answers.usage import UsageReports
-from chatledger.ledger.history.tools import History
-from chatledger.ledger.mirror import Mirroring
-from chatledger.ledger.programs.drafts import Drafts
-from chatledger.ledger.programs.memory import Memory
 from chatledger.ledger.telemetry import Telemetry
-from chatledger.ledger.upkeep import indexing
-from chatledger.ledger.upkeep.runner import Upkeep
-from chatledger.ledger.write import importer, intake, rereading
-from chatledger.ledger.write.consent import Consent
-from chatledger.ledger.write.forks import Forking
-from chatledger.ledger.write.import_worker import Rules
 from chatledger.model.answers.blame import Blame, Blamed
 from chatledger.model.answers.seal import SealCheck, Sealed
 from chatledger.model.consent import Origin, Privacy, Trust
@@ -46,28 +34,32 @@ from chatledger.model.record import now
 from chatledger.model.reports import Appended, ExportFormat, ImportReport, Purge, Removal, Totals
 from chatledger.model.search import Hit, Search
 from chatledger.model.upkeep import Event
-from chatledger.rules.privacy import secrets
-from chatledger.rules.replay import forks
-from chatledger.sources import read_file
-from chatledger.store import telemetry_events
+from chatledger.sources.versions import READER_VERSIONS
+from chatledger.store import checkpoints, telemetry_events
 from chatledger.store.db import errors
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.read import branches, queries
-from chatledger.store.removal import selection, unmasked
-from chatledger.store.search import find
-from chatledger.store.write import notes
 
 if TYPE_CHECKING:
     from chatledger.ledger.answers.audit import Audit
+    from chatledger.ledger.answers.usage import UsageReports
+    from chatledger.ledger.history.tools import History
+    from chatledger.ledger.mirror import Mirroring
+    from chatledger.ledger.programs.drafts import Drafts
+    from chatledger.ledger.programs.memory import Memory
+    from chatledger.ledger.upkeep.runner import Upkeep
+    from chatledger.ledger.write.consent import Consent
+    from chatledger.ledger.write.forks import Forking
 
 _DEFAULT_PRIVACY = Privacy()
 _EXPORT_PAGE = 50
-_log = logging.getLogger("chatledger")
 
 
 def default_path() -> Path:
     if chosen := os.environ.get("CHATLEDGER_DB"):
         return Path(chosen).expanduser().absolute()
+    import platformdirs
+
     return platformdirs.user_data_path("chatledger", appauthor=False) / "ledger.db"
 
 
@@ -93,14 +85,6 @@ class LedgerService:
         self.path = path or default_path()
         self._database = Database(self.path, create)
         self._telemetry = telemetry or Telemetry()
-        self.upkeep = Upkeep(self._database, self._telemetry)
-        self.consent = Consent(self._database)
-        self.forks = Forking(self._database)
-        self.drafts = Drafts(self._database)
-        self.usage = UsageReports(self._database)
-        self.memory = Memory(self._database)
-        self.mirror = Mirroring(self._database)
-        self.history = History(self._database)
         self.finish_purge()
         if reread:
             with suppress(DelayedError):  # The next start continues the rereading.
@@ -111,10 +95,10 @@ class LedgerService:
 
         It rereads the logs that an older reader stored, and looks for secrets that older rules missed.
         """
-        if rereading.run(self._database, carry_on):
-            _log.warning(rereading.NOTICE)
-        if self._database.read(unmasked.is_search_due):
-            self._database.write(unmasked.save, *self._database.read_apart(unmasked.find))
+        if self._database.read(checkpoints.is_upgrade_unfinished, READER_VERSIONS):
+            from chatledger.ledger.write import rereading
+
+            rereading.run(self._database, carry_on)
 
     def __enter__(self) -> Self:
         return self
@@ -129,6 +113,60 @@ class LedgerService:
     def on_disk(self) -> bool:
         return self._database.on_disk
 
+    @cached_property
+    def upkeep(self) -> "Upkeep":
+        from chatledger.ledger.upkeep.runner import Upkeep
+
+        return Upkeep(self._database, self._telemetry)
+
+    @cached_property
+    def consent(self) -> "Consent":
+        from chatledger.ledger.write.consent import Consent
+
+        return Consent(self._database)
+
+    @cached_property
+    def forks(self) -> "Forking":
+        from chatledger.ledger.write.forks import Forking
+
+        return Forking(self._database)
+
+    @cached_property
+    def drafts(self) -> "Drafts":
+        from chatledger.ledger.programs.drafts import Drafts
+
+        return Drafts(self._database)
+
+    @cached_property
+    def memory(self) -> "Memory":
+        from chatledger.ledger.programs.memory import Memory
+
+        return Memory(self._database)
+
+    @cached_property
+    def usage(self) -> "UsageReports":
+        from chatledger.ledger.answers.usage import UsageReports
+
+        return UsageReports(self._database)
+
+    @cached_property
+    def audit(self) -> "Audit":
+        from chatledger.ledger.answers.audit import Audit
+
+        return Audit(self._database)
+
+    @cached_property
+    def mirror(self) -> "Mirroring":
+        from chatledger.ledger.mirror import Mirroring
+
+        return Mirroring(self._database)
+
+    @cached_property
+    def history(self) -> "History":
+        from chatledger.ledger.history.tools import History
+
+        return History(self._database)
+
     def append(
         self,
         turn: NewTurn,
@@ -138,6 +176,8 @@ class LedgerService:
         source: str = "extension",
     ) -> Appended:
         """Returns once the turn is durable."""
+        from chatledger.ledger.write import intake
+
         origin = Origin(source=source, privacy=privacy, trust=trust, workspace=workspace)
         return self._database.write(intake.prepare_append(turn, origin))
 
@@ -150,6 +190,8 @@ class LedgerService:
         privacy: Privacy = _DEFAULT_PRIVACY,
     ) -> Appended:
         """Records a turn's real model call, from its messages or their hash."""
+        from chatledger.ledger.write import intake
+
         at = now() if at is None else at
         return self._database.write(intake.logged_payload, session_id, turn_id, sent, at, privacy)
 
@@ -162,6 +204,10 @@ class LedgerService:
         excluded: Sequence[str] = (),
     ) -> ImportReport:
         """`progress` gets the files done and their total. It may raise, to stop the import."""
+        from chatledger.ledger.write import importer
+        from chatledger.ledger.write.import_worker import Rules
+        from chatledger.sources import read_file
+
         found = read_file.find(paths)
         rules = Rules(privacy, excluded)
         return importer.of_files(self._database, found, rules, restore_deleted, progress)
@@ -182,14 +228,21 @@ class LedgerService:
 
     def search(self, search: Search) -> list[Hit]:
         """The best hits, best first."""
+        from chatledger.ledger.upkeep import indexing
+
         return indexing.search(self._database, search)
 
     def blame(self, wanted: Blame, use_git: bool = True) -> Blamed:
         """The chats that wrote some code. Without git, a file's earlier names and dates are unknown."""
+        from chatledger.ledger.answers import blame
+
         return blame.run(self._database, wanted, use_git)
 
     def filtered(self, search: Search) -> list[Summary]:
         """The conversations with a turn that passes the search's filters, newest first."""
+        from chatledger.ledger.upkeep import indexing
+        from chatledger.store.search import find
+
         indexing.update(self._database)
 
         def read(db: Connection) -> list[Summary]:
@@ -213,11 +266,16 @@ class LedgerService:
 
     def restore(self, name: str, turn: str | None = None) -> Restored:
         """The branch up to `turn`, or else the current branch, in the editor's import format."""
+        from chatledger.export import as_vscode
+
         about = self._database.read(queries.summary, name)
         return as_vscode.write(about, self._database.read(branches.up_to, about.id, turn))
 
     def transcript(self, name: str, turn: str | None = None) -> Transcript:
         """Writes a branch to a file for a model to read. The next delete or purge removes the file."""
+        from chatledger.export import as_transcript, file
+        from chatledger.rules.replay import forks
+
         about = self._database.read(queries.summary, name)
         branch = self._database.read(branches.up_to, about.id, turn)
         file_name = forks.transcript_name(about.id, branch[-1].id)
@@ -294,6 +352,8 @@ class LedgerService:
         only: TurnRange | None = None,
     ) -> Iterator[str]:
         """JSON is exact. The other formats are for sharing, so their home folders become `~`."""
+        from chatledger.export import as_html, as_json, as_markdown, homes
+
         _check_range(conversations, only)
         exported: Iterable[Exported] = (self.stream(about, only) for about in conversations)
         if only:
@@ -313,6 +373,8 @@ class LedgerService:
         only: TurnRange | None = None,
     ) -> None:
         """Writes one file, or into a folder one per conversation. Checks all names before writing."""
+        from chatledger.export import file
+
         _check_range(conversations, only)
         if not os.path.isdir(target):  # noqa: PTH112 - Path raises for a name that is too long.
             file.write(
@@ -342,6 +404,9 @@ class LedgerService:
             start = page.next
 
     def delete(self, name: str, turn: str | None = None, dry_run: bool = False) -> Removal:
+        from chatledger.ledger import removal
+        from chatledger.store.removal import selection
+
         def choose(db: Connection) -> selection.Selection:
             if turn is None:
                 return selection.of_conversation(db, name)
@@ -350,29 +415,46 @@ class LedgerService:
         return removal.remove(self._database, choose, "delete", dry_run)
 
     def purge(self, purge: Purge) -> Removal:
+        from chatledger.ledger import removal
+
         return removal.purge(self._database, purge)
 
     def finish_purge(self) -> bool:
         """True if a purge was pending and is now done."""
+        if not self._database.side_files.purge_pending.exists():
+            return False
+        from chatledger.ledger import removal
+
         return removal.finish(self._database)
 
     def pin(self, name: str, pinned: bool = True) -> Summary:
         """A pinned conversation is never pruned, but it can still be deleted or purged."""
+        from chatledger.store.write import notes
+
         self._database.write(notes.set_by_user, name, "pin", "pinned" if pinned else "", now())
         return self._database.read(queries.summary, name)
 
     def rename(self, name: str, title: str) -> Summary:
         """An empty title restores the one that the source gave."""
+        from chatledger.rules.privacy import secrets
+        from chatledger.store.write import notes
+
         self._database.write(notes.set_by_user, name, "name", secrets.mask(title.strip()), now())
         return self._database.read(queries.summary, name)
 
     def seal(self) -> Sealed:
+        from chatledger.ledger.answers import seals
+
         return seals.make(self._database)
 
     def verify_seal(self, seal: str) -> SealCheck:
+        from chatledger.ledger.answers import seals
+
         return seals.check(self._database, seal)
 
     def backup(self, target: Path, overwrite: bool = False) -> None:
+        from chatledger.export import file
+
         if not self.on_disk:
             raise NotFoundError(f"There is no ledger at {self.path}")
         with file.replacing(self._output_path(target), overwrite) as scratch:
@@ -380,12 +462,6 @@ class LedgerService:
                 self._database.copy_to(scratch)
             except DiskFullError:
                 raise CannotWriteError(f"Cannot write {target}: the disk is full") from None
-
-    @cached_property
-    def audit(self) -> "Audit":
-        from chatledger.ledger.answers.audit import Audit  # Most commands start without it.
-
-        return Audit(self._database)
 
     def events(self) -> list[Event]:
         return self._telemetry.latest(self._database)

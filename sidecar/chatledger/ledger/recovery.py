@@ -11,11 +11,11 @@ from chatledger.rules.answers.seal import parse as parse_seal
 from chatledger.store.db import vacuum
 from chatledger.store.db.database import Database
 from chatledger.store.db.side_files import SideFiles
-from chatledger.store.recovery import reset as store_reset
-from chatledger.store.recovery import verify as store_verify
 
 
 def verify(path: Path, seal: str | None = None) -> Verdict:
+    from chatledger.store.recovery import verify as store_verify
+
     given = None if seal is None else parse_seal(seal)
     try:
         with closing(Database(path, create=False)) as database:
@@ -26,6 +26,8 @@ def verify(path: Path, seal: str | None = None) -> Verdict:
 
 def reset(path: Path, telemetry: Telemetry) -> Salvage:
     """Sets the file aside and rebuilds it. Close this process's `LedgerService` first."""
+    from chatledger.store.recovery import reset as store_reset
+
     began = now()
     saved = store_reset.reset(path, began)
     telemetry.emit_timed("reset", began, turns=saved.turns)

@@ -89,12 +89,9 @@ def remove(
 
 
 def finish(database: Database) -> bool:
-    """True if a purge was pending and is now done."""
-    side_files = database.side_files
-    if not side_files.purge_pending.exists():
-        return False
+    """Finishes a pending purge. False if a reader still holds it up."""
     if not (done := empty_log(database)):
-        side_files.mark_purge_held_up()
+        database.side_files.mark_purge_held_up()
     return done
 
 

@@ -29,7 +29,6 @@ from chatledger.model.search import Search
 from chatledger.model.upkeep import LimitChange, LimitResult, Salvage, Verdict
 from chatledger.rules import consent, mirroring
 from chatledger.rules.search import query
-from chatledger.sources import discovery
 from chatledger.sources.json.fields import as_workspace, path_of
 
 
@@ -279,6 +278,8 @@ def payload(call: Call, params: p.TurnParams) -> p.PayloadResult:
 @request("discover")
 def discover(call: Call, params: p.NoParams) -> p.DiscoverResult:
     """Lists the folders where editors and agents keep chats."""
+    from chatledger.sources import discovery  # It loads every reader.
+
     return p.DiscoverResult(places=discovery.discover(editors=call.window.editors()))
 
 

@@ -5,12 +5,10 @@ import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
-from chatledger.capture.live import Live
-from chatledger.capture.watcher import Watcher
 from chatledger.ledger import LedgerService, Telemetry, default_path, recovery
 from chatledger.ledger.history.scope import Scope
 from chatledger.lsp import log
@@ -23,6 +21,10 @@ from chatledger.model.upkeep import Event, Salvage
 from chatledger.rules import consent
 from chatledger.sources import worktrees
 from chatledger.sources.json.fields import as_workspace, path_of
+
+if TYPE_CHECKING:
+    from chatledger.capture.live import Live
+    from chatledger.capture.watcher import Watcher
 
 State = Literal["on", "disabled", "untrusted", "excluded", "unavailable"]
 
@@ -81,7 +83,7 @@ class Window:
         return Fault(code=error.code, message=str(error)) if error else None
 
     @property
-    def live(self) -> Live | None:
+    def live(self) -> "Live | None":
         watcher = self._watcher
         return watcher.live if watcher else None
 
@@ -212,6 +214,8 @@ class Window:
         """Starts the watcher, even if another window has switched off, to notice when that ends."""
         self._switched_off = False
         if self.state == "on" and self._since is not None:
+            from chatledger.capture.watcher import Watcher  # It loads every reader.
+
             ledger, report = self._usable_ledger, self.report_background
             self._watcher = Watcher(ledger, self._period, report, self._want_snapshot)
         self.follow_switch()

@@ -13,7 +13,6 @@ from chatledger.model.errors import InvalidInputError
 from chatledger.model.mirror import Account, Grant, MirrorStatus, Target
 from chatledger.model.observation import Observation
 from chatledger.rules.identity import identity
-from chatledger.rules.privacy import policy
 from chatledger.rules.programs import verbatim
 
 _FORM = "postgresql://USER@HOST:PORT/DATABASE"
@@ -90,6 +89,8 @@ def may_leave(grant: Grant, source: str, seen_as: Collection[Trust], asked_at: i
 
 
 def leaving(content: Content, grant: Grant, source: str) -> Content:
+    from chatledger.rules.privacy import policy  # Every command loads this module, and few push.
+
     if grant.choices.attachments or source == verbatim.DRAFTS:
         return content
     return policy.apply(content, _NO_FILES)

@@ -7,8 +7,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from chatledger.rules import consent
-from chatledger.sources import homes
-from chatledger.sources.agents import copilot
 from chatledger.sources.json.fields import as_workspace
 
 # Agents remove their worktrees, so those of VS Code and Claude Code are known by name too.
@@ -18,6 +16,9 @@ _NO_FOLDER = re.compile(r"/\.copilot/chats/[^/]+/?$")
 
 def empty_window_folders() -> tuple[str, ...]:
     """Copilot's harness gives each chat of an empty window a scratch folder below one of these."""
+    from chatledger.sources import homes
+    from chatledger.sources.agents import copilot  # Other callers of this module need no reader.
+
     logs = (homes.path_of(copilot.HOME), homes.path_of(copilot.HOME, env={}))
     return tuple(dict.fromkeys(as_workspace(each.with_name("chats").as_posix()) for each in logs))
 

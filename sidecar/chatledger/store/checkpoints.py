@@ -45,6 +45,16 @@ def outdated(db: Connection, reader_versions: dict[str, int]) -> list[tuple[str,
     return [row for each in reader_versions.items() for row in sql.rows(db, query, *each)]
 
 
+def is_secret_search_due(db: Connection) -> bool:
+    """Whether what an earlier release stored has yet to be searched for secrets that it missed."""
+    query = "SELECT 1 FROM older_masking WHERE last_observation_id AND observation_ids IS NULL"
+    return bool(sql.value(db, query))
+
+
+def is_upgrade_unfinished(db: Connection, reader_versions: dict[str, int]) -> bool:
+    return bool(outdated(db, reader_versions)) or is_secret_search_due(db)
+
+
 def mark_read(db: Connection, session_key: str, path: str, versions: dict[str, int]) -> None:
     db.executemany(
         "UPDATE source_files SET reader_version = ? WHERE (session_key, path, source) = (?, ?, ?)",

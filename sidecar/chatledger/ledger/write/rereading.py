@@ -4,6 +4,7 @@ A turn that is stored keeps its trust and its privacy options. A turn that the o
 comes in only if an import took the whole log after it was asked. Capture sees to the others.
 """
 
+import logging
 from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
@@ -20,7 +21,7 @@ from chatledger.store import checkpoints
 from chatledger.store.db import sql
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.read import turns
-from chatledger.store.removal import deletion, tombstones
+from chatledger.store.removal import deletion, tombstones, unmasked
 from chatledger.store.write import turn_index
 
 NOTICE = (
@@ -32,7 +33,14 @@ NOTICE = (
 _Terms = tuple[Privacy, Trust]
 
 
-def run(database: Database, carry_on: Callable[[], object]) -> bool:
+def run(database: Database, carry_on: Callable[[], object]) -> None:
+    if _read_outdated(database, carry_on):
+        logging.getLogger("chatledger").warning(NOTICE)
+    if database.read(checkpoints.is_secret_search_due):
+        database.write(unmasked.save, *database.read_apart(unmasked.find))
+
+
+def _read_outdated(database: Database, carry_on: Callable[[], object]) -> bool:
     """True if any log was read."""
     outdated = database.read(checkpoints.outdated, registry.versions())
     had_tool_output = bool(outdated) and database.read(_always_had_tool_output)

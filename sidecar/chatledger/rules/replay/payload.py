@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from chatledger.model.consent import Privacy
 from chatledger.model.content import Content, Message, Requested, Role, Round, Section, SectionKind
 from chatledger.model.conversation import Parity
-from chatledger.rules.privacy import policy as privacy_rules
 
 FROM_THE_CALL = ("system", "metadata")
 """The kinds of section that only a record of the model call has, and no chat file."""
@@ -101,6 +100,8 @@ def digest(messages: list[Message]) -> str:
 
 def sent_digest(messages: Sequence[Message], turn: Content, privacy: Privacy) -> str:
     """The hash of the messages that were sent, after the same privacy rules as the stored sections."""
+    from chatledger.rules.privacy import policy as privacy_rules  # Reading turns needs none of it.
+
     sections = tuple(Section(kind="other", role=m.role, original_text=m.content) for m in messages)
     sent = Content(prompt=turn.prompt, edited_prompt=turn.edited_prompt, sections=sections)
     kept = privacy_rules.apply(sent, replace(privacy, mask_secrets=False)).sections

@@ -15,6 +15,7 @@ from chatledger.sources.source import Home, Source, holding
 from chatledger.sources.steps import changes, tools
 from chatledger.sources.steps.tools import Tool
 from chatledger.sources.turn_builder import TurnBuilder
+from chatledger.sources.versions import READER_VERSIONS
 
 
 def _edits(arguments: Any) -> Any:
@@ -453,6 +454,6 @@ SOURCE = Source(
         rb'"(?:parentUuid|leafUuid|isSnapshotUpdate)"\s*:|"type"\s*:\s*"queue-operation"'
     ),
     read=Reader(_feed, finish=_finish),
-    version=2,
+    version=READER_VERSIONS["claude-code"],
     homes=(Home("~/.claude/projects", ("*/*.jsonl",), ("$CLAUDE_CONFIG_DIR/projects",)),),
 )

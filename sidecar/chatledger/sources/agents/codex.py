@@ -19,6 +19,7 @@ from chatledger.sources.source import Home, Source, holding
 from chatledger.sources.steps import changes, tools
 from chatledger.sources.steps.tools import Tool
 from chatledger.sources.turn_builder import TurnBuilder
+from chatledger.sources.versions import READER_VERSIONS
 
 _TOOLS = tools.listed(
     read="read_file view_image",
@@ -466,7 +467,7 @@ SOURCE = Source(
         rb'"type"\s*:\s*"(?:session_meta|response_item)"|"record_type"\s*:\s*"state"'
     ),
     read=Reader(_feed, finish=_finish, title=_title),
-    version=2,
+    version=READER_VERSIONS["codex"],
     homes=(
         Home("~/.codex/sessions", ("*/*/*/*.jsonl",), ("$CODEX_HOME/sessions",)),
         Home("~/.codex/archived_sessions", ("*.jsonl",), ("$CODEX_HOME/archived_sessions",)),

@@ -13,6 +13,7 @@ from chatledger.sources.source import Home, Source, beside, holding
 from chatledger.sources.steps import changes, tools
 from chatledger.sources.steps.tools import Tool
 from chatledger.sources.turn_builder import TurnBuilder
+from chatledger.sources.versions import READER_VERSIONS
 
 HOME = Home("~/.copilot/session-state", ("*/events.jsonl",), ("$COPILOT_HOME/session-state",))
 _TITLE_FILE = "workspace.yaml"
@@ -344,7 +345,7 @@ SOURCE = Source(
     name="Copilot",
     signature=holding(rb'"type"\s*:\s*"(?:session\.start|user\.message)"'),
     read=Reader(feed, title=_title),
-    version=2,
+    version=READER_VERSIONS["copilot-cli"],
     homes=(HOME,),
     companions=beside("events.jsonl", _TITLE_FILE),
 )

@@ -14,9 +14,10 @@ from chatledger.rules.replay import forks
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, at, objects, text
 from chatledger.sources.result import Reading
+from chatledger.sources.versions import READER_VERSIONS
 from chatledger.sources.vscode import request as requests
 
-SOURCE, VERSION = "vscode", 2
+SOURCE, VERSION = "vscode", READER_VERSIONS["vscode"]
 
 _REQUEST_START = re.compile(r'\{\s*"requestId"\s*:')
 _FORK_TITLE = re.compile(r"[^:\uff1a]{1,30}[:\uff1a](.*)", re.DOTALL)

@@ -15,7 +15,6 @@ from chatledger.model.errors import BusyError
 from chatledger.store import schema
 from chatledger.store.db import connection, errors, opening, sql
 from chatledger.store.db.side_files import SideFiles
-from chatledger.store.recovery import verify
 
 __all__ = ["Connection", "Database"]
 
@@ -148,6 +147,8 @@ class Database:
 
 
 def _is_damaged(path: Path) -> bool:
+    from chatledger.store.recovery import verify  # Needed only after a fault.
+
     with closing(connection.connect(path)) as db, closing(_empty()) as sound:
         if sql.value(db, "PRAGMA user_version") != schema.VERSION:
             return errors.fails_integrity_check(path)

@@ -2,17 +2,18 @@
 
 import os
 import re
+import sys
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import apsw
 from apsw import Connection
 
-from chatledger.model.errors import MigrationError, StoreError
+from chatledger.model.errors import StoreError
 from chatledger.store import schema
-from chatledger.store.db import connection, errors, sql
+from chatledger.store.db import connection
 from chatledger.store.db.side_files import SideFiles, create_private
-from chatledger.store.write import notes, turn_index
 
 _LOG_BYTES = 4_000_000
 _NETWORK_TYPES = (
@@ -21,17 +22,37 @@ _NETWORK_TYPES = (
 )
 
 
-def on_network_drive(path: Path) -> bool:
-    """WAL mode needs shared memory between all users of a file, so a network drive cannot use it."""
+class Mount(NamedTuple):
+    folder: str
+    file_system: str
+    options: str
+
+
+def mounts() -> list[Mount]:
+    """Linux lists them in a file, which is read in far less time than psutil takes to load."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            lines = Path("/proc/self/mounts").read_bytes().splitlines()
+            return [Mount(*map(_unescaped, line.split(b" ")[1:4])) for line in lines]
     import psutil
 
+    return [Mount(m.mountpoint, m.fstype, m.opts) for m in psutil.disk_partitions(all=True)]
+
+
+def _unescaped(field: bytes) -> str:
+    """The mount table writes white space and backslashes in octal."""
+    return os.fsdecode(re.sub(rb"\\([0-3][0-7]{2})", lambda code: bytes([int(code[1], 8)]), field))
+
+
+def on_network_drive(path: Path) -> bool:
+    """WAL mode needs shared memory between all users of a file, so a network drive cannot use it."""
     real = Path(os.path.realpath(path))
-    around = [m for m in psutil.disk_partitions(all=True) if real.is_relative_to(m.mountpoint)]
-    mount = max(reversed(around), key=lambda mount: len(mount.mountpoint), default=None)
+    around = [mount for mount in mounts() if real.is_relative_to(mount.folder)]
+    mount = max(reversed(around), key=lambda mount: len(mount.folder), default=None)
     if mount is None:
         return real.drive.startswith("\\\\")
-    file_system = mount.fstype.removeprefix("fuse.")
-    return file_system.startswith(_NETWORK_TYPES) or "remote" in mount.opts.split(",")
+    file_system = mount.file_system.removeprefix("fuse.")
+    return file_system.startswith(_NETWORK_TYPES) or "remote" in mount.options.split(",")
 
 
 def for_writing(path: Path) -> Connection:
@@ -83,47 +104,10 @@ def _prepare(db: Connection, path: Path) -> None:
     db.pragma("wal_autocheckpoint", _LOG_BYTES // connection.PAGE_SIZE)
     db.pragma("journal_size_limit", _LOG_BYTES + (256 << 10))
     if version < schema.VERSION:
+        from chatledger.store.db import (
+            migration,  # It loads the writer, which a reader never needs.
+        )
+
         with connection.transaction(db, "IMMEDIATE"):
-            _migrate(db, path)
+            migration.run(db, path)
     db.pragma("user_version")  # The first read in WAL mode creates the WAL.
-
-
-def _migrate(db: Connection, path: Path) -> None:
-    version = schema.version_of(db, path)  # Another process may have been first.
-    if version in (0, schema.VERSION):
-        schema.migrate(db)
-        return
-    side_files, name = SideFiles(path), "before-migration"
-    try:
-        # We hold the write lock, so a second connection reads exactly what we are about to change.
-        with closing(connection.connect(path)) as reader:
-            reader.execute("VACUUM INTO ?", (str(side_files.new_copy(name)),))
-        schema.migrate(db)
-        _split_forks(db)
-        _derive_again(db)
-    except (apsw.Error, OSError) as error:
-        with suppress(OSError):
-            side_files.remove_copies(name)
-        if isinstance(error, apsw.CorruptError):
-            raise errors.corrupt(path) from error
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise MigrationError(
-            f"Could not bring {path} from format {version} to {schema.VERSION}: {cause}. It was left as "
-            "it is. Check that the disk has room for a copy of it, and try again."
-        ) from error
-
-
-def _split_forks(db: Connection) -> None:
-    """Makes each fork its own conversation. Format 4 merged all sessions that share a turn."""
-    query = "SELECT conversation_key FROM session_index GROUP BY 1 HAVING count(*) > 1"
-    for key in sql.column(db, query):
-        notes.spread_pin(db, key)
-        turn_index.derive(db, key)
-
-
-def _derive_again(db: Connection) -> None:
-    """Format 4 ordered cut turns and gaps by the clock alone, and let a loose witness give a prompt."""
-    query = """SELECT conversation_key FROM turn_index
-               WHERE cut OR orphan OR key IN (SELECT turn_key FROM turn_aliases)
-               UNION SELECT session_key FROM turn_tombstones"""
-    turn_index.derive_turns(db, (), sql.column(db, query))

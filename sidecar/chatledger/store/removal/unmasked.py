@@ -38,11 +38,6 @@ def _was_not_masked(text: str) -> bool:
     return secrets.mask_original(text) != text
 
 
-def is_search_due(db: Connection) -> bool:
-    query = "SELECT 1 FROM older_masking WHERE last_observation_id AND observation_ids IS NULL"
-    return bool(sql.value(db, query))
-
-
 def save(db: Connection, observations: dict[int, str], note_ids: list[int]) -> None:
     query = "UPDATE older_masking SET observation_ids = ?, note_ids = ?"
     db.execute(query, (sql.listed(observations), sql.listed(note_ids)))
