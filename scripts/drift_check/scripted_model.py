@@ -47,6 +47,7 @@ class Api:
     """The wire format in which an agent talks to its model."""
 
     path: str
+    """A pattern that matches the whole path of a request."""
     history: str
     """The key of a request that lists the messages so far."""
     tool_result: str
@@ -56,8 +57,13 @@ class Api:
     end_of_stream: str = ""
 
 
+_ANSWERING = ("assistant", "model")
 _TAG = re.compile(r"\[(\w+)\]")
-_COMPACTION = re.compile("context checkpoint compaction|detailed summary of the conversation", re.I)
+_COMPACTION = re.compile(
+    "context checkpoint compaction|detailed summary of the conversation"
+    "|concise summary of our conversation|<state_snapshot>",
+    re.I,
+)
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -92,7 +98,7 @@ class ScriptedModel(ThreadingHTTPServer):
         for message, text in zip(reversed(messages), reversed(texts), strict=True):
             if re.search(self.api.tool_result, text):
                 results += 1
-            elif message.get("role") == "assistant" or message.get("type", "").endswith("_call"):
+            elif message.get("role") in _ANSWERING or message.get("type", "").endswith("_call"):
                 continue
             elif tags := [tag for tag in _TAG.findall(text) if tag in self._scripts]:
                 replies = self._scripts[tags[-1]]
@@ -110,7 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         api, body = self.server.api, self.rfile.read(int(self.headers["Content-Length"]))
-        if self.path.partition("?")[0] != api.path:
+        if not re.fullmatch(api.path, self.path.partition("?")[0]):
             self._send(404, "{}")
             return
         request = json.loads(body)
@@ -121,7 +127,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(reply.status, json.dumps({"error": error}))
             return
         events = list(api.events(reply, number, request))
-        if request.get("stream"):
+        if request.get("stream") or self.path.endswith("?alt=sse"):
             stream = "".join(map(_server_sent, events)) + api.end_of_stream
             self._send(200, stream, "text/event-stream")
         else:
