@@ -12,6 +12,7 @@ from chatledger.model.observation import NewTurn
 from chatledger.model.record import parse
 from tests import mutation
 from tests.chats import exported, lines, push, request, session, snapshot, tool_request, turn, write
+from tests.sources.agents import continue_sessions, gemini_logs
 from tests.whole_turn import WHOLE_TURN
 
 pytestmark = pytest.mark.slow
@@ -48,6 +49,8 @@ def originals(folder):
         "log": [LOG, list(map(json.loads, real_log))],
         "session": [[session(*REQUESTS)], [json.loads((EXAMPLES / "export.json").read_bytes())]],
         "export": [[export]],
+        "gemini": [gemini_logs.LOG, [gemini_logs.document(*gemini_logs.LOG)]],
+        "continue": [[continue_sessions.EXTENSION]],
     }
 
 
@@ -73,7 +76,7 @@ def survives(folder, *contents):
     return problems
 
 
-@pytest.mark.parametrize("reader", ["log", "session", "export"])
+@pytest.mark.parametrize("reader", ["log", "session", "export", "gemini", "continue"])
 def test_mutated_files(tmp_path, reader):
     sound, reported = originals(tmp_path)[reader], 0
     for seed in range(60):

@@ -56,11 +56,13 @@ AGENT = Agent(
     ask=lambda prompt, resume: [*FLAGS, *(["--resume"] if resume else []), "-p", prompt],
     terminal=Terminal(FLAGS, ready="Ask anything", quit="/exit"),
     scenarios={
-        **scenarios.SHARED,
+        # Continue saves no chat whose only prompt failed.
+        **{name: each for name, each in scenarios.SHARED.items() if name != "error"},
         "files": Scenario(
             scenarios.files, expect(turns=1, tool_calls=4, replies=5), scenarios.EDITED
         ),
-        "fork": Scenario(fork, expect(turns=3, replies=3)),
+        "fork": Scenario(fork, expect(conversations=2, turns=3, replies=3)),
+        # Continue replaces the turns before a compaction with their summary.
         "compact": Scenario(scenarios.compact, expect(turns=1, replies=1)),
         "interrupt": Scenario(scenarios.interrupt("Escape"), expect(turns=4, replies=3)),
         "bang": Scenario(scenarios.bang, expect(turns=4, replies=3), ["MARKSHELL"]),

@@ -115,9 +115,10 @@ AGENT = Agent(
     terminal=Terminal(FLAGS, ready="Type your message", quit="/quit"),
     scenarios={
         **{name: each for name, each in scenarios.SHARED.items() if name != "rename"},
+        # Gemini CLI takes a prompt that failed, or was interrupted, out of the chat.
         "error": Scenario(
             scenarios.in_one_chat("Say hello [plain]", "Fail now [error]", "Go on [second]"),
-            expect(turns=3, replies=2),
+            expect(turns=2, superseded=1, replies=2),
         ),
         "files": Scenario(
             scenarios.files, expect(turns=1, tool_calls=3, replies=4), scenarios.EDITED
@@ -133,10 +134,10 @@ AGENT = Agent(
         ),
         "compact": Scenario(compress, expect(turns=4, tool_calls=1, replies=5), ["MARKSHELL"]),
         "checkpoint": Scenario(checkpoint, expect(turns=3, replies=3)),
-        "interrupt": Scenario(scenarios.interrupt("Escape"), expect(turns=4, replies=3)),
-        "bang": Scenario(
-            bang, expect(turns=4, replies=3), ["MARKSHELL"]
+        "interrupt": Scenario(
+            scenarios.interrupt("Escape"), expect(turns=3, superseded=1, replies=3)
         ),
+        "bang": Scenario(bang, expect(turns=4, replies=3), ["MARKSHELL"]),
         "steer": scenarios.steer(tool_calls=1, replies=3),
     },
 )

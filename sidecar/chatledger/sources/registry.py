@@ -4,12 +4,16 @@ from pathlib import Path
 
 from chatledger.sources import documents
 from chatledger.sources.agents import claude_code, codex, copilot, copilot_titles
+from chatledger.sources.agents.continue_dev import reader as continue_dev
+from chatledger.sources.agents.gemini import reader as gemini
 from chatledger.sources.copilot_chat import debug_log, transcript
 from chatledger.sources.source import Home, Source
 from chatledger.sources.vscode import oplog
 
 SOURCES = [
     copilot_titles.SOURCE,
+    gemini.SOURCE,
+    continue_dev.SOURCE,
     documents.SOURCE,
     oplog.SOURCE,
     transcript.SOURCE,

@@ -1,10 +1,12 @@
 """Turns bytes into JSON values, for files and for frames, mending what can be mended."""
 
+import codecs
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -41,6 +43,14 @@ def decode(data: bytes) -> Any:
         raise BadJSONError("the JSON is nested too deeply (the limit is 400 levels)") from None
     except ValueError:
         raise BadJSONError("invalid JSON: a number is too long") from None
+
+
+def whole(stream: BinaryIO) -> Any:
+    """The JSON of a file that is one document."""
+    if stream.seek(0, os.SEEK_END) > MAX_RECORD_BYTES:
+        raise InvalidInputError(f"the file {TOO_LARGE}")
+    stream.seek(0)
+    return decode(stream.read().removeprefix(codecs.BOM_UTF8).rstrip(b"\x00"))
 
 
 def file_beside(path: Path, name: str) -> Any:

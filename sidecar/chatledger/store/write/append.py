@@ -134,7 +134,20 @@ def _adds_nothing(turn: PackedTurn, stored: list[Header]) -> bool:
     is_logged = stored and turn.witness == "agent-log"
     if is_logged and _reader_version(stored[0]) > _reader_version(turn):
         return True  # It comes from an old export, which may file the turn under the wrong session.
+    if is_logged and turn.earliest != turn.asked_at and _was_seen_earlier(turn, stored):
+        return True
     return any(header.session_key == turn.session.key for header in _equal(turn, stored))
+
+
+def _was_seen_earlier(turn: PackedTurn, stored: list[Header]) -> bool:
+    """A turn with no time of its own has that of its file, which moves with each save."""
+    packed = turn.packed
+    same = (turn.session.key, turn.parent_key, turn.revision, turn.cut, packed.state, packed.size)
+    return any(
+        (h.session_key, h.parent_key, h.revision, h.cut, h.state, h.size) == same
+        and (h.asked_at or 0) < (turn.asked_at or 0)
+        for h in stored
+    )
 
 
 def _improves(turn: PackedTurn, new: Header, stored: list[Header], earlier: list[Header]) -> bool:

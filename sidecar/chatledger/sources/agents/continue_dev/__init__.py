@@ -1,0 +1,1 @@
+"""Continue's sessions, which its extensions and its CLI save in the same form."""
