@@ -14,6 +14,10 @@ from chatledger.sources.result import Reading
 Signature = Callable[[bytes, Path], object]
 """Takes a file's first 64 KB and its path, and gives a true value if the file is the source's."""
 
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+MEMBERS = rb'(?:\s*"\w+"\s*:\s*(?:%s|[\w.]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})\s*,)*?\s*' % _STRING
+"""A pattern for the small members of a JSON object. With it, a signature finds a key at the top level."""
+
 Wanted = Callable[[str | None, int | None], bool]
 """Takes a chat's working folder and the time of its last change, and says whether to read it."""
 

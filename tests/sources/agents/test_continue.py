@@ -155,9 +155,11 @@ def test_a_turn_that_capture_sees_arrive_was_asked_between_two_saves(save):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("form", ["saved", "sorted", "exported"])
+@pytest.mark.parametrize("form", ["saved", "sorted", "reversed", "exported"])
 def test_a_copy_is_recognised_under_any_name(ledger, tmp_path, form, encoding):
     saved = session(*exchange("word " * 20_000), *exchange("Two"))
+    if form == "reversed":
+        saved = dict(reversed((saved | {"usage": {"promptTokensDetails": {}}}).items()))
     if form == "exported":
         saved = {"version": 1, "exportedAt": "2026-01-01", "session": saved}
     data = json.dumps(saved, indent=2, sort_keys=form == "sorted").replace("\n", "\r\n")

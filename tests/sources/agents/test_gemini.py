@@ -180,7 +180,17 @@ def test_a_sub_agent_is_under_its_call(ledger, db, chats, layout):
         write(chats / SESSION / "child.jsonl", lines(header(3, "child", kind="subagent"), *work))
     link = {"agentId": "child"} if layout == "named" else {"timestamp": stamp(6)}
     asking = answer("asking", 2, call("invoke_agent", {"prompt": "Look"}, "Seen", **link))
-    write(chats / name(), lines(header(), user("One", 1), asking, asking, answer("A", 7)))
+    write(
+        chats / name(),
+        lines(
+            header(),
+            user("One", 1),
+            message("info", "i", 4, "Working"),
+            asking,
+            asking,
+            answer("A", 7),
+        ),
+    )
     load(ledger, chats)
     [turn] = turns(ledger)
     steps = [(step.name, step.parent_call_id) for step in turn.tool_calls]
@@ -216,6 +226,24 @@ def test_a_copy_is_recognised_under_any_name(ledger, tmp_path, form, encoding):
         path = write(tmp_path / "copies" / file, data.replace("\n", "\r\n").encode(encoding))
         assert load(ledger, path).files == 1
         assert prompts(ledger)[1:] == ["Two"]
+
+
+def test_the_order_of_keys_does_not_matter(ledger, tmp_path):
+    data = json.dumps(document(header(), *TWO_TURNS), sort_keys=True)
+    load(ledger, write(tmp_path / "sorted.json", data.encode()))
+    assert prompts(ledger) == ["One", "Two"]
+
+
+def test_a_prompt_of_the_wrong_type_is_counted_and_keeps_its_answer(ledger, chats):
+    log = [header(), *TWO_TURNS[:2], TWO_TURNS[2] | {"content": 7}, TWO_TURNS[3]]
+    assert ledger.import_files([write(chats / name(), lines(*log))]).unknown_records == 1
+    assert [(t.prompt, answers(t)) for t in turns(ledger)] == [("One", ["A"]), ("", ["B"])]
+
+
+def test_a_sub_agent_without_its_parent_is_named(ledger, chats):
+    write(chats / SESSION / "a.jsonl", lines(header(0, "a", kind="subagent"), *TWO_TURNS))
+    [problem] = ledger.import_files([chats]).problems
+    assert ("parent's log" in problem.message, ledger.conversations()) == (True, [])
 
 
 def test_another_program_s_file_is_not_claimed():

@@ -16,15 +16,13 @@ from chatledger.sources.event_log import Log
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import as_workspace, at, items, number, objects, path_of, text
 from chatledger.sources.result import Reading
-from chatledger.sources.source import Home, OpenFile, Source, json_key
+from chatledger.sources.source import MEMBERS, Home, OpenFile, Source, json_key
 from chatledger.sources.turn_builder import TurnBuilder
 
 _INDEX = "sessions.json"
-_PLAIN_MEMBERS = rb'(?:\s*"\w+"\s*:\s*(?:"(?:[^"\\]|\\.)*+"|[\w.]++)\s*,)*?\s*'
-_START = re.compile(
-    rb'\s*\{(?:%s"session"\s*:\s*\{)?%s"(?:workspaceDirectory"\s*:\s*"[^"]*"\s*,%s"history"\s*:'
-    rb'|history"\s*:\s*\[\s*\{\s*"(?:message"\s*:\s*\{\s*"(?:role|content|id)"|contextItems"))'
-    % ((_PLAIN_MEMBERS,) * 3)
+_HISTORY = re.compile(rb'\s*\{(?:%s"session"\s*:\s*\{)?%s"history"\s*:' % (MEMBERS, MEMBERS))
+_OWN_KEY = re.compile(
+    rb'"(?:workspaceDirectory|contextItems|editorState)"\s*:|"history"\s*:\s*\[\s*\{\s*"message"\s*:\s*\{'
 )
 _UNTITLED = ("New Session", "Untitled Session", "New Chat")
 
@@ -37,8 +35,9 @@ class _Seen(NamedTuple):
     """For each turn's key, the earliest and the latest that it can have been asked."""
 
 
-def _is_in_place(path: Path) -> bool:
-    return path.parts[-3:-1] == (".continue", "sessions") and path.suffix == ".json"
+def _signature(head: bytes, path: Path) -> bool:
+    is_in_place = path.parts[-3:-1] == (".continue", "sessions") and path.suffix == ".json"
+    return is_in_place or bool(_HISTORY.match(head) and _OWN_KEY.search(head))
 
 
 def _read(file: OpenFile, reading: Reading) -> None:
@@ -151,7 +150,7 @@ def _folder(named: str | None) -> str | None:
 SOURCE = Source(
     id="continue",
     name="Continue",
-    signature=lambda head, path: _is_in_place(path) or _START.match(head),
+    signature=_signature,
     read=_read,
     homes=(Home("~/.continue/sessions", ("*.json",), ("$CONTINUE_GLOBAL_DIR/sessions",)),),
     folder_of=lambda path: _folder(json_key("workspaceDirectory")(path)),

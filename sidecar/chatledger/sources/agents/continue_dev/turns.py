@@ -16,7 +16,7 @@ _SUMMARY = "Summary of earlier turns"
 
 
 def feed(log: Log, item: Object) -> bool:
-    """Takes one item of the history, and returns False if its role is unknown."""
+    """Takes one item of the history, and returns False if its role or its content is of an unknown kind."""
     message = item.get("message")
     role, said = text(message, "role"), prompts.words(at(message, "content"))
     summary = text(item, "conversationSummary")
@@ -35,7 +35,7 @@ def feed(log: Log, item: Object) -> bool:
     if summary:
         log.notes["summary"] = summary
     log.turn.events += 1
-    return True
+    return isinstance(at(message, "content"), str | list | None)
 
 
 def _begin(log: Log, turn_id: str | None, prompt: prompts.Prompt) -> TurnBuilder:

@@ -91,6 +91,15 @@ def subagents(path: Path, session_id: str, agent_id: str | None) -> list[Saved]:
     return []
 
 
+def has_a_parent(path: Path) -> bool:
+    """A sub-agent's file is in a folder that is named for the chat or the agent that started it."""
+    name = path.parent.name
+    patterns = (
+        (f"session-*-{name[:8]}.json*", f"*/{name}.json*") if _SAFE_NAME.fullmatch(name) else ()
+    )
+    return any(any(_chats_folder(path).glob(pattern)) for pattern in patterns)
+
+
 def project_folder(path: Path) -> str | None:
     """A project's chats are in `tmp/NAME/chats`. NAME was once the hash of the project's folder."""
     chats = _chats_folder(path.absolute())

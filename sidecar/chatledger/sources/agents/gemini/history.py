@@ -37,7 +37,7 @@ class History:
     last_at: int = 0
 
     def add(self, message: Object) -> bool:
-        """Returns False if the message is of an unknown type."""
+        """Returns False if the message, or its content, is of an unknown type."""
         kind, message_id = text(message, "type"), text(message, "id")
         if kind == "user" and message_id:  # The last record with an id holds.
             self.undecided = [each for each in self.undecided if each.get("id") != message_id]
@@ -52,7 +52,7 @@ class History:
         else:
             return False
         self.last_at = max(self.last_at, iso_time(message.get("timestamp")) or 0)
-        return True
+        return prompts.is_readable(message.get("content"))
 
     def rewind(self, message_id: str) -> None:
         self.settle()
@@ -174,7 +174,8 @@ class History:
         typed, attachments, added = prompts.split(message)
         if steered or ran:
             typed, attachments, added = f"! {ran[0]}" if ran else steered or "", [], None
-        if not (typed or attachments):
+        # A damaged prompt still starts a turn, or its answer would go to the turn before.
+        if not (typed or attachments) and prompts.is_readable(message.get("content")):
             return self._note(message, None)
         asked_at = iso_time(message.get("timestamp"))
         turn = log.begin(text(message, "id"), typed, asked_at, bool(steered))
@@ -202,7 +203,7 @@ class History:
             self.settle(are_copies=is_replayed)
             if is_replayed and self.is_copying:
                 return self._note(message, None)
-            answer, self.is_copying = Answer(log.turn, self.last_at), False
+            answer, self.is_copying = Answer(log.turn), False
             if message_id:
                 self.answers[message_id] = answer
         turn = answer.turn if answer.turn is log.turn else answer.turn.change()

@@ -21,8 +21,6 @@ class Answer:
     """One message of the model. The log repeats the whole message each time that it changes."""
 
     turn: TurnBuilder
-    after: int
-    """The time of the message before it."""
     parent_call: str | None = None
     depth: int = 0
     thoughts: int = 0
@@ -68,7 +66,7 @@ class Answer:
         # Older versions do not say which sub-agent a call started, so its time has to tell.
         agent_id, ended_at = text(call, "agentId"), iso_time(call.get("timestamp")) or 0
         for saved in files.subagents(log.path, session_id, agent_id):
-            fits = agent_id or self.after <= saved.began_at <= ended_at
+            fits = agent_id or (self.turn.asked_at or 0) <= saved.began_at <= ended_at
             if fits and saved.path not in taken and self.depth < _DEEPEST:
                 taken.update((call_id, saved.path))
                 self._subagent(log, saved, call_id)
@@ -82,9 +80,7 @@ class Answer:
             if text(each, "type") == "gemini" and not is_replayed(each)
         }
         for message in latest.values():
-            Answer(self.turn, saved.began_at, call_id, self.depth + 1).update(
-                log, session_id, message
-            )
+            Answer(self.turn, call_id, self.depth + 1).update(log, session_id, message)
         self.turn.events += len(latest)
 
 

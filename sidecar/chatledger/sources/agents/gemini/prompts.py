@@ -39,6 +39,11 @@ def parts(content: Any) -> list[Object]:
     return [{"text": p} if isinstance(p, str) else p for p in given if isinstance(p, str | dict)]
 
 
+def is_readable(content: Any) -> bool:
+    are_texts = all(isinstance(part.get("text", ""), str) for part in parts(content))
+    return isinstance(content, str | list | dict | None) and are_texts
+
+
 def texts(content: Any) -> list[str]:
     return [said for p in parts(content) if (said := text(p, "text")) and not p.get("thought")]
 
@@ -54,7 +59,7 @@ def injected_as(words: str) -> str | None:
 def without_leading_context(message: Object) -> Object:
     """Where the history is written anew, a prompt is merged with the context that went before it."""
     given = parts(message.get("content"))
-    if any("functionResponse" in part for part in given):
+    if len(given) < 2 or any("functionResponse" in part for part in given):
         return message
     while len(given) > 1 and injected_as(text(given[0], "text") or "") in _CONTEXT:
         given.pop(0)

@@ -13,24 +13,26 @@ from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, at, iso_time, items, objects, text
 from chatledger.sources.result import Reading
-from chatledger.sources.source import Home, OpenFile, Source
+from chatledger.sources.source import MEMBERS, Home, OpenFile, Source
 
-_HEADER = re.compile(
-    rb'\s*\{(?:\s*"\w+"\s*:\s*(?:"(?:[^"\\]|\\.)*+"|[\w.]++)\s*,)*?\s*"projectHash"\s*:'
-)
-_MESSAGE = re.compile(rb'(?m)^\s{0,8}\{\s*"id"\s*:[^{}]{0,200}"type"\s*:\s*"gemini"')
+_HEADER = re.compile(rb'\s*\{%s"projectHash"\s*:' % MEMBERS)
+_DOCUMENT = re.compile(rb'\s*\{%s"messages"\s*:\s*\[' % MEMBERS)
+_MESSAGE = re.compile(rb'(?m)^\{"id": ?"[^"]*", ?"timestamp": ?"[^"]*", ?"type": ?"gemini"')
+"""It tells a log whose header is damaged."""
 _LISTED_FOLDER = re.compile(r"(?m)^ *- (/.*|[A-Za-z]:\\.*)$")
 
 
 def _signature(head: bytes, path: Path) -> bool:
     """Qwen Code began as a fork of Gemini CLI, and wrote the same header."""
-    if ".qwen" in path.parts or re.search(rb'"type"\s*:\s*"qwen"', head):
-        return False
     is_in_place = path.parent.name == "chats" and path.parent.parent.parent.name == "tmp"
-    return bool(
-        (_HEADER.match(head) and b'"sessionId"' in head)
-        or (is_in_place and path.name.startswith("session-"))
+    is_alike = (
+        (is_in_place and path.name.startswith("session-"))
+        or (_HEADER.match(head) and b'"sessionId"' in head)
+        or (_DOCUMENT.match(head) and re.search(rb'"type"\s*:\s*"gemini"|"projectHash"', head))
         or (b'"gemini"' in head and _MESSAGE.search(head))
+    )
+    return bool(is_alike) and not (
+        ".qwen" in path.parts or re.search(rb'"type"\s*:\s*"qwen"', head)
     )
 
 
@@ -69,7 +71,7 @@ def _header(log: Log, header: Object) -> None:
     own = files.load(log.path) if earlier else None
     if text(header, "kind") == "subagent" or (own and own.is_subagent):
         log.notes["is a sub-agent's"] = True
-        log.notes["has a parent"] = earlier or "chats" in log.path.parts[-3:-1]
+        log.notes["has a parent"] = earlier or files.has_a_parent(log.path)
         return
     # Older versions went on in a new file after each compression, with the same session id.
     for saved in (each for each in earlier if not each.is_subagent):
@@ -107,7 +109,7 @@ def _is_a_log(file: OpenFile) -> bool:
     except decoding.BadJSONError:
         file.stream.seek(0)
         start = file.stream.read(1 << 16)
-        is_document = re.match(rb'[^{]*\{[^{]*"messages"\s*:\s*\[', start)
+        is_document = _DOCUMENT.match(start.removeprefix(codecs.BOM_UTF8))
         return not is_document and (file.path.suffix == ".jsonl" or b'\n{"' in start)
     return at(first, "messages") is None or bool(file.stream.read(1 << 16).strip(b" \t\r\n\x00"))
 
