@@ -12,7 +12,7 @@ from chatledger.model.observation import NewTurn
 from chatledger.model.record import parse
 from tests import mutation
 from tests.chats import exported, lines, push, request, session, snapshot, tool_request, turn, write
-from tests.sources.agents import continue_sessions, gemini_logs
+from tests.sources.agents import cline_chats, continue_sessions, gemini_logs
 from tests.whole_turn import WHOLE_TURN
 
 pytestmark = pytest.mark.slow
@@ -23,6 +23,7 @@ REQUESTS = [
     tool_request("two", "read_file", {"filePath": "/a.txt"}, "Text", at=2),
     request("three", 3, state=0),
 ]
+TASKS = [cline_chats.busy_task(), cline_chats.busy_task(native=True)]
 LOG = [
     snapshot(*REQUESTS[:2], customTitle="Named"),
     push(REQUESTS[2]),
@@ -51,6 +52,8 @@ def originals(folder):
         "export": [[export]],
         "gemini": [gemini_logs.LOG, [gemini_logs.document(*gemini_logs.LOG)]],
         "continue": [[continue_sessions.EXTENSION]],
+        "cline": [[cline_chats.document("s", cline_chats.SESSION)]],
+        "roo": [[part] for task in TASKS for part in (task.shown, task.history)],
     }
 
 
@@ -76,7 +79,9 @@ def survives(folder, *contents):
     return problems
 
 
-@pytest.mark.parametrize("reader", ["log", "session", "export", "gemini", "continue"])
+@pytest.mark.parametrize(
+    "reader", ["log", "session", "export", "gemini", "continue", "cline", "roo"]
+)
 def test_mutated_files(tmp_path, reader):
     sound, reported = originals(tmp_path)[reader], 0
     for seed in range(60):

@@ -224,3 +224,8 @@ class Reader:
         if log.is_older(turn):
             return replace(seen, origin_key=identity.carried_over(key))
         return seen
+
+
+def chat_of(log: Log) -> Chat:
+    """The chat of a log that a reader has filled from a document or a database. It has a turn."""
+    return Reader(lambda *_: True)._chat(log)

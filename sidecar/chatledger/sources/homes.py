@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatch
@@ -9,6 +10,14 @@ from pathlib import Path
 
 from chatledger.sources.json import decoding
 from chatledger.sources.source import Home
+
+_LAUNCHERS = ("code", "code-insiders", "codium")
+_PORTABLE_DATA = (
+    "data",
+    "code-portable-data",
+    "code-insiders-portable-data",
+    "codium-portable-data",
+)
 
 
 def path_of(home: Home, user_home: Path | None = None, env: Mapping[str, str] = os.environ) -> Path:
@@ -33,6 +42,40 @@ def paths_of(
             key, _, below = (home.setting or "").partition("/")
             if key and (value := _setting(user, key)):
                 yield _expanded(value, user_home) / below
+
+
+def users(home: Path, env: Mapping[str, str], platform: str, editors: Iterable[str]) -> list[Path]:
+    """The `User` folder of each editor on this machine, and of those that are named."""
+    found = [*_user_folders(home, env, platform), *map(Path, editors)]
+    return sorted({os.path.realpath(each): each for each in found}.values())
+
+
+def _user_folders(home: Path, env: Mapping[str, str], platform: str) -> list[Path]:
+    """The `User` folders of VS Code and its forks. Each has its own name, so they are globbed."""
+    settings = {
+        "win32": Path(env.get("APPDATA") or home / "AppData" / "Roaming"),
+        "darwin": home / "Library" / "Application Support",
+    }.get(platform, Path(env.get("XDG_CONFIG_HOME") or home / ".config"))
+    data = Path(env.get("XDG_DATA_HOME") or home / ".local" / "share")
+    return [
+        *settings.glob("*/User"),
+        *home.glob(".var/app/*/config/*/User"),  # Flatpak
+        *home.glob(".*-server*/data/User"),
+        data / "code-server" / "User",
+        *(folder / "user-data" / "User" for folder in _portable_data(home, env)),
+        *(Path(env["VSCODE_APPDATA"]).glob("*/User") if env.get("VSCODE_APPDATA") else ()),
+    ]
+
+
+def _portable_data(home: Path, env: Mapping[str, str]) -> Iterator[Path]:
+    """Where portable editors may keep their data: inside the install, or on macOS beside the app."""
+    if named := env.get("VSCODE_PORTABLE"):
+        yield Path(named)
+    yield from home.glob("*[Cc]od*/data")
+    for name in _LAUNCHERS:
+        if launcher := shutil.which(name, path=env.get("PATH", "")):
+            above = Path(launcher).resolve().parents[:6]
+            yield from (folder / data for folder in above for data in _PORTABLE_DATA)
 
 
 def editor_name(user: Path) -> str:

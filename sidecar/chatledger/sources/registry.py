@@ -4,6 +4,7 @@ from pathlib import Path
 
 from chatledger.sources import documents
 from chatledger.sources.agents import claude_code, codex, copilot, copilot_titles
+from chatledger.sources.agents.cline import source as cline
 from chatledger.sources.agents.continue_dev import reader as continue_dev
 from chatledger.sources.agents.gemini import reader as gemini
 from chatledger.sources.copilot_chat import debug_log, transcript
@@ -14,6 +15,9 @@ SOURCES = [
     copilot_titles.SOURCE,
     gemini.SOURCE,
     continue_dev.SOURCE,
+    cline.SESSIONS,
+    cline.TASKS,
+    cline.ROO_CODE,
     documents.SOURCE,
     oplog.SOURCE,
     transcript.SOURCE,
