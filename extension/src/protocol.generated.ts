@@ -1231,6 +1231,6 @@ export const SNAPSHOT_WANTED = "chatledger/snapshotWanted";
 export const WRITES = new Set<keyof Requests>(["appendTurn", "logPayload", "rename", "fork", "answerFork", "import", "delete", "purge", "snapshot", "pin", "setLimits", "prune", "reset", "remoteConnect", "remoteRestore", "remoteDisconnect"]);
 
 /** What to call the `source` of a conversation, where that is another program. */
-export const SOURCE_NAMES: Record<string, string> = {"copilot-cli": "Copilot", "gemini-cli": "Gemini CLI", "continue": "Continue", "cline": "Cline", "roo-code": "Roo Code", "vscode": "VS Code", "claude-code": "Claude Code", "codex": "Codex"};
-export const AGENT_NAMES = ["Gemini CLI", "Continue", "Cline", "Roo Code", "Copilot", "Claude Code", "Codex"];
+export const SOURCE_NAMES: Record<string, string> = {"copilot-cli": "Copilot", "gemini-cli": "Gemini CLI", "continue": "Continue", "cline": "Cline", "roo-code": "Roo Code", "opencode": "OpenCode", "cursor": "Cursor", "vscode": "VS Code", "claude-code": "Claude Code", "codex": "Codex"};
+export const AGENT_NAMES = ["Gemini CLI", "Continue", "Cline", "Roo Code", "OpenCode", "Cursor", "Copilot", "Claude Code", "Codex"];
 export const HISTORY_TOOLS = ["searchChats", "listChats", "readChat", "blameCode"];

@@ -51,11 +51,14 @@ class FileReader:
         if last is None or (last.size, last.modified_ns) != stamp:
             # The parser state is put back only once its turns are stored, so a failure loses none.
             log, growing = self._in_memory.pop(path, (None, GrowingTurn()))
-            if not (reading := read_file.read(found, last and (last.resume or log), growing=True)):
+            resume = last and (last.resume or log)
+            if not (reading := read_file.read(found, resume, growing=True, in_parts=True)):
                 return
             stored: list[Stored] = []
             with reading.contained():
                 stored += (store(chat, growing) for chat in reading.chats)
+                for chats in read_file.later_parts(found, reading):
+                    stored += (store(chat, growing) for chat in chats)
                 if not isinstance(reading.resume, str | None):
                     self._remember(path, reading.resume, growing)
             if any(each.any_postdated for each in stored):

@@ -23,7 +23,8 @@ class Follower:
 
     def step(self, paths: Sequence[Path]) -> ImportReport:
         self._reader.tally = Tally()
-        found = {str(each.path.absolute()): each for each in read_file.find(paths)}
+        files = read_file.find(paths, self._ledger.path)
+        found = {str(each.path.absolute()): each for each in files}
         for path, stamp in file_stats.of(found).items():
             if self._seen.get(path) != stamp:
                 file = found[path]._replace(path=Path(path))

@@ -208,7 +208,7 @@ class LedgerService:
         from chatledger.ledger.write.import_worker import Rules
         from chatledger.sources import read_file
 
-        found = read_file.find(paths)
+        found = read_file.find(paths, self.path)
         rules = Rules(privacy, excluded)
         return importer.of_files(self._database, found, rules, restore_deleted, progress)
 

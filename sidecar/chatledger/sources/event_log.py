@@ -197,8 +197,9 @@ class Reader:
             seen = without_id.observation(session, self.witness, turn.content())
             return replace(seen, revision=turn.events, sent=tuple(turn.sent))
         parent_key = turn.parent.key if turn.parent else None
+        scope = identity.session(session.source, turn.id_scope) if turn.id_scope else session
         key = turn.key = (
-            identity.turn_key(session.key, turn.id)
+            identity.turn_key(scope.key, turn.id)
             if turn.id
             else identity.unnamed_turn_key(session.key, parent_key, turn.prompt)
         )

@@ -3,14 +3,16 @@
 import codecs
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import Chat, Note
-from chatledger.sources import documents, registry, streams, worktrees
+from chatledger.sources import documents, registry, sqlite, streams, worktrees
 from chatledger.sources.agents import copilot_titles
 from chatledger.sources.result import Reading
 from chatledger.sources.source import OpenFile, Source, Wanted
@@ -28,9 +30,19 @@ class Found(NamedTuple):
     """It ought to be a chat file. Any other is passed over in silence if it is none."""
 
 
-def find(paths: Iterable[Path]) -> list[Found]:
-    """The agent host's titles come last, since a title is kept only for a stored chat."""
-    return sorted(_walk(paths), key=lambda found: copilot_titles.is_one(found.path))
+def find(paths: Iterable[Path], ledger: Path | None = None) -> list[Found]:
+    """The agent host's titles come last, since a title is kept only for a stored chat.
+
+    The open `ledger` is left out. To close any handle of a file drops SQLite's locks on it.
+    """
+    others = (each for each in _walk(paths) if not (ledger and _is_database(each.path, ledger)))
+    return sorted(others, key=lambda found: copilot_titles.is_one(found.path))
+
+
+def _is_database(path: Path, database: Path) -> bool:
+    with suppress(OSError):
+        return path.name.lower().endswith(_DATABASES) and path.samefile(database)
+    return False
 
 
 @lru_cache(maxsize=4096)
@@ -61,7 +73,11 @@ def _walk(paths: Iterable[Path]) -> Iterator[Found]:
 
 
 def read(
-    found: Found, resume: object = None, growing: bool = False, wanted: Wanted = lambda *_: True
+    found: Found,
+    resume: object = None,
+    growing: bool = False,
+    wanted: Wanted = lambda *_: True,
+    in_parts: bool = False,
 ) -> Reading | None:
     """None for a file that is no chat and was not expected to be one."""
     path = found.path
@@ -80,10 +96,14 @@ def read(
             source = registry.detect(head, path)
             if source is None and not found.expected:
                 return None
+            if source is None and head.startswith(sqlite.MAGIC):
+                raise InvalidInputError(
+                    "the database is damaged, or holds no chats of a known kind"
+                )
             # An unknown file goes to the likeliest reader, which says what is wrong with it.
             source = source or (oplog if path.suffix.lower() == ".jsonl" else documents).SOURCE
             if head.strip():
-                source.read(OpenFile(source, path, stream, resume, wanted), reading)
+                source.read(OpenFile(source, path, stream, resume, wanted, in_parts), reading)
             elif not (growing or path.parent.name in _CHAT_FOLDERS):
                 reading.report("the file is empty")  # The editor empties its own to rewrite them.
             reading.chats = [
@@ -93,6 +113,17 @@ def read(
     except OSError as error:
         reading.report(f"cannot be read: {error.strerror}")
     return reading
+
+
+def later_parts(found: Found, first: Reading) -> Iterator[list[Chat]]:
+    """The further chats of a file that was read in parts. Their problems are added to `first`."""
+    while first.rest and (part := read(found, first.rest, first.growing, in_parts=True)):
+        first.rest, first.resume = part.rest, part.resume or first.resume
+        first.is_chat |= part.is_chat
+        first.unknown += part.unknown
+        for problem in part.problems:
+            first.report(problem.message)
+        yield part.chats
 
 
 def _placed(chat: Chat, source: Source, file: str, saved_at: int) -> Chat:

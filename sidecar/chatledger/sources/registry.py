@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
-from chatledger.sources import documents
+from chatledger.sources import documents, sqlite
 from chatledger.sources.agents import claude_code, codex, copilot, copilot_titles
 from chatledger.sources.agents.cline import source as cline
 from chatledger.sources.agents.continue_dev import reader as continue_dev
+from chatledger.sources.agents.cursor import database as cursor_database
+from chatledger.sources.agents.cursor import transcript as cursor_transcript
 from chatledger.sources.agents.gemini import reader as gemini
+from chatledger.sources.agents.opencode import source as opencode
 from chatledger.sources.copilot_chat import debug_log, transcript
 from chatledger.sources.source import Home, Source
 from chatledger.sources.vscode import oplog
@@ -18,6 +21,9 @@ SOURCES = [
     cline.SESSIONS,
     cline.TASKS,
     cline.ROO_CODE,
+    opencode.SOURCE,
+    cursor_database.SOURCE,
+    cursor_transcript.SOURCE,
     documents.SOURCE,
     oplog.SOURCE,
     transcript.SOURCE,
@@ -30,8 +36,14 @@ SOURCES = [
 
 
 def detect(head: bytes, path: Path) -> Source | None:
+    if head.startswith(sqlite.MAGIC):  # Its pages may hold any other format's text.
+        return next((s for s in SOURCES if _reads_databases(s) and s.signature(head, path)), None)
     found = next((source for source in SOURCES if source.signature(head, path)), None)
     return found or (documents.SOURCE if documents.is_likely(head) else None)
+
+
+def _reads_databases(source: Source) -> bool:
+    return any(suffix.endswith("db") for suffix in source.suffixes)
 
 
 def agents() -> list[tuple[Source, Home]]:

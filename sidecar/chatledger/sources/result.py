@@ -34,6 +34,8 @@ class Reading:
     """Only the end of the file was read."""
     resume: Any = None
     """Tells the same reader where to go on. A string holds no chat text, and only that is stored."""
+    rest: Any = None
+    """Set if a large database was read only in part. `read_file.later_parts` gives the rest."""
 
     def report(self, message: str, line: int | None = None) -> None:
         if len(self.problems) < _MAX_PROBLEMS:

@@ -46,6 +46,8 @@ class TurnBuilder:
     """The time of the agent's last step. It gives the duration where the log states none."""
     copied_from: str | None = None
     """In a fork, the id of the session that this turn was copied from."""
+    id_scope: str | None = None
+    """The session in which `id` is unique, if that is not the turn's own."""
     former_ids: list[tuple[str | None, str]] = field(default_factory=list)
     """Where an older reader stored this turn, or a part of it as a turn: the id of the session,
     if that was another one, and the id of the turn."""

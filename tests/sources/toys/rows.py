@@ -27,7 +27,7 @@ def read_document(file, reading):
 
 
 def read_database(file, reading):
-    reading.chats += (chat(*row) for row in sqlite.rows(file.path, "SELECT * FROM chats"))
+    reading.chats += (chat(*row) for row in sqlite.rows(file.path, "chats", "SELECT * FROM chats"))
 
 
 DOCUMENT = Source(

@@ -33,7 +33,7 @@ class Comparison:
         editors: Sequence[str],
         progress: Callable[[int, int], None] | None,
     ) -> SourcesAudit:
-        found = read_file.find(paths) if paths else self._usual_logs(editors)
+        found = read_file.find(paths, self._database.path) if paths else self._usual_logs(editors)
         files = {os.path.realpath(each.path): each for each in found}.values()
         logs, unreadable = 0, list[MissingTurn]()
         loose: list[tuple[Chat, str]] = []

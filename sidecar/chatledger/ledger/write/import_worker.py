@@ -73,7 +73,7 @@ def _read_batches(jobs: Sequence[Job], rules: Rules) -> Iterator[ReadBatch]:
     batch: list[PackedFile] = []
     size, most = 0, min(_BATCH_FILES, 1 + len(jobs) // 20)
     for job in jobs:
-        batch.append(pack(read_file.read(job.found) or Reading(""), rules))
+        batch.append(pack(read_file.read(job.found, in_parts=True) or Reading(""), rules))
         if (size := size + job.size) >= _BATCH_BYTES or len(batch) >= most or job is jobs[-1]:
             yield batch
             batch, size = [], 0

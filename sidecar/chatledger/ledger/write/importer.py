@@ -121,6 +121,11 @@ def of_files(
             progress(done, len(jobs))
         memos, stored = [], _store(database, files, restore_deleted, tally)
         for (reading, _), outcomes in zip(files, stored, strict=True):
+            for reading.chats in read_file.later_parts(jobs[done].found, reading):  # noqa: B020
+                if progress:
+                    progress(done, len(jobs))
+                part = import_worker.pack(reading, rules)
+                outcomes.extend(*_store(database, [part], restore_deleted, tally))
             tally.add(reading, outcomes)
             if (key := keys[done]) and not reading.problems:
                 deleted, unknown = outcomes.count("deleted"), reading.unknown.total()

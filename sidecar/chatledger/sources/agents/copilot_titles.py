@@ -28,7 +28,7 @@ def _read(opened: OpenFile, reading: Reading) -> None:
     query = """SELECT key, value FROM session_metadata
                WHERE key = 'peerChats' OR key LIKE 'custom%Title%' OR key LIKE '%ProviderData'"""
     try:
-        metadata = dict(sqlite.rows(path, query))
+        metadata = dict(sqlite.rows(path, "session_metadata", query))
     except LedgerError as error:
         reading.report(str(error))
         return

@@ -15,4 +15,4 @@ def turns_since(path: Path, since: int) -> list[Any]:
                        WHERE session_id = t.session_id AND turn_index < t.turn_index)
                FROM turns t LEFT JOIN sessions s ON s.id = t.session_id
                WHERE t.timestamp >= ? ORDER BY t.timestamp"""
-    return sqlite.rows(path, query, moment.removesuffix("+00:00"))
+    return sqlite.rows(path, "turns sessions", query, moment.removesuffix("+00:00"))
