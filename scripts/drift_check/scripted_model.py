@@ -61,7 +61,7 @@ _ANSWERING = ("assistant", "model")
 _TAG = re.compile(r"\[(\w+)\]")
 _COMPACTION = re.compile(
     "context checkpoint compaction|detailed summary of the conversation"
-    "|concise summary of our conversation|<state_snapshot>",
+    "|concise summary of our conversation|<state_snapshot>|the <template> tags",
     re.I,
 )
 
@@ -90,7 +90,7 @@ class ScriptedModel(ThreadingHTTPServer):
         messages = request[self.api.history]
         texts = [json.dumps(message) for message in messages]
         if any(_COMPACTION.search(text) for text in texts[-2:] if '"role": "user"' in text):
-            return "summary", Reply("<summary>SUMMARY of the chat so far.</summary>")
+            return "summary", Reply("<summary>\n## Objective\nSUMMARY so far.\n</summary>")
         has_tools = request.get("tools") or any('"additional_tools"' in text for text in texts)
         if not has_tools or "single-line task title" in texts[-1]:
             return "title", Reply('{"title": "Generated title"}')
