@@ -9,6 +9,7 @@ from pathlib import Path
 BENCHMARKS = [
     "appenders",
     "importers",
+    "logs",
     "footprint",
     "live",
     "following",
@@ -21,16 +22,14 @@ BENCHMARKS = [
     "answers.usage",
 ]
 """Modules of this package. Each has `run(rounds)`, which says whether its targets were met."""
-NEED_LOGS = {"growth", "answers.usage"}
+NEED_LOGS = {"logs", "growth", "answers.usage"}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument(
-        "--logs", type=Path, metavar="FOLDER", help="real chat logs, for growth and usage"
-    )
+    parser.add_argument("--logs", type=Path, metavar="FOLDER", help="a .claude folder of real logs")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is named {min(unknown)}; choose from {', '.join(BENCHMARKS)}")

@@ -35,6 +35,7 @@ def run(rounds: int) -> bool:
                 shutil.rmtree(home / _DATA[name], ignore_errors=True)
                 for work in ("Import", "Rescan"):
                     costs[work][name].append(programs.run(home, name, *command))
+                print(f"  {name:22}{costs['Import'][name][-1]}", flush=True)
             shutil.rmtree(tenth / _DATA[OURS], ignore_errors=True)
             costs["Import a tenth"][OURS].append(programs.run(tenth, OURS, "import", few))
             for work, where in (("Export", home), ("Export a tenth", tenth)):
@@ -63,9 +64,8 @@ def run(rounds: int) -> bool:
 
 def _judge(cost: dict[str, dict[str, Cost]], sizes: dict[str, float], more: float) -> bool:
     for work, each in cost.items():
-        for name, (seconds, processor, memory) in each.items():
+        for name, figure in each.items():
             size = f"  database {sizes[name]:.0f} MB" if work == "Import" else ""
-            figure = f"{seconds:6.2f} s  processor {processor:6.2f} s  memory {memory:4.0f} MB"
             print(f"{work:15}{name:22}{figure}{size}")
 
     def beside_peers(work: str) -> float:
@@ -76,10 +76,15 @@ def _judge(cost: dict[str, dict[str, Cost]], sizes: dict[str, float], more: floa
     def growth(work: str) -> float:
         return 10 / more * cost[work][OURS].seconds / cost[f"{work} a tenth"][OURS].seconds
 
-    memory = cost["Import"][OURS].megabytes / cost["Import"][TOOLS].megabytes
+    ours, peer = cost["Import"][OURS], cost["Import"][TOOLS]
+    memory, processor = (
+        ours.megabytes / peer.megabytes,
+        ours.processor_seconds / peer.processor_seconds,
+    )
     verdicts = [
         figures.within(1, "Import beside the quicker peer (floor)", beside_peers("Import")),
         figures.within(0.5, "Import beside the quicker peer", beside_peers("Import")),
+        figures.within(1, f"Processor time beside {TOOLS}", processor),
         figures.within(1, f"Memory beside {TOOLS}", memory),
         figures.within(1, f"Database beside {TOOLS}", sizes[OURS] / sizes[TOOLS]),
         *(

@@ -9,7 +9,7 @@ sys.path.insert(0, SPECPATH)
 import notices
 
 entry = Path(workpath, "entry.py")
-entry.write_text("import multiprocessing\nfrom chatledger.__main__ import main\nmultiprocessing.freeze_support()\nmain()\n")
+entry.write_text("from chatledger.__main__ import main\nmain()\n")
 
 left_out = ["chatledger.cli.rendering", "chatledger.llamaindex", "chatledger.mcp"]
 # Optional imports in our dependencies would pull these in.

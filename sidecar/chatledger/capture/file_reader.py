@@ -11,6 +11,7 @@ from chatledger.model.consent import Period, ReadPosition
 from chatledger.model.observation import Chat
 from chatledger.model.reports import Problem
 from chatledger.sources import read_file, registry
+from chatledger.sources.result import Reading
 
 _LOGS_IN_MEMORY = 20
 _POSTDATED = (
@@ -52,13 +53,15 @@ class FileReader:
             # The parser state is put back only once its turns are stored, so a failure loses none.
             log, growing = self._in_memory.pop(path, (None, GrowingTurn()))
             resume = last and (last.resume or log)
-            if not (reading := read_file.read(found, resume, growing=True, in_parts=True)):
-                return
             stored: list[Stored] = []
+
+            def store_all(piece: Reading) -> None:
+                stored.extend(store(chat, growing) for chat in piece.chats)
+
+            if not (reading := read_file.read(found, resume, growing=True, receiver=store_all)):
+                return
             with reading.contained():
-                stored += (store(chat, growing) for chat in reading.chats)
-                for chats in read_file.later_parts(found, reading):
-                    stored += (store(chat, growing) for chat in chats)
+                store_all(reading)
                 if not isinstance(reading.resume, str | None):
                     self._remember(path, reading.resume, growing)
             if any(each.any_postdated for each in stored):
@@ -69,7 +72,7 @@ class FileReader:
             earlier = last.problems if last and reading.resumed else []
             position = ReadPosition(
                 # A file that gave nothing but problems may be readable next time without changing.
-                size=stamp.size if reading.chats or not reading.problems else -1,
+                size=stamp.size if stored or not reading.problems else -1,
                 modified_ns=stamp.modified_ns,
                 resume=reading.resume if isinstance(reading.resume, str) else None,
                 reader_versions=versions,

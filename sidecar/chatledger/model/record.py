@@ -30,12 +30,18 @@ class Record(
     rename="camel",
     omit_defaults=True,
     forbid_unknown_fields=True,
+    gc=False,
 ):
     """Immutable, camelCase in JSON, and strict: a misspelt field is refused, not dropped."""
 
 
 def now() -> int:
     return time.time_ns() // 1_000_000
+
+
+def spaced_json(value: object) -> str:
+    """JSON on one line, with a space after each comma and colon, as stored arguments have it."""
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
 
 
 def parse(data: object, kind: type[T]) -> T:

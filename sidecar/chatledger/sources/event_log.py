@@ -13,7 +13,7 @@ from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import Chat, Note, Observation, Session, Witness
 from chatledger.rules.identity import identity, matching, ranking
 from chatledger.rules.replay import forks
-from chatledger.sources import streams
+from chatledger.sources import result, streams
 from chatledger.sources.copilot_chat import without_id
 from chatledger.sources.json import jsonlines
 from chatledger.sources.json.fields import Object, as_workspace, iso_time
@@ -23,6 +23,8 @@ from chatledger.sources.turn_builder import RereadError, TurnBuilder
 
 _OPEN_TURNS = 4
 """How many turns keep their content between two readings. A late result may belong to one."""
+_MOST_HELD_CHARACTERS, _STEP_CHARACTERS = 12_000_000, 500
+"""How much content one further reading of a long log keeps, and what a step counts beside its text."""
 _CLOCK_SLACK_MS = 100
 
 
@@ -133,10 +135,65 @@ class Reader:
                     return
             reading.problems.clear()
             reading.unknown.clear()
-        self._read(file, reading, Log(file.source, file.path))
+        if reading.receiver and not reading.growing:
+            self._read_in_pieces(file, reading)
+        else:
+            self._read(file, reading, Log(file.source, file.path))
 
     def _read(self, file: OpenFile, reading: Reading, log: Log) -> None:
-        file.stream.seek(log.offsets.setdefault(log.path, 0))
+        for _ in self._pieces(file, reading, log):
+            pass
+        self._give(log, reading)
+        if reading.growing:
+            for turn in log.turns[:-_OPEN_TURNS]:
+                if not (turn.closed or turn is log.working_on):
+                    turn.close()
+            log.fingerprint = jsonlines.fingerprint(file.stream, log.offsets[log.path])
+            reading.resume = log
+
+    def _read_in_pieces(self, file: OpenFile, reading: Reading) -> None:
+        """Hands over a long log's turns as they settle, so that memory does not grow with the file.
+
+        A turn that changes later, as by a sub-agent's file, is held until the end. Those for which
+        there is no room wait for a further reading.
+        """
+        late, given = self._late_turns(file, reading), set[int]()
+        while True:
+            log, room, seen = Log(file.source, file.path), _MOST_HELD_CHARACTERS, 0
+            for _ in self._pieces(file, Reading(reading.file), log):
+                settled = dict(enumerate(log.turns[seen:-_OPEN_TURNS], seen))
+                seen += len(settled)
+                for turn in settled.values():
+                    self._give_key(self._session(log), turn)
+                if ready := [t for n, t in settled.items() if not (n in late or n in given)]:
+                    reading.chats.append(self._chat(log, ready, is_piece=True))
+                    reading.hand_over()
+                for n, turn in settled.items():
+                    if n in late and n not in given and room > 0:
+                        room -= ranking.size(turn.content()) + _STEP_CHARACTERS * len(turn.steps)
+                    else:
+                        turn.set_aside(keep_usage=bool(late))
+            given |= {n for n, turn in enumerate(log.turns) if not (turn.closed and n in late)}
+            self._give(log, reading)
+            if len(given) >= len(log.turns):
+                return
+            reading.hand_over()
+
+    def _late_turns(self, file: OpenFile, reading: Reading) -> set[int]:
+        """Reads a log without keeping its content, to find the turns that change after they settle."""
+        log = Log(file.source, file.path)
+        for _ in self._pieces(file, reading, log):
+            for turn in log.turns[:-_OPEN_TURNS]:
+                if not turn.closed:
+                    turn.reported = turn.events
+                    turn.set_aside()
+        return {
+            n for n, turn in enumerate(log.turns) if turn.closed and turn.reported != turn.events
+        }
+
+    def _pieces(self, file: OpenFile, reading: Reading, log: Log) -> Iterator[None]:
+        """Feeds the log its new events, and pauses after each piece of the file."""
+        pause_at = file.stream.seek(log.offsets.setdefault(log.path, 0)) + result.PIECE_BYTES
         for line in jsonlines.read(file.stream, log.line):
             if line.torn and reading.growing:
                 break
@@ -146,36 +203,38 @@ class Reader:
             for event in jsonlines.glued(line) if line.damage else [line.value]:
                 if log.began_at is None and isinstance(event, dict):
                     log.began_at = iso_time(event.get("timestamp"))
-                reading.unknown["line"] += not (isinstance(event, dict) and self.feed(log, event))
+                if not (isinstance(event, dict) and self.feed(log, event)):
+                    reading.unknown["line"] += 1
                 log.turn.events += 1
             log.offsets[log.path], log.line = line.end, line.next_number
+            if line.end >= pause_at and log.session_id and not (log.is_helper or log.working_on):
+                pause_at = line.end + result.PIECE_BYTES
+                yield
         self.finish(log, reading)
-        reading.chats += (self._chat(each) for each in (log, *log.guests.values()) if each.turns)
+
+    def _give(self, log: Log, reading: Reading) -> None:
+        logs = (each for each in (log, *log.guests.values()) if each.turns)
+        reading.chats += (self._chat(each, each.turns) for each in logs)
         if log.is_helper and log.session_id:
             reading.not_a_chat = identity.session(log.source.id, log.session_id).key
         if reading.unknown.total() and not (reading.chats or reading.problems):
             reading.report(
                 "it yields no turn, and has events of a kind that chatledger does not know"
             )
-        if reading.growing:
-            for turn in log.turns[:-_OPEN_TURNS]:
-                if not (turn.closed or turn is log.working_on):
-                    turn.close()
-            log.fingerprint = jsonlines.fingerprint(file.stream, log.offsets[log.path])
-            reading.resume = log
 
-    def _chat(self, log: Log) -> Chat:
+    @staticmethod
+    def _session(log: Log) -> Session:
+        if log.session_id:
+            return identity.session(log.source.id, log.session_id)
         first = log.turns[0]
-        session = (
-            identity.session(log.source.id, log.session_id)
-            if log.session_id
-            else identity.unnamed_session(log.source.id, first.id, first.prompt, first.asked_at)
-        )
-        observations = []
-        for turn in log.turns:
-            if turn.reported != turn.events and not turn.dropped:
+        return identity.unnamed_session(log.source.id, first.id, first.prompt, first.asked_at)
+
+    def _chat(self, log: Log, turns: list[TurnBuilder], is_piece: bool = False) -> Chat:
+        session, observations = self._session(log), []
+        for turn in turns:
+            if turn.reported != turn.events and not turn.closed:
                 turn.reported = turn.events
-                observations.append(self._observe(session, log, turn))
+                observations += [] if turn.dropped else [self._observe(session, log, turn)]
         asked = max(turn.asked_at or 0 for turn in log.turns)
         originals = {turn.copied_from for turn in log.turns if turn.copied_from}
         title = Note(kind="title", value=log.title, at=asked) if log.title else None
@@ -183,26 +242,32 @@ class Reader:
         return Chat(
             session=session,
             observations=observations,
-            first_turn_key=first.key,
+            first_turn_key=log.turns[0].key,
             original_keys=tuple(
                 identity.session(log.source.id, each).key
                 for each in sorted(originals.union(log.notes.get("originals", ())))
             ),
-            title=self.title(log) or title,
+            title=None if is_piece else self.title(log) or title,
             workspace=Note(kind="workspace", value=folder, at=asked) if folder else None,
         )
+
+    @staticmethod
+    def _give_key(session: Session, turn: TurnBuilder) -> str:
+        parent_key = turn.parent.key if turn.parent else None
+        scope = identity.session(session.source, turn.id_scope) if turn.id_scope else session
+        turn.key = (
+            identity.turn_key(scope.key, turn.id)
+            if turn.id
+            else identity.unnamed_turn_key(session.key, parent_key, turn.prompt)
+        )
+        return turn.key
 
     def _observe(self, session: Session, log: Log, turn: TurnBuilder) -> Observation:
         if self.witness in matching.LONGEST_LAG:
             seen = without_id.observation(session, self.witness, turn.content())
             return replace(seen, revision=turn.events, sent=tuple(turn.sent))
         parent_key = turn.parent.key if turn.parent else None
-        scope = identity.session(session.source, turn.id_scope) if turn.id_scope else session
-        key = turn.key = (
-            identity.turn_key(scope.key, turn.id)
-            if turn.id
-            else identity.unnamed_turn_key(session.key, parent_key, turn.prompt)
-        )
+        key = self._give_key(session, turn)
         former = {
             identity.turn_key(
                 identity.session(session.source, home).key if home else session.key, name
@@ -229,4 +294,4 @@ class Reader:
 
 def chat_of(log: Log) -> Chat:
     """The chat of a log that a reader has filled from a document or a database. It has a turn."""
-    return Reader(lambda *_: True)._chat(log)
+    return Reader(lambda *_: True)._chat(log, log.turns)

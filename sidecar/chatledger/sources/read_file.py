@@ -2,9 +2,9 @@
 
 import codecs
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import Chat, Note
 from chatledger.sources import documents, registry, sqlite, streams, worktrees
 from chatledger.sources.agents import copilot_titles
-from chatledger.sources.result import Reading
+from chatledger.sources.result import Reading, ReceiverFailed
 from chatledger.sources.source import OpenFile, Source, Wanted
 from chatledger.sources.vscode import oplog, session
 from chatledger.sources.vscode import workspace as vscode_workspace
@@ -77,7 +77,7 @@ def read(
     resume: object = None,
     growing: bool = False,
     wanted: Wanted = lambda *_: True,
-    in_parts: bool = False,
+    receiver: Callable[[Reading], None] | None = None,
 ) -> Reading | None:
     """None for a file that is no chat and was not expected to be one."""
     path = found.path
@@ -88,7 +88,7 @@ def read(
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise OSError(0, "it is not a regular file")
-        with path.open("rb") as raw, reading.contained():
+        with path.open("rb", _HEAD_BYTES) as raw, reading.contained():
             saved_at = os.fstat(raw.fileno()).st_mtime_ns // 1_000_000
             stream = streams.as_utf8(raw)
             head = stream.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
@@ -102,28 +102,25 @@ def read(
                 )
             # An unknown file goes to the likeliest reader, which says what is wrong with it.
             source = source or (oplog if path.suffix.lower() == ".jsonl" else documents).SOURCE
+            place = partial(_place, source=source, saved_at=saved_at)
+            reading.receiver = (lambda piece: receiver(place(piece))) if receiver else None
             if head.strip():
-                source.read(OpenFile(source, path, stream, resume, wanted, in_parts), reading)
+                source.read(OpenFile(source, path, stream, resume, wanted), reading)
             elif not (growing or path.parent.name in _CHAT_FOLDERS):
                 reading.report("the file is empty")  # The editor empties its own to rewrite them.
-            reading.chats = [
-                _placed(chat, source, reading.file, saved_at) for chat in reading.chats
-            ]
-            reading.is_chat = any(chat.observations or not chat.title for chat in reading.chats)
+            place(reading)
+    except ReceiverFailed as carrier:
+        raise carrier.__cause__ or carrier from None
     except OSError as error:
         reading.report(f"cannot be read: {error.strerror}")
+    reading.receiver = None
     return reading
 
 
-def later_parts(found: Found, first: Reading) -> Iterator[list[Chat]]:
-    """The further chats of a file that was read in parts. Their problems are added to `first`."""
-    while first.rest and (part := read(found, first.rest, first.growing, in_parts=True)):
-        first.rest, first.resume = part.rest, part.resume or first.resume
-        first.is_chat |= part.is_chat
-        first.unknown += part.unknown
-        for problem in part.problems:
-            first.report(problem.message)
-        yield part.chats
+def _place(reading: Reading, source: Source, saved_at: int) -> Reading:
+    reading.chats = [_placed(chat, source, reading.file, saved_at) for chat in reading.chats]
+    reading.is_chat |= any(chat.observations or not chat.title for chat in reading.chats)
+    return reading
 
 
 def _placed(chat: Chat, source: Source, file: str, saved_at: int) -> Chat:

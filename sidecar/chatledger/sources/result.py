@@ -1,7 +1,7 @@
 """What every reader gives back."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +11,13 @@ from chatledger.model.observation import Chat
 from chatledger.model.reports import Problem
 from chatledger.sources.json import decoding
 
+PIECE_BYTES = 4 << 20
+"""How much of a long file a reader takes in before it hands over what it has."""
 _MAX_PROBLEMS = 20
+
+
+class ReceiverFailed(BaseException):
+    """Carries the error of a reading's receiver, which is no problem of the file, past the reader."""
 
 
 @dataclass
@@ -34,8 +40,17 @@ class Reading:
     """Only the end of the file was read."""
     resume: Any = None
     """Tells the same reader where to go on. A string holds no chat text, and only that is stored."""
-    rest: Any = None
-    """Set if a large database was read only in part. `read_file.later_parts` gives the rest."""
+    receiver: Callable[["Reading"], None] | None = None
+    """It stores a long file's turns before all of them have been read."""
+
+    def hand_over(self) -> None:
+        """Lets go of the chats so far, if there is a receiver. A later chat may go on with one."""
+        if self.receiver and self.chats:
+            try:
+                self.receiver(self)
+            except Exception as error:
+                raise ReceiverFailed from error
+            self.chats = []
 
     def report(self, message: str, line: int | None = None) -> None:
         if len(self.problems) < _MAX_PROBLEMS:

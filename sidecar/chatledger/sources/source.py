@@ -92,8 +92,6 @@ class OpenFile(NamedTuple):
     """What the last reading of this file gave as its `resume`, if anything."""
     wanted: Wanted = lambda *_: True
     """The reader of a file with many folders' chats asks this before it reads a chat's messages."""
-    in_parts: bool = False
-    """The reader may stop early and set the reading's `rest`, which comes back as `resume`."""
 
 
 def holding(pattern: bytes) -> Signature:

@@ -1,11 +1,11 @@
 """A turn to which the events of a log are still adding."""
 
-import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
+from chatledger.model import record
 from chatledger.model.content import (
     Attachment,
     Content,
@@ -27,7 +27,7 @@ class RereadError(Exception):
     """An event changes a turn whose content is no longer in memory."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class TurnBuilder:
     id: str | None
     prompt: str
@@ -60,25 +60,35 @@ class TurnBuilder:
     reported: int = -1
     """The value of `events` when it was last given out as an observation."""
     closed: bool = False
+    _is_sealed: bool = False
     _calls: dict[str, int] = field(default_factory=dict)
     _model_calls: dict[object, Usage] = field(default_factory=dict)
-    _totals: dict[str | None, dict[str, list[float]]] = field(default_factory=dict)
+    _totals: dict[str | None, list[list[float]]] = field(default_factory=dict)
     """For each model and figure, its sum and how many model calls have given one."""
 
     def change(self) -> "TurnBuilder":
         """Must be called to change any turn but the current one, so that it is given out again."""
-        if self.closed:
+        if self._is_sealed:
             raise RereadError
         self.events += 1
         return self
 
     def close(self) -> None:
-        """Frees its content. Only its key is still needed, for the turns that follow it."""
-        self.closed, self.prompt, self._calls, self._model_calls = True, "", {}, {}
-        self.steps, self.sections, self.attachments, self.sent = [], [], [], []
+        """Frees its content, and a change then raises. Its key is kept, for the turns that follow it."""
+        self.set_aside()
+        self._is_sealed = True
+
+    def set_aside(self, keep_usage: bool = False) -> None:
+        """Frees its content, but lets it be changed. The first prompt stays, since it can be the title."""
+        self.closed, self._calls = True, {}
+        self.prompt = "" if self.parent else self.prompt
+        for each in (self.steps, self.sections, self.attachments, self.sent, self.former_ids):
+            each.clear()
+        if not keep_usage:
+            self._model_calls, self._totals = {}, {}
 
     def say(self, text: str | None, thinking: bool = False, **more: Any) -> None:
-        if text and text.strip():
+        if text and not (self.closed or text.isspace()):
             kind: Any = "thinking" if thinking else "text"
             self.steps.append(Response(kind=kind, text=text, position=len(self.steps), **more))
 
@@ -97,7 +107,7 @@ class TurnBuilder:
         **more: Any,
     ) -> None:
         """`arguments` is JSON text or a decoded value. `tool` is given for a built-in tool."""
-        if call_id in self._calls:
+        if call_id in self._calls or self.closed:
             return
         if call_id:
             self._calls[call_id] = len(self.steps)
@@ -105,7 +115,7 @@ class TurnBuilder:
         call = ToolCall(
             id=call_id,
             name=name or "unknown",
-            arguments=arguments if is_text else json.dumps(arguments, ensure_ascii=False),
+            arguments=arguments if is_text else record.spaced_json(arguments),
             position=len(self.steps),
             **more,
         )
@@ -130,14 +140,22 @@ class TurnBuilder:
     def use(self, model_call: object, usage: Usage) -> None:
         """Adds the usage of one model call. A log may repeat a call, and the fullest account counts."""
         earlier = self._model_calls.get(model_call)
-        if earlier and (earlier.output_tokens or 0) > (usage.output_tokens or 0):
-            return
+        if earlier is not None:
+            if earlier == usage or (earlier.output_tokens or 0) > (usage.output_tokens or 0):
+                return
+            self._count(earlier, -1)
         self._model_calls[model_call] = usage
-        for each, sign in ((earlier, -1), (usage, 1)):
-            for name in _FIGURES if each else ():
-                if each and (value := getattr(each, name)) is not None:
-                    total = self._totals.setdefault(each.model, {}).setdefault(name, [0, 0])
-                    total[:] = total[0] + sign * value, total[1] + sign
+        self._count(usage, 1)
+
+    def _count(self, usage: Usage, sign: int) -> None:
+        model, *figures = astuple(usage)
+        totals = self._totals.get(model) or self._totals.setdefault(
+            model, [[0, 0] for _ in figures]
+        )
+        for total, value in zip(totals, figures):  # noqa: B905
+            if value is not None:
+                total[0] += sign * value
+                total[1] += sign
 
     def content(self) -> Content:
         fields: dict[str, Any] = {"model": self.options.get("model")}
@@ -161,7 +179,6 @@ class TurnBuilder:
         return tuple(filter(None, map(self._usage_of, self._totals)))
 
     def _usage_of(self, model: str | None) -> Usage | None:
-        given: dict[str, Any] = {
-            name: round(total, 9) for name, (total, calls) in self._totals[model].items() if calls
-        }
+        totals = zip(_FIGURES, self._totals[model], strict=True)
+        given: dict[str, Any] = {name: round(total, 9) for name, (total, calls) in totals if calls}
         return Usage(model=model, **given | {"partial": bool(given["partial"])}) if given else None

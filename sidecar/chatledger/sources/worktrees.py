@@ -25,9 +25,10 @@ def empty_window_folders() -> tuple[str, ...]:
 
 def workspace_of(folder: str) -> str | None:
     """None for the scratch folder that Copilot gives to a chat of an empty window."""
-    if _NO_FOLDER.search(folder) or consent.is_within(folder, empty_window_folders()):
-        return None
-    return main_folder(folder)
+    is_scratch = "chats" in folder.lower() and (
+        _NO_FOLDER.search(folder) or consent.is_within(folder, empty_window_folders())
+    )
+    return None if is_scratch else main_folder(folder)
 
 
 def both(folder: str) -> tuple[str, ...]:

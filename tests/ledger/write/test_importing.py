@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from chatledger.ledger import LedgerService
-from chatledger.ledger.write import import_worker
+from chatledger.ledger.write import import_pool
 from chatledger.model.consent import Privacy
 from chatledger.model.errors import LedgerError
 from chatledger.sources import read_file
@@ -35,7 +35,9 @@ def opened(monkeypatch):
     """The names of the files that are read."""
     names, read = [], read_file.read
     monkeypatch.setattr(
-        read_file, "read", lambda found, *rest: names.append(found.path.name) or read(found, *rest)
+        read_file,
+        "read",
+        lambda found, **more: names.append(found.path.name) or read(found, **more),
     )
     return names
 
@@ -88,12 +90,12 @@ def test_a_second_process_reads_the_same(ledger, folder, tmp_path, monkeypatch, 
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     with LedgerService(tmp_path / "other.db") as other:
         expected = other.import_files([folder]), exported(other)
-    monkeypatch.setattr(import_worker, "_WORTH_A_PROCESS", 1)
+    monkeypatch.setattr(import_pool, "_WORTH_A_PROCESS", 1)
     opened.clear()
 
     def kill_it(done, total):
-        for child in psutil.Process().children():
-            if "--multiprocessing-fork" in child.cmdline():
+        for child in psutil.Process().children() if not done else ():
+            if "--import-worker" in child.cmdline():
                 child.kill()
 
     with (
@@ -101,4 +103,6 @@ def test_a_second_process_reads_the_same(ledger, folder, tmp_path, monkeypatch, 
         pytest.raises(LedgerError, match="has died"),
     ):
         third.import_files([folder], progress=kill_it)
-    assert (ledger.import_files([folder]), exported(ledger), opened) == (*expected, [])
+    opened.clear()
+    assert (ledger.import_files([folder]), exported(ledger)) == expected
+    assert "00.json" not in opened

@@ -15,7 +15,6 @@ from chatledger.model.consent import Privacy
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.search import Search
 from chatledger.sources import read_file, sqlite
-from chatledger.sources.agents import chat_database
 from chatledger.sources.agents.cursor import database as cursor
 from chatledger.sources.agents.opencode import database as opencode
 from tests import mutation
@@ -180,9 +179,14 @@ def test_a_chat_that_is_not_wanted_is_not_read(program, path):
 
 @pytest.mark.parametrize("command", ["import", "watch"])
 def test_a_large_database_is_stored_in_parts(ledger, program, path, monkeypatch, command):
-    monkeypatch.setattr(chat_database, "_PART_BYTES", 1)
+    monkeypatch.setattr("chatledger.sources.result.PIECE_BYTES", 1)
+    monkeypatch.setattr("chatledger.ledger.write.import_worker._LONG_FILE", 0)
     save(path, program.chat("b", "Two") + program.chat("c", "Three"))
-    assert len(read_file.read(read_file.Found(path, True), in_parts=True).chats) == 1
+    sizes = []
+    last = read_file.read(
+        read_file.Found(path, True), receiver=lambda r: sizes.append(len(r.chats))
+    )
+    assert [*sizes, len(last.chats)] == [1, 1, 1]
     run = ledger.import_files if command == "import" else Follower(ledger, Privacy(), []).step
     report = run([path])
     assert (report.files, report.new_turns, report.problems) == (1, 3, [])

@@ -49,7 +49,7 @@ def catch_up(throttle: Throttle) -> None:
 
 
 def add_imported(database: Database, at_hand: search_index.AtHand) -> None:
-    """Indexes the turns that an import has just stored, while it still has them in memory."""
+    """Indexes the turns that an import has stored, from the terms that it still has in memory."""
     if batch := database.read_apart(search_index.prepare, 4 * _CHARACTERS[WAITED_FOR], at_hand):
         database.write(search_index.add, batch)
 

@@ -1,31 +1,29 @@
-"""Reads files and applies the privacy rules. For a large import, a second process does it."""
+"""Does the part of an import that needs no ledger: reading, the privacy rules, and the search terms."""
 
 import gc
-import os
 import pickle
 import signal
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from copy import copy
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from chatledger.ledger.write import intake
 from chatledger.model.consent import Privacy
-from chatledger.model.errors import LedgerError
 from chatledger.model.observation import Chat
 from chatledger.rules import consent
 from chatledger.rules.privacy import policy
 from chatledger.rules.programs import verbatim
+from chatledger.rules.search import terms
 from chatledger.sources import read_file
 from chatledger.sources.result import Reading
 from chatledger.store.write import parts
 
-_BATCH_BYTES, _BATCH_FILES = 6 << 20, 200
-_WORTH_A_PROCESS = 30 << 20
-_MAX_UNSENT_BATCHES = 8
+_LONG_FILE = 32 << 20
+"""A longer file is stored in pieces, which takes more time and less memory."""
 
 
 class Job(NamedTuple):
@@ -42,22 +40,27 @@ class PackedFile(NamedTuple):
     reading: Reading
     """What is left of the reading once its chats are packed: its counts and problems."""
     chats: list[parts.PackedChat]
+    terms: dict[bytes, terms.Terms]
+    """By each turn's digest."""
 
 
-ReadBatch = list[PackedFile]
-"""One entry for each job, in order. A file that holds no chat has an empty one."""
+class Result(NamedTuple):
+    files: list[PackedFile]
+    """One for each job of a batch, in order. A file that holds no chat has an empty one."""
+    is_piece: bool = False
+    """It is some turns of a long file, which is alone in its batch, and more results follow."""
 
 
 def pack(reading: Reading, rules: Rules) -> PackedFile:
-    chats, reading.chats, packed = reading.chats, [], []
+    file, chats, reading.chats = PackedFile(reading, [], {}), reading.chats, []
     for chat in chats:
         if not consent.excludes(rules.excluded, chat):
             with reading.contained():
-                packed.append(intake.pack(chat, rules.privacy))
+                file.chats.append(intake.pack(chat, rules.privacy, terms_by_digest=file.terms))
                 if reading.is_export and not rules.privacy.store_attachments:
                     reading.withheld_turns += _withheld_turns(chat, rules.privacy)
-    reading.is_chat &= bool(packed)
-    return PackedFile(reading, packed)
+    reading.is_chat &= bool(file.chats)
+    return file
 
 
 def _withheld_turns(chat: Chat, privacy: Privacy) -> int:
@@ -68,52 +71,27 @@ def _withheld_turns(chat: Chat, privacy: Privacy) -> int:
     return sum(policy.apply(each, privacy) != policy.apply(each, whole) for each in contents)
 
 
-def _read_batches(jobs: Sequence[Job], rules: Rules) -> Iterator[ReadBatch]:
-    """Progress and cancellation are checked between batches, so batches are kept small."""
-    batch: list[PackedFile] = []
-    size, most = 0, min(_BATCH_FILES, 1 + len(jobs) // 20)
-    for job in jobs:
-        batch.append(pack(read_file.read(job.found, in_parts=True) or Reading(""), rules))
-        if (size := size + job.size) >= _BATCH_BYTES or len(batch) >= most or job is jobs[-1]:
-            yield batch
-            batch, size = [], 0
+def read(batch: Sequence[Job], rules: Rules, give: Callable[[Result], object]) -> None:
+    def give_piece(reading: Reading) -> None:
+        piece = copy(reading)
+        piece.receiver = None
+        give(Result([pack(piece, rules)], is_piece=True))
+
+    receiver = give_piece if len(batch) == 1 and batch[0].size > _LONG_FILE else None
+    readings = (read_file.read(job.found, receiver=receiver) or Reading("") for job in batch)
+    give(Result([pack(reading, rules) for reading in readings]))
 
 
-def _run_worker(jobs: Sequence[Job], rules: Rules, pipe: Any) -> None:
+def serve() -> None:
+    """A worker process: it reads each batch that comes on its input, until that is closed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(100_000)  # Decoded JSON has no cycles to look for.
-    with ThreadPoolExecutor(1) as sender, suppress(OSError):  # The importer has closed the pipe.
-        waiting: deque[Future[None]] = deque()
-        for batch in _read_batches(jobs, rules):
-            while waiting and (waiting[0].done() or len(waiting) >= _MAX_UNSENT_BATCHES):
-                waiting.popleft().result()
-            waiting.append(sender.submit(pipe.send_bytes, pickle.dumps(batch)))
+    gc.freeze()
 
+    def send(result: Result) -> None:
+        pickle.dump(result, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
+        sys.stdout.buffer.flush()
 
-def batches(jobs: Sequence[Job], rules: Rules) -> Iterator[ReadBatch]:
-    sizes = [job.size for job in jobs]
-    if sum(sizes) - max(sizes, default=0) < _WORTH_A_PROCESS or (os.cpu_count() or 1) < 2:
-        yield from _read_batches(jobs, rules)
-        return
-    import multiprocessing  # Slow to load.
-
-    context = multiprocessing.get_context("spawn")
-    receiving, sending = context.Pipe(duplex=False)
-    reader = context.Process(target=_run_worker, args=(jobs, rules, sending), daemon=True)
-    reader.start()
-    sending.close()
-    try:
-        left = len(jobs)
-        while left:
-            try:
-                batch = pickle.loads(receiving.recv_bytes())
-            except (EOFError, OSError):
-                raise LedgerError(
-                    "The process that read the files has died. What it had read is stored."
-                ) from None
-            left -= len(batch)
-            yield batch
-    finally:
-        receiving.close()
-        reader.kill()
-        reader.join()
+    with suppress(EOFError, OSError):
+        while True:
+            batch, rules = pickle.load(sys.stdin.buffer)
+            read(batch, rules, send)

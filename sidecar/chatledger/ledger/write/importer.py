@@ -4,18 +4,20 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from chatledger import __version__
 from chatledger.ledger.upkeep import indexing
 from chatledger.ledger.upkeep.throttle import WAITED_FOR, Throttle
-from chatledger.ledger.write import import_worker, intake
-from chatledger.ledger.write.import_worker import Job, PackedFile, Rules
+from chatledger.ledger.write import import_pool, import_worker, intake
+from chatledger.ledger.write.import_worker import Job, PackedFile, Result, Rules
 from chatledger.model.errors import StoreError
 from chatledger.model.record import now
 from chatledger.model.reports import ImportReport, Outcome, Problem
 from chatledger.rules.identity import identity
 from chatledger.rules.removal import retention
+from chatledger.rules.search.terms import Terms
 from chatledger.sources import read_file, registry
 from chatledger.sources.agents import copilot_titles
 from chatledger.sources.result import Reading
@@ -23,9 +25,16 @@ from chatledger.store import checkpoints
 from chatledger.store.checkpoints import Memo
 from chatledger.store.db.database import Database
 from chatledger.store.removal import limits
+from chatledger.store.write import append
 
+_INDEX_BYTES, _INDEX_TURNS = 3 << 20, 2000
+"""How much is indexed in one transaction. Fewer and larger segments need less merging."""
 _SETTLED_MS = 2000
 """A file that changed more recently could change again and keep its modification time."""
+
+
+_Outcomes = dict[tuple[str, str], Outcome]
+"""By the keys of a session and a turn."""
 
 
 class Tally:
@@ -65,7 +74,7 @@ class Tally:
 
 def _store(
     database: Database, files: list[PackedFile], restore_deleted: bool, tally: Tally
-) -> list[list[Outcome]]:
+) -> list[_Outcomes]:
     """Returns the outcomes of each file's turns."""
     try:
         chats = [chat for file in files for chat in file.chats]
@@ -77,13 +86,16 @@ def _store(
             return [_store(database, [file], restore_deleted, tally)[0] for file in files]
         with files[0].reading.contained():
             raise
-        return [[]]
+        return [{}]
     if old := retention.too_old_before(database.read(limits.current), now()):
         for chat, outcomes in zip(chats, stored, strict=True):
             keys = {turn.turn_key for turn in chat.turns if (turn.asked_at or old) < old}
             tally.expired += sum(outcomes[key] == "new" for key in keys)
     each = iter(stored)
-    return [[outcome for _ in file.chats for outcome in next(each).values()] for file in files]
+    return [
+        {(c.about.session.key, key): how for c in file.chats for key, how in next(each).items()}
+        for file in files
+    ]
 
 
 def of_readings(
@@ -92,7 +104,7 @@ def of_readings(
     tally = Tally()
     for reading in readings:
         file = import_worker.pack(reading, rules)
-        tally.add(reading, *_store(database, [file], restore_deleted, tally))
+        tally.add(reading, _store(database, [file], restore_deleted, tally)[0].values())
     indexing.catch_up(Throttle(database, WAITED_FOR))
     return tally.report()
 
@@ -105,38 +117,68 @@ def of_files(
     progress: Callable[[int, int], None] | None = None,
 ) -> ImportReport:
     """A file that has not changed since an import with the same options is not read again."""
-    tally, jobs, keys = Tally(), [], []
+    run, jobs = _Run(database, restore_deleted, progress), []
     known = {} if restore_deleted else database.read(checkpoints.memos)
     options = f"{__version__} {registry.versions()} {rules}"
     for each in found:
         size, key = _size_and_memo_key(each, options)
         if key in known:
-            tally.add_unchanged(known[key])
+            run.tally.add_unchanged(known[key])
         else:
             jobs.append(Job(each, size))
-            keys.append(key)
-    done = 0
-    for files in import_worker.batches(jobs, rules):
-        if progress:
-            progress(done, len(jobs))
-        memos, stored = [], _store(database, files, restore_deleted, tally)
-        for (reading, _), outcomes in zip(files, stored, strict=True):
-            for reading.chats in read_file.later_parts(jobs[done].found, reading):  # noqa: B020
-                if progress:
-                    progress(done, len(jobs))
-                part = import_worker.pack(reading, rules)
-                outcomes.extend(*_store(database, [part], restore_deleted, tally))
-            tally.add(reading, outcomes)
-            if (key := keys[done]) and not reading.problems:
-                deleted, unknown = outcomes.count("deleted"), reading.unknown.total()
-                memos.append(Memo(*key, reading.is_chat, len(outcomes) - deleted, deleted, unknown))
-            done += 1
-        if memos:
-            database.write(checkpoints.remember, memos)
-        turns = (turn.packed for file in files for chat in file.chats for turn in chat.turns)
-        indexing.add_imported(database, {packed.digest: packed for packed in turns})
+            run.memo_keys.append(key)
+    import_pool.read(jobs, rules, run.take)
+    run.index()
     indexing.catch_up(Throttle(database, WAITED_FOR))
-    return tally.report()
+    return run.tally.report()
+
+
+@dataclass
+class _Run:
+    """Stores what an import's readers give."""
+
+    database: Database
+    restore_deleted: bool
+    progress: Callable[[int, int], None] | None
+    tally: Tally = field(default_factory=Tally)
+    memo_keys: list[tuple[str, str] | None] = field(default_factory=list)
+    """One for each file to read."""
+    _done: int = 0
+    _outcomes: _Outcomes = field(default_factory=dict)
+    """Those of the file at hand, which may come in pieces."""
+    _terms: dict[bytes, Terms] = field(default_factory=dict)
+    _memos: list[Memo] = field(default_factory=list)
+
+    def take(self, result: Result) -> None:
+        if self.progress:
+            self.progress(self._done, len(self.memo_keys))
+        stored = _store(self.database, result.files, self.restore_deleted, self.tally)
+        for file, outcomes in zip(result.files, stored, strict=True):
+            file.reading.is_chat |= bool(self._outcomes)
+            for turn, outcome in outcomes.items():
+                self._outcomes[turn] = append.stronger(outcome, self._outcomes.get(turn))
+            self._terms |= file.terms
+            if not result.is_piece:
+                self._finish(file.reading)
+        waiting = sum(sum(map(len, each.ranked)) for each in self._terms.values())
+        if waiting > _INDEX_BYTES or len(self._terms) > _INDEX_TURNS:
+            self.index()
+
+    def _finish(self, reading: Reading) -> None:
+        outcomes, self._outcomes = list(self._outcomes.values()), {}
+        self.tally.add(reading, outcomes)
+        if (key := self.memo_keys[self._done]) and not reading.problems:
+            deleted, unknown = outcomes.count("deleted"), reading.unknown.total()
+            self._memos.append(
+                Memo(*key, reading.is_chat, len(outcomes) - deleted, deleted, unknown)
+            )
+        self._done += 1
+
+    def index(self) -> None:
+        if self._memos:
+            self.database.write(checkpoints.remember, self._memos)
+        indexing.add_imported(self.database, self._terms)
+        self._terms, self._memos = {}, []
 
 
 def _size_and_memo_key(found: read_file.Found, options: str) -> tuple[int, tuple[str, str] | None]:

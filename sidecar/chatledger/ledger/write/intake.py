@@ -18,6 +18,7 @@ from chatledger.rules.privacy import policy as privacy_rules
 from chatledger.rules.privacy import request_options
 from chatledger.rules.programs import verbatim
 from chatledger.rules.replay import messages, payload
+from chatledger.rules.search import terms
 from chatledger.store.db.database import Connection, Database
 from chatledger.store.read import queries, turns
 from chatledger.store.removal import tombstones
@@ -28,23 +29,33 @@ _BATCH = 100
 """Turns per transaction, so that other writers get their turn during a long import."""
 
 
-def pack(chat: Chat, privacy: Privacy, growing: GrowingTurn | None = None) -> PackedChat:
-    """Applies the privacy rules, and does all else that needs no lock."""
+def pack(
+    chat: Chat,
+    privacy: Privacy,
+    growing: GrowingTurn | None = None,
+    terms_by_digest: dict[bytes, terms.Terms] | None = None,
+) -> PackedChat:
+    """Applies the privacy rules, and does all else that needs no lock. It fills in `terms_by_digest`."""
     privacy = verbatim.privacy_for(chat.session.source, privacy)
-    turns = [
-        (growing.pack if growing and seen.witness == "agent-log" else _pack_turn)(seen, privacy)
-        for seen in chat.observations
-    ]
+    turns = []
+    for seen in chat.observations:
+        if growing and seen.witness == "agent-log":
+            turns.append(growing.pack(seen, privacy))
+            continue
+        packed = parts.pack(content := _private(seen, privacy))
+        turns.append(parts.pack_turn(seen, packed))
+        if terms_by_digest is not None:
+            terms_by_digest[packed.digest] = terms.of(content)
     title = privacy_rules.masked(chat.title, privacy)
     return PackedChat(replace(chat, title=title, observations=[]), turns)
 
 
-def _pack_turn(seen: Observation, privacy: Privacy) -> parts.PackedTurn:
+def _private(seen: Observation, privacy: Privacy) -> Content:
     content = privacy_rules.apply(seen.content, privacy)
-    if seen.sent:
-        sent = list(map(payload.as_copilot_sends, seen.sent))
-        content = replace(content, last_logged_hash=payload.sent_digest(sent, content, privacy))
-    return parts.pack_turn(seen, parts.pack(content))
+    if not seen.sent:
+        return content
+    sent = list(map(payload.as_copilot_sends, seen.sent))
+    return replace(content, last_logged_hash=payload.sent_digest(sent, content, privacy))
 
 
 def chat(

@@ -4,6 +4,7 @@ That is a here-document, an inline script, and text that is sent into a file or 
 """
 
 import re
+from functools import lru_cache
 from itertools import groupby, pairwise
 
 from chatledger.rules.privacy import shell_commands as shell
@@ -26,6 +27,7 @@ _TOKEN = re.compile(
     |(?P<other>.)""",
     re.VERBOSE | re.DOTALL,
 )
+_WORD = re.compile(r"[^\s;|>&]+")
 _PLAIN_FLAG = re.compile(r"-[A-Za-z]{1,3}(?:\.bak|''|\"\")?|--[a-z-]+|-[A-Z][a-z]+")
 _PLAIN_PATH = re.compile(r"[\w./~*-]*[./][\w./*-]+")
 _SHELLS = frozenset({"sh", "bash", "zsh", "cmd"})
@@ -40,6 +42,8 @@ _Token = tuple[str | None, str]
 
 def without_bodies(command: str, depth: int = 0) -> str:
     """Cutting a second time changes nothing."""
+    if _is_plain(command):
+        return command
     command = _HERE_DOCUMENT.sub(
         lambda m: f"{m['start']}{CUT}\n{m['end'].strip()}".rstrip("\n"), command
     )
@@ -63,8 +67,22 @@ def without_bodies(command: str, depth: int = 0) -> str:
     )
 
 
+def _is_plain(command: str) -> bool:
+    """Whether it has no quote, no here-document and no program that takes text, and so no body."""
+    if _is_quoted(command) or "<<" in command or "\\" in command:
+        return False
+    return not any(map(_takes_text, map(_name, _WORD.findall(command))))
+
+
+@lru_cache(maxsize=4096)
 def _name(word: str) -> str:
     return re.split(r"[/\\(<{`]", word.strip("'\""))[-1].lower().removesuffix(".exe")
+
+
+@lru_cache(maxsize=4096)
+def _takes_text(name: str) -> bool:
+    listed = (shell.PRINTERS, shell.EDITORS, _TAKE_CONTENT, _SHELLS)
+    return any(name in names for names in listed) or bool(shell.INTERPRETER.fullmatch(name))
 
 
 def _is_quoted(text: str) -> bool:
@@ -112,7 +130,9 @@ def _simple_command(tokens: list[_Token], writes: bool, is_piped: bool, depth: i
 def _bodies(words: dict[int, str], writes: bool, is_piped: bool) -> set[int]:
     """The places of the arguments that a program takes as text to write, or as a script to run."""
     for place, word in words.items():
-        name, later = _name(word), [n for n in words if n > place]
+        if not _takes_text(name := _name(word)):
+            continue
+        later = [n for n in words if n > place]
         if name in shell.PRINTERS and (writes or is_piped):
             return set(later)
         if name in _TAKE_CONTENT and (place == min(words) or "-" in name or "_" in name):

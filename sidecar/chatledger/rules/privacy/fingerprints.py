@@ -1,8 +1,8 @@
 """Short hashes of the lines that an edit adds. They tell which chat wrote a line, and hold no text."""
 
-import hashlib
-import unicodedata
 from collections.abc import Iterable
+from hashlib import blake2b
+from unicodedata import normalize
 
 from chatledger.rules.privacy import secrets
 
@@ -11,29 +11,32 @@ SHORTEST_LINE = 12
 
 
 def of_line(file: str, line: str) -> str | None:
-    """Only the file's name counts, and white space is folded, so a move or an indent changes nothing."""
-    folded = " ".join(line.removeprefix("\ufeff").split())
-    if len(folded) < SHORTEST_LINE:
-        return None
-    return _hash(file, folded)
+    return next(iter(_of_each(file, [line])), None)
 
 
 def of_name(file: str) -> str:
     """Stands for the file's name alone, and equals no line's fingerprint."""
-    return _hash(file, "")
-
-
-def _hash(file: str, folded: str) -> str:
-    name = file.replace("\\", "/").rpartition("/")[2]
-    composed = unicodedata.normalize("NFC", f"{name}\n{folded}")  # macOS can decompose accents.
-    return hashlib.blake2b(composed.encode(errors="replace"), digest_size=5).hexdigest()
+    return _hashes(file, [""])[0]
 
 
 def of_lines(file: str, lines: Iterable[str]) -> str | None:
     """A line with a secret gets none, since a hash would let someone confirm a guess of it."""
     text = "\n".join(lines)
-    kept = [line for line in text.split("\n") if "[masked " not in line]
-    if secrets.suspected_in(text.encode()):
-        unchanged = set(secrets.mask(text).split("\n"))
-        kept = [line for line in kept if line in unchanged]
-    return " ".join(dict.fromkeys(filter(None, (of_line(file, line) for line in kept)))) or None
+    kept = text.split("\n")
+    if "[masked " in (masked := secrets.mask(text)):
+        unchanged = set(masked.split("\n"))
+        kept = [line for line in kept if line in unchanged and "[masked " not in line]
+    return " ".join(dict.fromkeys(_of_each(file, kept))) or None
+
+
+def _of_each(file: str, lines: Iterable[str]) -> list[str]:
+    """Only the file's name counts, and white space is folded, so a move or an indent changes nothing."""
+    folded = [" ".join(line.removeprefix("\ufeff").split()) for line in dict.fromkeys(lines)]
+    return _hashes(file, [line for line in folded if len(line) >= SHORTEST_LINE])
+
+
+def _hashes(file: str, lines: list[str]) -> list[str]:
+    name = file.replace("\\", "/").rpartition("/")[2]
+    # macOS can decompose accents.
+    spelt = [normalize("NFC", f"{name}\n{line}").encode("utf-8", "replace") for line in lines]
+    return [blake2b(each, digest_size=5).hexdigest() for each in spelt]

@@ -149,17 +149,19 @@ def _file(text: str) -> Withheld:
 
 
 def _tool_call(call: ToolCall, privacy: Privacy) -> ToolCall:
-    wanted = privacy.store_fingerprints and not (call.denied or failed(call))
-    changes = tuple(_with_fingerprints(change, wanted) for change in call.changes)
-    call = replace(call, files=tool_calls.files_named(call), changes=changes)
+    if call.changes:
+        wanted = privacy.store_fingerprints and not (call.denied or failed(call))
+        call = replace(call, changes=tuple(_with_fingerprints(c, wanted) for c in call.changes))
+    arguments = tool_calls.arguments_of(call)
+    call = replace(call, files=tool_calls.files_named(call, arguments))
     if not privacy.store_attachments:
-        call = tool_calls.without_file_content(call)
+        call = tool_calls.without_file_content(call, arguments)
     return call if privacy.store_tool_output else tool_calls.without_payloads(call)
 
 
 def _with_fingerprints(change: FileChange, wanted: bool) -> FileChange:
     if wanted and change.diff and not change.fingerprints:
-        added = (line[1:] for line in change.diff.split("\n") if line.startswith("+"))
+        added = [line[1:] for line in change.diff.split("\n") if line[:1] == "+"]
         return replace(change, fingerprints=fingerprints.of_lines(change.file, added))
     return change if wanted else replace(change, fingerprints=None)
 

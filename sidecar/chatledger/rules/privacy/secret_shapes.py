@@ -12,6 +12,8 @@ class Shape(NamedTuple):
     example: str
     twin: str
     """Looks like the example, but holds no secret."""
+    starts_at_hint: bool = True
+    """A match starts at its hint, or one character before it."""
 
 
 _BODY = "q7Rw2Zk9" * 5
@@ -30,6 +32,7 @@ ORIGINAL = (
         r"|(?:(?:\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)*+))",
         example="-----BEGIN " + f"PRIVATE KEY-----\n{_BODY}",
         twin=f"-----BEGIN PUBLIC KEY-----\n{_BODY}",
+        starts_at_hint=False,
     ),
     Shape(
         "github-token",
@@ -128,6 +131,7 @@ ORIGINAL = (
         _START + r"(eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,}+\.[\w-]{8,})",
         example=f"eyJ{_BODY}.eyJ{_BODY}.{_BODY}",
         twin="eyJ.eyJ.signature",
+        starts_at_hint=False,
     ),
     Shape(
         "bearer-token",

@@ -51,7 +51,8 @@ def kinds_marked(masked: str) -> set[str]:
 
 
 def kinds_in(text: str) -> set[str]:
-    return kinds_marked(mask(text))
+    masked = mask(text)
+    return kinds_marked(masked) if "[masked " in masked else set()
 
 
 def mask_original(text: str) -> str:
@@ -60,23 +61,36 @@ def mask_original(text: str) -> str:
 
 
 def _mask_shapes(text: str, shapes: Sequence[Shape]) -> str:
-    if not _ANY_SHAPE_HINT.find_matches_as_indexes(data := text.encode(errors="replace")):
+    if not _ANY_SHAPE_HINT.find_matches_as_indexes(data := _by_character(text)):
         return text
     hints = _EVERY_SHAPE_HINT.find_matches_as_indexes(data, overlapping=True)
+    if not any(_may_match(_SHAPE_BY_HINT[hint], text, start) for hint, start, _ in hints):
+        return text
     hinted = {_SHAPE_BY_HINT[hint] for hint, _, _ in hints}
     for shape in filter(hinted.__contains__, shapes):
         pieces, end = [], 0
-        for match in re.finditer(shape.pattern, text, re.ASCII):
+        for match in _compiled(shape.pattern, re.ASCII).finditer(text):
             pieces += [text[end : match.start(1)], f"[masked {shape.name}]"]
             end = match.end(1)
         text = "".join([*pieces, text[end:]])
     return text
 
 
+def _by_character(text: str) -> bytes:
+    """One byte for each character, so that a hint's offset is also its place in the text."""
+    return text.encode("ascii", "replace")
+
+
+def _may_match(shape: Shape, text: str, hint_at: int) -> bool:
+    """Most hints, such as the one in every URL, lead to nothing. This spares searching the whole text."""
+    match = _compiled(shape.pattern, re.ASCII).match
+    return bool(not shape.starts_at_hint or match(text, hint_at) or match(text, hint_at - 1))
+
+
 def _mask_contexts(text: str) -> str:
-    # One byte for each character, so that a hint's offset is also its place in the text.
-    data = text.encode("ascii", "replace").lower()
-    hints = _CONTEXT_HINTS.find_matches_as_indexes(data, overlapping=True)
+    hints = _CONTEXT_HINTS.find_matches_as_indexes(_by_character(text).lower(), overlapping=True)
+    if not hints:
+        return text
     found, examined = [], dict[str, int]()
     for hint, start, _ in hints:
         context = _CONTEXT_BY_HINT[hint]
@@ -96,5 +110,5 @@ def _mask_contexts(text: str) -> str:
 
 
 @cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.ASCII | re.IGNORECASE)
+def _compiled(pattern: str, flags: int = re.ASCII | re.IGNORECASE) -> re.Pattern[str]:
+    return re.compile(pattern, flags)

@@ -3,7 +3,6 @@
 A built-in tool's action says what is kept. Any other tool is judged by its name and arguments.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -12,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from chatledger.model import record
 from chatledger.model.content import ToolCall, ToolResult, Withheld
 from chatledger.rules.privacy import command_bodies, shell_commands
 
@@ -47,10 +47,10 @@ def _words(name: str) -> set[str]:
     return words | {word.removesuffix("s") for word in words}
 
 
-def _decode(arguments: str | None) -> Any:
+def arguments_of(call: ToolCall) -> Any:
     """None if they are cut off, or hold a lone surrogate, which could not be stored."""
     try:
-        return msgspec.json.decode(arguments or "{}")
+        return msgspec.json.decode(call.arguments or "{}")
     except (msgspec.DecodeError, RecursionError):
         return None
 
@@ -74,25 +74,22 @@ def _names_a_path(key: str) -> bool:
     return any(_words(word) & _PATH_WORDS for word in last)
 
 
-def files_named(call: ToolCall) -> tuple[str, ...]:
+def files_named(call: ToolCall, arguments: Any) -> tuple[str, ...]:
     """The files that a call's arguments name, after those that its witness already listed."""
-    named = (
-        value
-        for key, value in _leaves(_decode(call.arguments))
-        if isinstance(value, str)
-        and 0 < len(value) <= _LONGEST_PATH
-        and "\n" not in value
-        and _names_a_path(key)
-    )
     if call.action in ("plan", "delegate", "other"):
         return call.files
-    return tuple(dict.fromkeys([*call.files, *named, *(change.file for change in call.changes)]))
+    files = list(call.files)
+    for key, value in _leaves(arguments):
+        is_path = _names_a_path(key) and isinstance(value, str) and "\n" not in value
+        if is_path and 0 < len(value) <= _LONGEST_PATH:
+            files.append(value)
+    files += [change.file for change in call.changes]
+    return tuple(dict.fromkeys(files))
 
 
-def touches_files(call: ToolCall) -> bool:
+def _touches_files(call: ToolCall, arguments: Any) -> bool:
     if call.files or _words(call.name) & _FILE_WORDS or _FILE_INSIDE_A_WORD.search(call.name):
         return True
-    arguments = _decode(call.arguments)
     if arguments is None:
         return re.search(r"(?i)path|file|command", call.arguments or "") is not None
     return any(
@@ -104,21 +101,21 @@ def touches_files(call: ToolCall) -> bool:
     )
 
 
-def without_file_content(call: ToolCall) -> ToolCall:
-    call = replace(call, changes=tuple(replace(change, diff=None) for change in call.changes))
+def without_file_content(call: ToolCall, arguments: Any) -> ToolCall:
+    if call.changes:
+        call = replace(call, changes=tuple(replace(change, diff=None) for change in call.changes))
     if call.action in ("plan", "delegate") or (
-        call.action in (None, "web") and not touches_files(call)
+        call.action in (None, "web") and not _touches_files(call, arguments)
     ):
         return call
     subject = call.subject if call.action in ("search", "other") else None
     if call.action == "run" and call.subject:
         subject = command_bodies.without_bodies(call.subject)
-    return _as_reference(replace(call, subject=subject))
+    return _as_reference(replace(call, subject=subject, label=None), arguments)
 
 
-def _as_reference(call: ToolCall) -> ToolCall:
+def _as_reference(call: ToolCall, arguments: Any) -> ToolCall:
     """Keeps of the arguments only file names, line ranges, a pattern and a command."""
-    arguments = _decode(call.arguments)
     kept: dict[str, Any] = {}
     for key, value in (
         arguments.items() if isinstance(arguments, dict) and call.action != "other" else ()
@@ -137,12 +134,10 @@ def _as_reference(call: ToolCall) -> ToolCall:
     if kept != arguments:
         call = replace(
             call,
-            arguments=json.dumps(kept, ensure_ascii=False) if kept else None,
+            arguments=record.spaced_json(kept) if kept else None,
             withheld=Withheld(reason="file-content", size=len(call.arguments or "")),
         )
-    return replace(
-        call, label=None, result=_without_text(call.result, Withheld(reason="file-content"))
-    )
+    return replace(call, result=_without_text(call.result, "file-content"))
 
 
 def without_payloads(call: ToolCall) -> ToolCall:
@@ -150,11 +145,11 @@ def without_payloads(call: ToolCall) -> ToolCall:
     if call.arguments is not None:
         call = replace(call, arguments=None, withheld=replace(why, size=len(call.arguments)))
     changes = tuple(replace(change, diff=None, fingerprints=None) for change in call.changes)
-    result = _without_text(call.result, why)
+    result = _without_text(call.result, why.reason)
     return replace(call, subject=None, label=None, changes=changes, result=result)
 
 
-def _without_text(result: ToolResult | None, why: Withheld) -> ToolResult | None:
+def _without_text(result: ToolResult | None, reason: Any) -> ToolResult | None:
     if result is None or result.text is None:
         return result
-    return replace(result, text=None, withheld=replace(why, size=len(result.text)))
+    return replace(result, text=None, withheld=Withheld(reason=reason, size=len(result.text)))

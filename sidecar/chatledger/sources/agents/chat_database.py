@@ -10,14 +10,12 @@ from msgspec.structs import replace
 
 from chatledger.model.errors import BusyError, LedgerError
 from chatledger.rules.identity import identity
-from chatledger.sources import event_log, sqlite
+from chatledger.sources import event_log, result, sqlite
 from chatledger.sources.event_log import Log
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object
 from chatledger.sources.result import Reading
 from chatledger.sources.source import OpenFile
-
-_PART_BYTES = 16 << 20
 
 
 class Entry(NamedTuple):
@@ -27,11 +25,6 @@ class Entry(NamedTuple):
     state: str
     """A hash that changes whenever the chat, or one of its sub-agents, does."""
     details: Any = None
-
-
-class _Progress(NamedTuple):
-    waiting: list[Entry]
-    read: set[str]
 
 
 def entry(chat_id: str, facts: object, details: Any = None) -> Entry:
@@ -81,15 +74,16 @@ class Reader:
         if isinstance(file.resume, str):
             reading.resume = file.resume  # It still holds if the database cannot be read now.
         with sqlite.Database(file.path, self.tables) as db:
-            resumed = file.resume if isinstance(file.resume, _Progress) else None
             try:
-                waiting, read = resumed or self._changed(db, file)
+                waiting, read = self._changed(db, file)
             except LedgerError as error:
                 reading.report(str(error))
                 return
             size, saved_at = 0, _saved_at(file.path)
-            while waiting and not (file.in_parts and size >= _PART_BYTES):
-                chat = waiting.pop()
+            for chat in waiting:
+                if size >= result.PIECE_BYTES:
+                    reading.hand_over()
+                    size = 0
                 try:
                     log, values, own = db.read(self._attempt, file, chat, reading.growing)
                 except LedgerError as error:
@@ -108,13 +102,13 @@ class Reader:
                     title = found.title and replace(found.title, saved_at=saved_at)
                     reading.chats.append(replace(found, title=title))
         reading.resume = " ".join(sorted(read))
-        reading.rest = _Progress(waiting, read) if waiting else None
 
-    def _changed(self, db: sqlite.Database, file: OpenFile) -> _Progress:
+    def _changed(self, db: sqlite.Database, file: OpenFile) -> tuple[list[Entry], set[str]]:
+        """The chats to read, and the states of the others."""
         known = set(file.resume.split()) if isinstance(file.resume, str) else set()
         listed = list(self.listing(db, file))
-        changed = [chat for chat in reversed(listed) if chat.state not in known]
-        return _Progress(changed, known.intersection(chat.state for chat in listed))
+        changed = [chat for chat in listed if chat.state not in known]
+        return changed, known.intersection(chat.state for chat in listed)
 
     def _attempt(
         self, db: sqlite.Database, file: OpenFile, chat: Entry, growing: bool

@@ -7,32 +7,39 @@ from urllib.parse import unquote
 from chatledger.model.record import LAST_TIME
 
 Object = dict[str, Any]
+_NUMBERS = (int, float)
 
 
 def at(value: Any, *path: str) -> Any:
     for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
+        value = value.get(key) if type(value) is dict else None
     return value
 
 
+# A reader calls these a million times, so each has the loop of `at` and does not call it.
+
+
 def text(value: Any, *path: str) -> str | None:
-    found = at(value, *path)
-    return found if isinstance(found, str) else None
+    for key in path:
+        value = value.get(key) if type(value) is dict else None
+    return value if type(value) is str else None
 
 
 def number(value: Any, *path: str) -> int | None:
     """A count, or a time in milliseconds."""
-    found = at(value, *path)
-    return int(found) if type(found) in (int, float) and 0 <= found <= LAST_TIME else None
+    for key in path:
+        value = value.get(key) if type(value) is dict else None
+    return int(value) if type(value) in _NUMBERS and 0 <= value <= LAST_TIME else None
 
 
 def items(value: Any, *path: str) -> list[Any]:
-    found = at(value, *path)
-    return found if isinstance(found, list) else []
+    for key in path:
+        value = value.get(key) if type(value) is dict else None
+    return value if type(value) is list else []
 
 
 def objects(value: Any, *path: str) -> list[Object]:
-    return [item for item in items(value, *path) if isinstance(item, dict)]
+    return [item for item in items(value, *path) if type(item) is dict]
 
 
 def path_of(uri: Any) -> str | None:

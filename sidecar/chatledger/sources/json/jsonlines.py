@@ -5,17 +5,21 @@ import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
+
+import msgspec
+from msgspec.structs import replace
 
 from chatledger.sources.json import decoding
 
 _PADDING = b" \t\r\n\x00"
 _BOM = b"\xef\xbb\xbf"
+_LINE_FEED = ord("\n")
 _PIECE = 1 << 22
 _MAX_JOINED_LINES = 10_000
 
 
-class Line(NamedTuple):
+class Line(msgspec.Struct, gc=False):
     number: int
     start: int
     """The offset in the stream at which the line starts."""
@@ -31,25 +35,38 @@ class Line(NamedTuple):
 
 def read(stream: BinaryIO, first_number: int = 1) -> Iterator[Line]:
     """Lines end at the LF byte alone: U+2028 is legal inside a string."""
-    number = first_number
-    while raw := stream.readline(_PIECE):
-        start = stream.tell() - len(raw)
+    number, end = first_number, stream.tell()
+    most = min(_PIECE, decoding.MAX_RECORD_BYTES)
+    while raw := stream.readline(most):
         try:
-            line, breaks = _line(stream, raw, Line(number, start))
-        except MemoryError:
-            line, breaks = Line(number, start, damage=f"the line {decoding.NO_MEMORY}"), 1
-            stream.seek(start)
-            _skip_line(stream, b"")
-        number += breaks
-        if line:
-            yield line._replace(end=stream.tell(), next_number=number)
+            value = msgspec.json.decode(raw) if raw[-1] == _LINE_FEED else None
+        except (ValueError, RecursionError, MemoryError):
+            value = None
+        if value is not None:
+            yield Line(number, end, value, end=(end := end + len(raw)), next_number=number + 1)
+            number += 1
+        else:
+            line, breaks = _unusual(stream, raw, Line(number, end))
+            end, number = stream.tell(), number + breaks
+            if line:
+                yield replace(line, end=end, next_number=number)
+
+
+def _unusual(stream: BinaryIO, raw: bytes, line: Line) -> tuple[Line | None, int]:
+    """Reads a line that is very long, blank, damaged or the last."""
+    try:
+        return _line(stream, raw, line)
+    except MemoryError:
+        stream.seek(line.start)
+        _skip_line(stream, b"")
+        return replace(line, damage=f"the line {decoding.NO_MEMORY}"), 1
 
 
 def _line(stream: BinaryIO, raw: bytes, line: Line) -> tuple[Line | None, int]:
     """Reads the record that starts with `raw`, and counts its line breaks. A blank line gives None."""
     _skip_line(stream, raw)  # A long line is measured first, so that refusing it takes no memory.
     if (size := stream.tell() - line.start) > decoding.MAX_RECORD_BYTES:
-        return line._replace(damage=f"the line {decoding.TOO_LARGE}"), 1
+        return replace(line, damage=f"the line {decoding.TOO_LARGE}"), 1
     if size > len(raw):
         stream.seek(line.start)
         raw = stream.read(size)
@@ -59,7 +76,7 @@ def _line(stream: BinaryIO, raw: bytes, line: Line) -> tuple[Line | None, int]:
         return Line(line.number, line.start, decoding.decode(data)), raw.endswith(b"\n")
     except decoding.BadJSONError as error:
         raw += _continuation(stream)
-        return _damaged(raw, line._replace(damage=str(error))), raw.count(b"\n")
+        return _damaged(raw, replace(line, damage=str(error))), raw.count(b"\n")
 
 
 def _skip_line(stream: BinaryIO, piece: bytes) -> None:
@@ -87,7 +104,7 @@ def _damaged(raw: bytes, line: Line) -> Line:
     try:
         return Line(line.number, line.start, decoding.decode(data))
     except decoding.BadJSONError:
-        return line._replace(text=data.decode("utf-8", "replace"), torn=not raw.endswith(b"\n"))
+        return replace(line, text=data.decode("utf-8", "replace"), torn=not raw.endswith(b"\n"))
 
 
 def glued(line: Line) -> list[Any]:

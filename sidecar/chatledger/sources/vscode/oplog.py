@@ -5,6 +5,7 @@ points at the line that added that turn. If a later line changes a turn from bef
 edit does, the file is read again from the top.
 """
 
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
@@ -14,15 +15,19 @@ from msgspec.structs import replace
 
 from chatledger.model.observation import Chat, Note, Session
 from chatledger.rules.identity import identity
+from chatledger.sources import result
 from chatledger.sources.json import decoding, jsonlines
 from chatledger.sources.json.fields import at, items, number, text
 from chatledger.sources.result import Reading
-from chatledger.sources.source import Source, holding
+from chatledger.sources.source import Source
 from chatledger.sources.vscode import request as requests
 from chatledger.sources.vscode import session as sessions
 from chatledger.sources.vscode.session import ChainedRequest
 
 _OPERATION_START = re.compile(r'\{\s*"kind"\s*:\s*[0-3]\s*,\s*"[kv]"\s*:')
+_OPERATION_LINE = re.compile(
+    rb'\n[ \t\r\x00]*+\{\s*"(?:kind"\s*:\s*[0-3][.0]*\s*,\s*"[kvi]"\s*:|v"\s*:\s*\{|k"\s*:\s*\[)'
+)
 _ADDS_REQUESTS = re.compile(r'"k"\s*:\s*\[\s*"requests"\s*\]')
 _MAX_LOST_REQUESTS = 1000
 
@@ -124,6 +129,11 @@ class _Replay:
             self.current += later
         return self.current[index - self.start.settled]
 
+    def can_pause(self) -> bool:
+        """Whether a bookmark can be set here that lies beyond the last one."""
+        added_at = self.added_at[self.current[-1]] if self.current else self.start
+        return self.damaged_at is None and added_at.offset > self.start.offset
+
     def salvage(self, line: jsonlines.Line) -> list[Any]:
         """Operations for what is still whole in a damaged line, or is glued to its end."""
         self.damaged_at = len(self.current)
@@ -174,13 +184,36 @@ def read(stream: BinaryIO, reading: Reading, resume: object = None) -> None:
         except (_BeforeBookmarkError, msgspec.DecodeError):
             reading.problems.clear()
             reading.unknown.clear()
-    _read_from(_Bookmark(), stream, reading)
+    if reading.receiver and not reading.growing:
+        _read_in_pieces(stream, reading)
+    else:
+        _read_from(_Bookmark(), stream, reading)
 
 
-def _read_from(start: _Bookmark, stream: BinaryIO, reading: Reading) -> None:
+def _read_in_pieces(stream: BinaryIO, reading: Reading) -> None:
+    """Hands over a long log's turns at each bookmark. An edit takes it back to an earlier bookmark."""
+    bookmarks, reached = [_Bookmark()], 0
+    while True:
+        try:
+            paused = _read_from(bookmarks[-1], stream, reading, reached + result.PIECE_BYTES)
+        except _BeforeBookmarkError:
+            bookmarks.pop()
+        else:
+            reading.problems = list(dict.fromkeys(reading.problems))
+            if not paused:
+                return
+            reading.hand_over()
+            bookmarks.append(msgspec.json.decode(reading.resume, type=_Bookmark))
+        reached = stream.tell()
+
+
+def _read_from(
+    start: _Bookmark, stream: BinaryIO, reading: Reading, pause_at: float = math.inf
+) -> bool:
+    """Returns whether it stopped before the end, at the first good place after `pause_at`."""
     replay = _Replay(start, first_title_key=start.first_title_key, renames=start.renames)
     stream.seek(start.offset)
-    last, understood = None, 0
+    last, understood, paused = None, 0, False
     for line in jsonlines.read(stream, start.line):
         if line.torn and reading.growing:
             break
@@ -198,7 +231,9 @@ def _read_from(start: _Bookmark, stream: BinaryIO, reading: Reading) -> None:
             else:
                 understood += known
                 reading.unknown["line"] += not known
-        last = (line.number, stream.tell())
+        last = (line.number, line.end)
+        if paused := line.end >= pause_at and replay.can_pause():
+            break
     if last and not understood and not start.offset and not reading.problems:
         reading.report("not a chat file: no line is an operation of a VS Code chat log", 1)
     elif replay.first_title_key is None and (replay.seen or understood) and not reading.problems:
@@ -212,6 +247,8 @@ def _read_from(start: _Bookmark, stream: BinaryIO, reading: Reading) -> None:
         bookmark = _bookmark(replay, chat, *last)
         bookmark = replace(bookmark, fingerprint=jsonlines.fingerprint(stream, bookmark.offset))
         reading.resume = msgspec.json.encode(bookmark).decode() if bookmark.offset else None
+    stream.seek(last[1] if last else start.offset)
+    return paused
 
 
 def _chat(replay: _Replay, reading: Reading) -> Chat:
@@ -256,9 +293,7 @@ def _bookmark(replay: _Replay, chat: Chat, last_line: int, end: int) -> _Bookmar
 SOURCE = Source(
     id=sessions.SOURCE,
     name="VS Code",
-    signature=holding(
-        rb'(?m)^[ \t\r\x00]*+\{\s*"(?:kind"\s*:\s*[0-3][.0]*\s*,\s*"[kvi]"\s*:|v"\s*:\s*\{|k"\s*:\s*\[)'
-    ),
+    signature=lambda head, _: _OPERATION_LINE.search(b"\n" + head),
     read=lambda file, reading: read(file.stream, reading, file.resume),
     version=sessions.VERSION,
 )

@@ -24,9 +24,8 @@ def of(file: Path) -> tuple[str | None, tuple[str, ...] | None]:
 
 def _named_beside(folder: Path) -> Any:
     """A second window's storage, `<id>-1`, has no `workspace.json`, so that of `<id>` is read."""
-    first = Path(re.sub(r"-[1-9]\Z", "", str(folder.parent)), folder.name)
     return decoding.file_beside(folder, "workspace.json") or decoding.file_beside(
-        first, "workspace.json"
+        Path(re.sub(r"-[1-9]\Z", "", str(folder.parent)), folder.name), "workspace.json"
     )
 
 

@@ -93,5 +93,5 @@ def _rewrite(db: Connection, row_id: int) -> int | None:
     header = turn_index.Header._make((*fields, prompt_id))
     # The mended copy must rank below the intact turn, which a later import may bring back.
     header = header._replace(digest=packed.digest, size=min(ranking.size(content), header.size - 1))
-    stored = texts.put(db, content.prompt), parts.put(db, header.session_key, packed, [])
+    stored = parts.put(db, header.session_key, packed, [])
     return fact_rows.add(db, "observations", *header[1:-1], *stored, packed.details)

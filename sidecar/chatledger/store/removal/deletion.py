@@ -48,8 +48,7 @@ def mask(db: Connection, keys: list[str], reason: tombstones.Reason, now: int) -
         copies += [(h, policy.masked(content(db, h.id), Privacy())) for h in best]
     for header, masked in sorted(copies, key=lambda copy: copy[0].id):
         packed = parts.pack(masked)
-        prompt_id = texts.put(db, masked.prompt)
-        last_part_id = parts.put(db, header.session_key, packed, [])
+        prompt_id, last_part_id = parts.put(db, header.session_key, packed, [])
         # The size stays, so that the copy has its original's rank, here and in the mirror.
         fields = header._replace(digest=packed.digest, prompt_id=prompt_id)[1:]
         fact_rows.add(db, "observations", *fields, last_part_id, packed.details)

@@ -1,18 +1,17 @@
 """Maintains the search index. It is updated in the background, after an append has committed."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from apsw import Connection
 
-from chatledger.model.content import Content
 from chatledger.model.record import LAST_TIME
-from chatledger.rules.answers import blame
-from chatledger.rules.search import fields, words
+from chatledger.rules.search import fields, terms, words
+from chatledger.rules.search.terms import Terms
 from chatledger.store.db import sql
 from chatledger.store.read import turns
 from chatledger.store.search import vocabulary
-from chatledger.store.write import parts, turn_index
+from chatledger.store.write import turn_index
 
 _COLUMNS = {"search_stems": tuple(fields.WEIGHTS), "search_words": ("text", *fields.FILTERED)}
 TABLES = (*_COLUMNS, "search_lines")
@@ -24,8 +23,7 @@ _MERGE_PAGES = 16
 class IndexEntry(NamedTuple):
     observation_id: int
     replaces: list[int]
-    columns: dict[str, str]
-    fingerprints: str
+    terms: Terms
 
 
 class IndexBatch(NamedTuple):
@@ -51,17 +49,8 @@ def waiting(db: Connection, limit: int = -1) -> list[int]:
     return sql.column(db, found, indexed_id(db), limit)
 
 
-AtHand = Mapping[bytes, parts.Packed]
-"""The content of observations still in memory, by digest, which need not be read back."""
-
-
-def _columns(content: Content) -> dict[str, str]:
-    """A turn's text for each column of the two indexes."""
-    texts = {name: words.spaced(text) for name, text in fields.texts(content).items()}
-    texts = {name: f"{text} {words.identifier_parts(text)}" for name, text in texts.items()}
-    spelt = {name: words.spaced(text) for name, text in fields.filtered(content).items()}
-    spelt["text"] = "\n".join(texts.values())
-    return texts | {name: " ".join([text, *words.symbols(text)]) for name, text in spelt.items()}
+AtHand = Mapping[bytes, Terms]
+"""The terms of observations that are still in memory, by digest, and need not be read back."""
 
 
 def prepare(
@@ -91,15 +80,14 @@ def prepare(
         if has_others:
             own = [h.id for h in turn_index.headers(db, key) if h.turn_key == key]
         if own[0] == last:
-            found = (at_hand or {}).get(digest)
-            content = parts.content_of(found) if found else turns.content(db, last)
-            entries.append(IndexEntry(last, own[1:], _columns(content), blame.index_terms(content)))
+            found = (at_hand or {}).get(digest) or terms.of(turns.content(db, last))
+            entries.append(IndexEntry(last, own[1:], found))
             if (characters := characters - size) <= 0:
                 break
     if last == after:
         return None
-    spelt = (entry.columns[name] for entry in entries for name in _COLUMNS["search_words"])
-    return IndexBatch(after, last, entries, vocabulary.of_texts(spelt))
+    spelt = (text for entry in entries for text in entry.terms.spelt)
+    return IndexBatch(after, last, entries, words.distinct(spelt))
 
 
 def add(db: Connection, batch: IndexBatch) -> int:
@@ -108,28 +96,37 @@ def add(db: Connection, batch: IndexBatch) -> int:
     count = f"SELECT count(*) FROM observations WHERE id {sql.IN_LIST}"
     if indexed_id(db) != batch.after or sql.value(db, count, sql.listed(ids)) < len(ids):
         return 0
-    drop(db, [old for entry in batch.entries for old in entry.replaces])
-    for table, names in _COLUMNS.items():
-        db.executemany(
-            f"INSERT INTO {table} (rowid, {', '.join(names)}) VALUES (?{', ?' * len(names)})",
-            [(e.observation_id, *map(e.columns.get, names)) for e in batch.entries],
-        )
+    _delete(db, [old for entry in batch.entries for old in entry.replaces])
+    each = [(entry.observation_id, entry.terms) for entry in batch.entries]
+    _insert(db, "search_stems", [(row_id, *found.ranked) for row_id, found in each])
+    _insert(db, "search_words", [(row_id, *found.spelt) for row_id, found in each])
     db.executemany(
         "INSERT INTO search_lines (rowid, fingerprints) VALUES (?, ?)",
-        [(e.observation_id, e.fingerprints) for e in batch.entries if e.fingerprints],
+        [(row_id, found.fingerprints) for row_id, found in each if found.fingerprints],
     )
     vocabulary.add(db, batch.words)
     db.execute("UPDATE search_state SET indexed_id = ?", (batch.last,))
     return len(ids)
 
 
+def _insert(db: Connection, table: str, rows: list[Any]) -> None:
+    names = _COLUMNS[table]
+    insert = f"INSERT INTO {table} (rowid, {', '.join(names)}) VALUES (?{', ?' * len(names)})"
+    db.executemany(insert, rows)
+
+
 def drop(db: Connection, observation_ids: Iterable[int]) -> None:
-    """Takes observations out of the index. Their words stay in the file until it is scrubbed."""
+    """Takes removed observations out of the index. Their words stay in the file until it is scrubbed."""
+    if count := _delete(db, observation_ids):
+        db.execute("UPDATE search_state SET dropped = dropped + ?", (count,))
+
+
+def _delete(db: Connection, observation_ids: Iterable[int]) -> int:
     last = indexed_id(db)
-    if indexed := [(row_id,) for row_id in observation_ids if row_id <= last]:
-        for table in TABLES:
-            db.executemany(f"DELETE FROM {table} WHERE rowid = ?", indexed)
-        db.execute("UPDATE search_state SET dropped = dropped + ?", (len(indexed),))
+    indexed = [(row_id,) for row_id in observation_ids if row_id <= last]
+    for table in TABLES if indexed else ():
+        db.executemany(f"DELETE FROM {table} WHERE rowid = ?", indexed)
+    return len(indexed)
 
 
 def merge_step(db: Connection, table: str, everything: bool = False) -> int:

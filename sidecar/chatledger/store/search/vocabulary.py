@@ -4,8 +4,7 @@ It is kept as a few long texts and scanned, which costs far less to write and to
 for each word.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from apsw import Connection
@@ -24,19 +23,6 @@ class Listing(NamedTuple):
     text: str
     replaces_id: int
     listings: int
-
-
-def of_texts(texts: Iterable[str]) -> str:
-    """The distinct words of some texts, as the index cuts them."""
-    with closing(Connection(":memory:")) as scratch:
-        scratch.execute(
-            """CREATE VIRTUAL TABLE texts USING fts5 (
-                 text, content = '', detail = none, columnsize = 0, tokenize = ascii);
-               CREATE VIRTUAL TABLE terms USING fts5vocab (texts, row);
-               INSERT INTO texts (rowid, text) VALUES (1, ?)""",
-            (" ".join(texts),),
-        )
-        return sql.text(scratch, f"SELECT {_SPELT} FROM terms") or ""
 
 
 def add(db: Connection, listed: str) -> None:

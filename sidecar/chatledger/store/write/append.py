@@ -8,7 +8,7 @@ from chatledger.rules.identity import ranking
 from chatledger.store.db import sql
 from chatledger.store.read import turns
 from chatledger.store.removal import tombstones
-from chatledger.store.write import aliases, fact_rows, notes, parts, texts, turn_index
+from chatledger.store.write import aliases, fact_rows, notes, parts, turn_index
 from chatledger.store.write.parts import PackedChat, PackedTurn
 from chatledger.store.write.turn_index import Header
 
@@ -29,8 +29,7 @@ def chat(
     writer = _Writer(db, now, None if restore_deleted else tombstones.Cover(db, packed))
     outcomes: dict[str, Outcome] = {}
     for turn in packed.turns:
-        so_far = outcomes.get(turn.turn_key, "duplicate")
-        outcomes[turn.turn_key] = max(writer.append(turn), so_far, key=_STRENGTH.index)
+        outcomes[turn.turn_key] = stronger(writer.append(turn), outcomes.get(turn.turn_key))
     if about.gaps and "new" in outcomes.values() and tombstones.mark_gaps(db, about, now):
         writer.stale.update(gap.id for gap in about.gaps)
     if writer.stale:
@@ -41,6 +40,11 @@ def chat(
     if has_notes or about.file:
         notes.add_from(db, about)
     return outcomes
+
+
+def stronger(outcome: Outcome, earlier: Outcome | None) -> Outcome:
+    """The outcome to report for a turn that one file gave twice."""
+    return max(outcome, earlier, key=_STRENGTH.index) if earlier else outcome
 
 
 class _Writer:
@@ -100,8 +104,7 @@ class _Writer:
         is_streamed = stored and turn.witness != "agent-log"  # Agents log only whole answers.
         answers = turns.content(db, stored[0].id).responses if is_streamed else ()
         beginnings = [answer.text for answer in reversed(answers) if answer.text]
-        prompt_id = texts.put(db, packed.prompt)
-        last_part_id = parts.put(db, session.key, packed, beginnings)
+        prompt_id, last_part_id = parts.put(db, session.key, packed, beginnings)
         keys = (turn.turn_key, session.key, turn.parent_key, turn.origin_key)
         source = (session.source, session.session_id, turn.turn_id, turn.witness, turn.trust)
         rank = (packed.state, turn.revision, packed.size, packed.shown_calls, packed.digest)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -26,17 +27,28 @@ def checksum(table: str, values: Sequence[Any]) -> int:
     return zlib.crc32(msgspec.msgpack.encode([table, *values]))
 
 
+@cache
 def _last_id(table: str) -> str:
     return f"""SELECT max(coalesce((SELECT max(id) FROM {table}), 0),
                           coalesce((SELECT id FROM used_ids WHERE name = '{table}'), 0))"""
 
 
+def next_id(db: Connection, table: str) -> int:
+    return int(db.execute(_last_id(table)).get) + 1
+
+
 def add(db: Connection, table: str, *values: Any) -> int:
     """Appends a row, given every column between its id and its checksum."""
-    row_id: int = db.execute(_last_id(table)).get + 1
-    row = [row_id, *[int(value) if type(value) is bool else value for value in values]]
-    db.execute(f"INSERT INTO {table} VALUES ({'?, ' * len(row)}?)", (*row, checksum(table, row)))
+    row_id = next_id(db, table)
+    add_all(db, table, [(row_id, *[int(v) if type(v) is bool else v for v in values])])
     return row_id
+
+
+def add_all(db: Connection, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
+    """Appends rows that lack only their checksums. Their ids count up from `next_id`."""
+    if rows:
+        insert = f"INSERT INTO {table} VALUES ({'?, ' * len(rows[0])}?)"
+        db.executemany(insert, [(*row, checksum(table, row)) for row in rows])
 
 
 def remove(db: Connection, table: str, reason: str, condition: str, *values: Any) -> list[Any]:

@@ -37,7 +37,7 @@ _PART_FIELDS = {
 }
 
 
-class Part(NamedTuple):
+class Part(msgspec.Struct, frozen=True, gc=False):
     hash: bytes
     """Of this part and all before it."""
     kind: str
@@ -171,30 +171,42 @@ def _hash(*values: Any) -> bytes:
     return hashlib.sha256(msgspec.msgpack.encode(values)).digest()[:16]
 
 
-def put(db: Connection, session_key: str, packed: Packed, beginnings: list[str]) -> int | None:
-    """Stores the parts that the session lacks, and returns the id of the last."""
+def put(
+    db: Connection, session_key: str, packed: Packed, beginnings: list[str]
+) -> tuple[int, int | None]:
+    """Stores the prompt, and the parts that the session lacks. Returns its id, and the last part's."""
+    shared, last_id = _shared_start(db, session_key, packed.parts)
+    new = packed.parts[shared:]
+    held = [text for part in new for text in (part.text, part.second_text) if text is not None]
+    ids: dict[Any, int] = texts.put(db, [packed.prompt, *held], beginnings)
+    own = _own_texts(packed) if new and new[0].kind == "section" else ()  # They come first.
+    rows, in_sections = [], set[str | None]()
+    for row_id, part in enumerate(new, fact_rows.next_id(db, "parts") if new else 0):
+        text_id, second_id, borrowed_id = ids.get(part.text), ids.get(part.second_text), None
+        if part.kind == "section":
+            is_repeat = part.text in own or (part.is_history and part.text in in_sections)
+            if is_repeat or _belongs_to_a_turn(db, session_key, text_id, part.is_history):
+                text_id, borrowed_id = None, text_id
+            in_sections.update((part.text if text_id else None, part.second_text))
+        place = (row_id, part.hash, session_key, last_id)
+        rows.append((*place, part.kind, part.details, text_id, second_id, borrowed_id))
+        last_id = row_id
+    fact_rows.add_all(db, "parts", rows)
+    return ids[packed.prompt], last_id
+
+
+def _shared_start(db: Connection, session_key: str, parts: list[Part]) -> tuple[int, int | None]:
+    """How many of the first parts the session has already, and the id of the last of those."""
 
     def stored(part: Part) -> int | None:
         query = "SELECT id FROM parts WHERE session_key = ? AND hash = ?"
         found: int | None = sql.value(db, query, session_key, part.hash)
         return found
 
-    shared = bisect(packed.parts, False, key=lambda part: stored(part) is None)
-    last_id = stored(packed.parts[shared - 1]) if shared else None
-    new = packed.parts[shared:]
-    own = _own_texts(packed) if new and new[0].kind == "section" else ()  # They come first.
-    for part in new:
-        first, second = part.text, part.second_text
-        text_id = None if first is None else texts.put(db, first, beginnings)
-        second_id = None if second is None else texts.put(db, second, beginnings)
-        borrowed = part.kind == "section" and (
-            part.text in own or _belongs_to_a_turn(db, session_key, text_id, part.is_history)
-        )
-        held = (None, second_id, text_id) if borrowed else (text_id, second_id, None)
-        last_id = fact_rows.add(
-            db, "parts", part.hash, session_key, last_id, part.kind, part.details, *held
-        )
-    return last_id
+    if not (parts and stored(parts[0])):
+        return 0, None
+    shared = bisect(parts, False, 1, key=lambda part: stored(part) is None)
+    return shared, stored(parts[shared - 1])
 
 
 def _own_texts(packed: Packed) -> set[str]:

@@ -1,13 +1,14 @@
 """Stores each text once, by its hash, and deletes it when nothing refers to it any more."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from apsw import Connection
 
 from chatledger.store.db import sql
 from chatledger.store.write import fact_rows
 
+_BY_HASH = "SELECT hash, id FROM texts WHERE hash = ?"
 _WORTH_EXTENDING = 200
 """A text shorter than this costs less to store again than to refer to."""
 
@@ -16,16 +17,26 @@ def digest(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()[:16]
 
 
-def put(db: Connection, text: str, beginnings: Iterable[str] = ()) -> int:
-    """Returns the text's id. If it starts with one of the stored `beginnings`, only the rest is added."""
-    text_hash, by_hash = digest(text), "SELECT id FROM texts WHERE hash = ?"
-    if found := sql.value(db, by_hash, text_hash):
-        return int(found)
+def put(db: Connection, texts: Iterable[str], beginnings: Sequence[str] = ()) -> dict[str, int]:
+    """Returns each text's id. If one starts with a stored `beginning`, only the rest is added."""
+    hashes = {text: digest(text) for text in texts}
+    ids: dict[bytes, int] = dict(db.executemany(_BY_HASH, zip(hashes.values())))
+    if new := [(text, text_hash) for text, text_hash in hashes.items() if text_hash not in ids]:
+        rows = []
+        for row_id, (text, text_hash) in enumerate(new, fact_rows.next_id(db, "texts")):
+            ids[text_hash] = row_id
+            rows.append((row_id, text_hash, *_as_extension(db, text, beginnings)))
+        fact_rows.add_all(db, "texts", rows)
+    return {text: ids[text_hash] for text, text_hash in hashes.items()}
+
+
+def _as_extension(db: Connection, text: str, beginnings: Sequence[str]) -> tuple[int | None, str]:
+    """The id of the stored text that this one extends, if any, and the rest."""
     for start in beginnings:
         grew = len(start) >= _WORTH_EXTENDING and text.startswith(start)
-        if grew and (base := sql.value(db, by_hash, digest(start))):
-            return fact_rows.add(db, "texts", text_hash, base, text[len(start) :])
-    return fact_rows.add(db, "texts", text_hash, None, text)
+        if grew and (base := sql.row(db, _BY_HASH, digest(start))):
+            return base[1], text[len(start) :]
+    return None, text
 
 
 def get(db: Connection, text_id: int | None) -> str | None:

@@ -49,7 +49,7 @@ class Answer:
         if self.position is None:
             self.position = len(steps)
             self.turn.say(said, parent_call_id=self.parent_call)
-        else:
+        elif not self.turn.closed:
             steps[self.position] = replace(steps[self.position], text=said)
 
     def _call(self, log: Log, session_id: str, call: Object, call_id: str) -> None:
