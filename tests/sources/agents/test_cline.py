@@ -212,6 +212,39 @@ def test_each_sub_agent_lies_under_the_call_that_gave_it_its_task(ledger, data):
 ONE, TWO = [typed("One", 1), said(2)], [typed("Two", 3), said(4)]
 
 
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "[SYSTEM] The run is not over.",
+        "Detected 3 consecutive identical calls to `editor`.",
+        "Stopped after 3/3 consecutive mistakes.",
+        '<user_input mode="act">System-delivered teammate async run updates:\n- a</user_input>',
+    ],
+)
+def test_a_notice_that_cline_does_not_mark_is_no_turn(ledger, data, notice):
+    later = [typed("", 3, content=words(notice)), said(4), typed("[SYSTEM] is in my log", 5)]
+    load(ledger, save_session(data, ONE + later))
+    assert prompts(ledger) == ["One", "[SYSTEM] is in my log"]
+
+
+def test_a_session_is_recognised_with_its_keys_in_any_order(ledger, data):
+    turned = dict(reversed(document("s", SESSION).items()))
+    load(ledger, write(data / "copy.json", turned))
+    assert prompts(ledger) == ["Mend a.py", "<b>Thanks</b>"]
+
+
+def test_a_file_s_content_is_no_prompt_even_where_its_header_is_lost(ledger, data):
+    task = busy_task()
+    del task.history[2]["content"][0]
+    load(ledger, write(data / HISTORY, task.history))
+    assert prompts(ledger) == ["Mend a.py", "The first"]
+
+
+def test_a_task_with_an_empty_prompt_keeps_its_steps(ledger, data):
+    load(ledger, Task("").read().save(data / "task"))
+    assert [(turn.prompt, len(turn.tool_calls)) for turn in turns(ledger)] == [("", 1)]
+
+
 def test_a_fork_s_copies_are_stored_once(ledger, data):
     original = save_session(data, ONE + TWO)
     fork = {"forkedFromSessionId": original.name}

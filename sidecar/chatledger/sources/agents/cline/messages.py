@@ -108,7 +108,7 @@ def _take_user_message(exchange: Exchange, message: Object, waiting: list[Call])
             typed = prompts.of_task(words, name not in (*calls.ANSWERS, *calls.QUESTIONS))
         elif kind == "image" and prompt:
             prompt.attachments.append(prompts.image(block))
-        elif not (typed := prompts.of_task(words)):
+        elif not (typed := prompts.of_task(words, any(map(_has_output, waiting)))):
             if words.startswith("<environment_details>"):
                 exchange.model = model_in(words) or exchange.model
             if prompt:
@@ -116,6 +116,10 @@ def _take_user_message(exchange: Exchange, message: Object, waiting: list[Call])
         if typed:
             prompt = typed
             exchange.asked.append((prompt, number(message, "ts")))
+
+
+def _has_output(call: Call) -> bool:
+    return call.name not in (*calls.ANSWERS, *calls.QUESTIONS)
 
 
 def _answered(waiting: list[Call], call_id: str | None, name: str | None) -> Call | None:

@@ -32,7 +32,17 @@ _ANNOUNCEMENTS = (
 """How the programs begin a text that goes on to quote the user."""
 _INPUT = re.compile(r"\s*(?:<mode_notice>[^<]*</mode_notice>\s*)?<user_input\b([^<>]*)>")
 _COMMAND = re.compile(r'<user_command slash="([^"]+)">(.*)</user_command>', re.DOTALL)
-_NOT_TYPED = ("[TASK RESUMPTION]", "<hook_context", "The user approved switching to act mode.")
+_NOT_TYPED = (
+    "[TASK RESUMPTION]",
+    "<hook_context",
+    "The user approved switching to act mode.",
+    "System-delivered teammate async run updates:",
+)
+_NOTICE = re.compile(
+    r"\[SYSTEM\] |mistake_limit_reached: |Detected \d+ consecutive identical calls"
+    r"|Stopped after \d+/\d+ consecutive mistakes"
+)
+"""Cline adds these in the user's role, with no tag around them and often with no other mark."""
 
 
 @dataclass
@@ -105,7 +115,8 @@ def of_session(words: str) -> Prompt | None:
     prompt = _split(words, after)
     if opening and (mode := re.search(r'mode="(\w{1,20})"', opening[1])):
         prompt.mode = mode[1]
-    return None if prompt.text.startswith(_NOT_TYPED) else prompt
+    is_notice = not opening and _NOTICE.match(prompt.text)
+    return None if is_notice or prompt.text.startswith(_NOT_TYPED) else prompt
 
 
 def image(given: Any) -> Attachment:

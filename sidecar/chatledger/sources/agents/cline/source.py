@@ -13,6 +13,7 @@ _OBJECT = re.compile(rb"\s*\{")
 _SHOWN = re.compile(rb'"type"\s*:\s*"say"|"say"\s*:\s*"(?:text|task)"')
 _HISTORY = re.compile(rb'"(?:text|content)"\s*:\s*"<(?:task>\\n|user_message>\\n|explicit_instr)')
 _AGENT = re.compile(rb'"agent"\s*:\s*"(?:lead|subagent|teammate)"')
+_INPUT = re.compile(rb'"text"\s*:\s*"<user_input mode=')
 _SESSION = re.compile(rb'"(?:messages|updated_at)"\s*:')
 
 
@@ -23,7 +24,8 @@ def _is_task(head: bytes, path: Path) -> object:
 
 def _is_session(head: bytes, path: Path) -> object:
     top = head[:1000]
-    has_content = _OBJECT.match(top) and _AGENT.search(top) and _SESSION.search(top)
+    is_cline = _AGENT.search(top) or _INPUT.search(head)
+    has_content = _OBJECT.match(top) and _SESSION.search(top) and is_cline
     is_in_place = path.name == path.parent.name + files.MESSAGES
     return has_content or is_in_place or re.fullmatch(r"\d{13}_\w+\.messages\.json", path.name)
 

@@ -86,7 +86,7 @@ class Timeline:
     def play(self, entries: list[Object], history: list[Exchange]) -> None:
         if entries and kind_of(entries[0]) in ("text", "task"):
             if not self.parent:
-                self._typed(entries[0])
+                self._typed(entries[0], may_be_empty=not entries[0].get("text"))
             entries = entries[1:]
         starts = [n for n, entry in enumerate(entries) if kind_of(entry) == "api_req_started"]
         replies = _replies([entries[n] for n in starts], history)
@@ -122,11 +122,11 @@ class Timeline:
             self.match(turn, prompt)
         self._unmatched.clear()
 
-    def _typed(self, entry: Object) -> None:
+    def _typed(self, entry: Object, may_be_empty: bool = False) -> None:
         prompt = Prompt(text(entry, "text") or "", list(map(prompts.image, items(entry, "images"))))
         for path in filter(text, items(entry, "files")):
             prompt.attach(path, None)
-        if prompt.text.strip() or prompt.attachments:
+        if may_be_empty or prompt.text.strip() or prompt.attachments:
             turn = self.begin(prompt, number(entry, "ts"))
             self._unmatched.append(turn)
             self.turn = self.turn if self.parent else turn
