@@ -317,6 +317,16 @@ CREATE TABLE consent_switches (
 ) STRICT;
 CREATE INDEX consent_switches_by_editor ON consent_switches (editor);
 
+-- FACT. The user said whether an editor may capture an agent's chats. The latest row holds.
+CREATE TABLE agent_switches (
+  id INTEGER PRIMARY KEY,
+  editor TEXT NOT NULL,
+  source TEXT NOT NULL,
+  enabled INTEGER NOT NULL,
+  at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+
 -- FACT. These periods do not end with their window, and cover agents' logs alone.
 CREATE TABLE lasting_periods (
   id INTEGER PRIMARY KEY,
@@ -801,6 +811,14 @@ BEGIN SELECT RAISE(ABORT, 'consent_switches is append-only: use chatledger delet
 CREATE TRIGGER consent_switches_no_replace BEFORE INSERT ON consent_switches
 WHEN EXISTS (SELECT 1 FROM consent_switches WHERE id = NEW.id)
 BEGIN SELECT RAISE(ABORT, 'consent_switches is append-only: use chatledger delete'); END;
+
+CREATE TRIGGER agent_switches_no_update BEFORE UPDATE ON agent_switches
+BEGIN SELECT RAISE(ABORT, 'agent_switches is append-only: use chatledger delete'); END;
+CREATE TRIGGER agent_switches_no_delete BEFORE DELETE ON agent_switches
+BEGIN SELECT RAISE(ABORT, 'agent_switches is append-only: use chatledger delete'); END;
+CREATE TRIGGER agent_switches_no_replace BEFORE INSERT ON agent_switches
+WHEN EXISTS (SELECT 1 FROM agent_switches WHERE id = NEW.id)
+BEGIN SELECT RAISE(ABORT, 'agent_switches is append-only: use chatledger delete'); END;
 
 CREATE TRIGGER lasting_periods_no_update BEFORE UPDATE ON lasting_periods
 BEGIN SELECT RAISE(ABORT, 'lasting_periods is append-only: use chatledger delete'); END;

@@ -107,7 +107,7 @@ def typescript(types: dict[str, Schema]) -> str:
     lines += ["", "/** The requests that may change what the ledger holds. */"]
     lines.append(f"export const WRITES = new Set<keyof Requests>({writes});")
     names = json.dumps({source.id: source.name for source in registry.SOURCES})
-    agents = json.dumps(list(dict.fromkeys(source.name for source, _ in registry.agents())))
+    agents = json.dumps(list(registry.agent_names().values()))
     lines += [
         "",
         "/** What to call the `source` of a conversation, where that is another program. */",
@@ -122,7 +122,7 @@ def with_agents_table(page: str) -> str:
     """Replaces the rows of the table of agents, and leaves the rest of the page as it is."""
     heading = "| Agent | Logs | Moved by |\n|---|---|---|\n"
     rows = ""
-    for name in dict.fromkeys(source.name for source, _ in registry.agents()):
+    for name in registry.agent_names().values():
         homes = [home for source, home in registry.agents() if source.name == name]
         settings = [home.setting.partition("/")[0] for home in homes if home.setting]
         movers = [*(variable for home in homes for variable in home.variables), *settings]

@@ -1,6 +1,7 @@
 import type * as vscode from "vscode";
 import { type ChatLedgerApi, createApi } from "./api";
 import { ChatOnScreen } from "./chatOnScreen";
+import { askAboutNewAgents } from "./commands/agents";
 import { announceConsent } from "./commands/consent";
 import { registerCommands } from "./commands/register";
 import { Facts } from "./facts";
@@ -40,6 +41,7 @@ export function activate(context: vscode.ExtensionContext): ChatLedgerApi {
     publishContextKeys(ledger),
     warnOncePerCause(ledger),
     announceConsent(context.globalState, ledger),
+    askAboutNewAgents(ledger),
     registerCommands(context, ledger, replay, live, onScreen, files),
     registerHistoryTools(ledger),
     showOneTimeNotices(context, ledger),

@@ -6,6 +6,8 @@ import { locate, type Location } from "./remote/location";
 import { surroundingsOf } from "./remote/surroundings";
 
 const OPTED_IN = "optedIn";
+/** Set with the first notice that says what is stored, and of which agents. */
+export const IMPORT_OFFERED = "importOffered";
 const ALLOW_UNTRUSTED = "allowUntrusted";
 
 type Times = Pick<Required<ConfigureParams>, "since" | "enabledSince">;
@@ -18,9 +20,11 @@ export class Facts implements vscode.Disposable {
   private seen: Required<ConfigureParams>;
   /** The user had opted in before this window opened. */
   readonly optedInEarlier: boolean;
+  private readonly toldEarlier: boolean;
 
   constructor(private readonly context: vscode.ExtensionContext) {
     const now = Date.now();
+    this.toldEarlier = context.globalState.get(IMPORT_OFFERED, false);
     this.seen = this.read({ since: now, enabledSince: now });
     this.optedInEarlier = context.globalState.get(OPTED_IN, false);
     this.rememberOptIn();
@@ -94,6 +98,7 @@ export class Facts implements vscode.Disposable {
     const history = settings.get("historyForAgents");
     return {
       enabled: settings.get("enabled") === true,
+      optedInEarlier: this.toldEarlier,
       captureWhileClosed: settings.get("captureWhileClosed") === true,
       storeAttachments: settings.get("storeAttachments") === true,
       storeToolOutput: settings.get("storeToolOutput") === true,

@@ -16,6 +16,8 @@ export interface ConfigureParams {
   since?: number | null;
   /** When `enabled` last changed, if before `since`. Among windows, the latest change wins. */
   enabledSince?: number | null;
+  /** The opt-in is not new, so it covers no agent that the ledger has no answer for. */
+  optedInEarlier?: boolean;
   /** Also capture a trusted workspace's agents while its window is closed. */
   captureWhileClosed?: boolean;
   /** The path of the open folder or workspace file. */
@@ -46,6 +48,8 @@ export interface Status {
   health?: Health | null;
   /** The latest telemetry events, oldest first. */
   events?: Event[];
+  /** With state `on`, whose chats this window's editor captures. */
+  agents?: Agent[];
 }
 
 export interface Summary {
@@ -157,6 +161,19 @@ export interface Event {
   turns?: number | null;
   bytes?: number | null;
   milliseconds?: number | null;
+}
+
+/** A program whose chats an editor can capture. */
+export interface Agent {
+  source: string;
+  name: string;
+  /** Left out until the user has been asked. Until then its chats are not captured. */
+  captured?: boolean | null;
+}
+
+export interface ChooseAgentsParams {
+  /** For an agent's `source`, whether to capture its chats from now on. Others stay as they are. */
+  capture: Record<string, unknown>;
 }
 
 export interface StatusParams {
@@ -1137,6 +1154,8 @@ export interface RemoteRestoreParams {
 export interface Requests {
   /** Reports the window's settings and trust. */
   configure: { params: ConfigureParams; result: Status };
+  /** Turns the capture of agents on or off, for every window of this editor. */
+  chooseAgents: { params: ChooseAgentsParams; result: Status };
   /** Says whether turns are stored, and how many. */
   status: { params: StatusParams; result: Status };
   /** Stores a turn. */

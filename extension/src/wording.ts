@@ -67,3 +67,8 @@ export function storedTurns({ turns, supersededTurns, sharedTurns }: Summary): s
     .filter(Boolean)
     .join(", ");
 }
+
+/** Joins names as a sentence does: "A, B and C". */
+export function listed(names: readonly string[]): string {
+  return new Intl.ListFormat("en-GB").format(names);
+}

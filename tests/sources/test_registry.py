@@ -74,6 +74,7 @@ def test_it_is_watched_for_the_window_s_workspace_alone(save, ledger, tmp_path):
         opened_at=record.now(),
     )
     faults = []
+    ledger.consent.opt_in(str(tmp_path / "User"))
     watcher = Watcher(lambda: ledger, period, faults.append, lambda: None)
     chats = [("other", "/x", record.now(), "Elsewhere"), ("a", "/w", record.now(), "Hi")]
     save(*chats)
@@ -134,3 +135,11 @@ def test_an_index_is_passed_over_in_silence_even_when_named(ledger, monkeypatch,
     monkeypatch.setattr(registry, "SOURCES", [*registry.SOURCES, source])
     report = ledger.import_files([write(tmp_path / "index.json", b"[")])
     assert (report.files, report.problems) == (0, [])
+
+
+def test_an_agent_that_is_added_after_the_opt_in_waits_for_an_answer(ledger, monkeypatch):
+    ledger.consent.opt_in("/User")
+    monkeypatch.setattr(registry, "SOURCES", [*registry.SOURCES, log.SOURCE])
+    ledger.consent.opt_in("/User")
+    agents = ledger.consent.agents("/User")
+    assert [(each.name, each.captured) for each in agents if not each.captured] == [("Toy", None)]

@@ -1,10 +1,10 @@
 import * as vscode from "vscode";
+import { IMPORT_OFFERED } from "../facts";
 import { LedgerError } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
 import { headline } from "../views/statusBar";
-import { plain } from "../wording";
+import { listed, plain } from "../wording";
 
-const IMPORT_OFFERED = "importOffered";
 const IMPORT = "Import Existing Chats";
 const TURNED_OFF = "Chat Ledger is now off. New chats are not stored. Your history stays.";
 
@@ -63,7 +63,11 @@ export function announceConsent(state: vscode.Memento, ledger: Ledger): vscode.D
     // Without a button, a notification is cut to one line.
     const offer = state.get(IMPORT_OFFERED) ? "OK" : IMPORT;
     await state.update(IMPORT_OFFERED, true);
-    const message = `Chat Ledger is on for new chats. ${whatIsStored(ledger)}`;
+    const agents = (ledger.status.agents ?? []).filter(({ captured }) => captured);
+    const whose = agents.length
+      ? ` In a trusted workspace that includes those of ${listed(agents.map(({ name }) => name))}.`
+      : "";
+    const message = `Chat Ledger is on for new chats.${whose} ${whatIsStored(ledger)}`;
     if ((await vscode.window.showInformationMessage(message, offer)) === IMPORT) {
       await vscode.commands.executeCommand("chatledger.import");
     }

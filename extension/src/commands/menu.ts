@@ -19,7 +19,7 @@ interface Entry extends vscode.QuickPickItem {
 
 export async function showMenu(ledger: Ledger, onScreen: ChatOnScreen): Promise<void> {
   const current = await onScreen.find();
-  const { state, fault, conversation, health } = ledger.status;
+  const { state, fault, conversation, health, agents = [] } = ledger.status;
   const problems = unreadable(ledger.status);
   const enabled = ledger.switchedOn;
   const { workspaceTrusted, allowUntrusted } = ledger.facts.current;
@@ -87,6 +87,10 @@ export async function showMenu(ledger: Ledger, onScreen: ChatOnScreen): Promise<
     add("$(cloud-upload) Push to the Mirror", "chatledger.pushToMirror", undefined, host);
     add("$(debug-disconnect) Disconnect the Mirror...", "chatledger.disconnectMirror");
     separate();
+  }
+  if (agents.length) {
+    const chosen = `${agents.filter(({ captured }) => captured).length} of ${agents.length}`;
+    add("$(checklist) Choose Agents to Capture...", "chatledger.chooseAgents", undefined, chosen);
   }
   if (ledger.facts.optedIn) {
     add(

@@ -7,6 +7,7 @@ import { messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
 import type { ReplayPanel } from "../views/replayPanel";
 import { plain } from "../wording";
+import { chooseAgents } from "./agents";
 import { chatsThatChanged, whichChatWrote } from "./answers/blame";
 import { UsagePanel } from "./answers/usage";
 import { compare, type CompareTarget, serveComparisons } from "./chat/compare";
@@ -56,6 +57,7 @@ export function registerCommands(
     showLocation: () => showLocation(context, ledger),
     allowWorkspace: () => allowWorkspace(ledger),
     revokeWorkspace: () => ledger.facts.setAllowUntrusted(false),
+    chooseAgents: () => chooseAgents(ledger),
     import: () => importChats(context, ledger),
     replay: afterOptIn(async (target) => {
       const id = await chooseConversation(ledger, target, "Replay a conversation");

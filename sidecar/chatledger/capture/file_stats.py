@@ -39,10 +39,18 @@ def of(paths: Iterable[str | Path]) -> Stamps:
     return {path: stamp for path in map(str, paths) if (stamp := one(path))}
 
 
+def tick_ns(stamp: Stamp) -> int:
+    """How far a file's time may lag behind its change. Some file systems count whole seconds."""
+    return 20_000_000 if stamp.modified_ns % 10**9 else 2 * 10**9
+
+
 def may_be_covered(stamp: Stamp, periods: Iterable[Period]) -> bool:
     """A file that last changed before every period holds no consented turn, and is not even opened."""
-    changed_at = stamp.modified_ns // 10**6 + _CLOCK_SLACK_MS
-    return any(period.opened_at <= changed_at for period in periods)
+    return began_by(stamp.modified_ns // 10**6, periods)
+
+
+def began_by(changed_at: int, periods: Iterable[Period]) -> bool:
+    return any(period.opened_at <= changed_at + _CLOCK_SLACK_MS for period in periods)
 
 
 def _entries(folder: str | Path) -> list[str]:

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatch
+from math import ceil
 from pathlib import Path
 
 from chatledger.capture import file_stats
@@ -31,10 +32,18 @@ class Poller:
         self._listed: dict[str, set[str]] = {}
         self._recent: dict[str, None] = {}
         self._others: deque[str] = deque()
+        self.share = 1.0
+        """The part of the usual number of paths that a poll checks."""
+
+    @property
+    def is_large(self) -> bool:
+        return len(self._below) > _RECENT // 5
 
     def poll(self, everything: bool = False) -> Stamps:
         """The files that are new or have changed. The first poll gives all."""
-        due = len(self._others) if everything else min(_OTHERS, len(self._others))
+        due = (
+            len(self._others) if everything else min(ceil(_OTHERS * self.share), len(self._others))
+        )
         in_turn = [path for _ in range(due) if (path := self._others.popleft()) in self._below]
         waiting = [self._root, *self._recent, *in_turn]
         changed: Stamps = {}
@@ -64,7 +73,7 @@ class Poller:
         for path in unwanted:
             del self._below[path], self._stamps[path]
             self._recent.pop(path, None)
-        for path in list(self._recent)[:-_RECENT]:
+        for path in list(self._recent)[: -ceil(_RECENT * self.share)]:
             del self._recent[path]
             self._others.append(path)
 
@@ -89,5 +98,4 @@ class Poller:
 
 def _may_change_unseen(stamp: Stamp) -> bool:
     """A second change within one tick of the file system's clock leaves the time as it is."""
-    tick_ns = 20_000_000 if stamp.modified_ns % 10**9 else 2 * 10**9
-    return abs(time.time_ns() - stamp.modified_ns) < tick_ns
+    return abs(time.time_ns() - stamp.modified_ns) < file_stats.tick_ns(stamp)

@@ -24,6 +24,8 @@ from chatledger.model.reports import Problem
 from chatledger.rules import consent
 
 _INTERVAL = 0.5
+_STOCK_SECONDS = 1.0
+"""How long a start waits for the turns with no time to be noted. One that comes sooner counts as old."""
 _CHECKS_WHILE_AWAITING = 20
 _LISTING_SHARE = 0.002
 """The share of one core that listing the chat folder may take. A large one is listed less often."""
@@ -45,6 +47,7 @@ class Watcher:
         self._abandon: Callable[[int], None] = lambda _: None
         self._closed_at = 0
         self._stopping, self._started = threading.Event(), threading.Event()
+        self._stocked = threading.Event()
         self.live = Live(period, want_snapshot) if period else None
         self._seen: file_stats.Stamps | None = None
         self._present: file_stats.Stamps = {}
@@ -61,6 +64,7 @@ class Watcher:
         self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
         self._thread.start()
         self._started.wait()
+        self._stocked.wait(_STOCK_SECONDS)
 
     def stop(self, wait: float) -> None:
         """Ends the period now. The thread goes on until it has stored what the period covers."""
@@ -89,6 +93,7 @@ class Watcher:
                 return
             finally:
                 self._started.set()
+                self._stocked.set()
             self._pause()
 
     def _pause(self) -> None:
@@ -119,6 +124,7 @@ class Watcher:
             self._is_off = self._is_off if last else ledger.consent.is_switched_off(self._editor)
             if not self._is_off:
                 self._follow(ledger, self._period, last)
+        self._stocked.set()
         if not (self._caught_up or last or self._is_off):
             self._catch_up(ledger)
             self._caught_up = True
@@ -140,6 +146,9 @@ class Watcher:
         self._last_step = (moment, ticks)
 
     def _follow(self, ledger: LedgerService, period: Period, last: bool) -> None:
+        if not self._stocked.is_set() and period.agent_folders:
+            self._agents.take_stock(ledger, period)
+        self._stocked.set()
         if self.live:
             self.live.step(ledger)
         if last or time.monotonic() >= self._next_listing:

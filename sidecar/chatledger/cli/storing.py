@@ -19,6 +19,7 @@ from chatledger.model.consent import Privacy
 from chatledger.model.errors import DelayedError, LedgerError
 from chatledger.model.reports import ImportReport, Place
 
+_LEFT_TO_IMPORT = "Chats whose workspace cannot be told were passed over. `import` stores them."
 _PATHS = click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
 EXCLUDE = click.option(
     "--exclude",
@@ -149,6 +150,8 @@ def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str], as_data:
                 messages = _run_upkeep(ledger) if report.files else shown
             except DelayedError as error:
                 messages = [str(error)]
+            if follower.left_to_import and _LEFT_TO_IMPORT not in messages:
+                messages = [*messages, _LEFT_TO_IMPORT]
             for message in messages:
                 if message not in shown:
                     click.echo(message, err=True)

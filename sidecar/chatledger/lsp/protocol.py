@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, UnsetType
 
 from chatledger.model.answers.audit import AuditScope, CommandRun, MaskedSecret, Removed
-from chatledger.model.consent import Privacy
+from chatledger.model.consent import Agent, Privacy
 from chatledger.model.content import Message
 from chatledger.model.conversation import Summary, Workspace
 from chatledger.model.errors import Code
@@ -31,6 +31,8 @@ class ConfigureParams(Privacy, kw_only=True, frozen=True):
     """Since when these settings have been in force. A restarted sidecar catches up from then."""
     enabled_since: Time | None = None
     """When `enabled` last changed, if before `since`. Among windows, the latest change wins."""
+    opted_in_earlier: bool = False
+    """The opt-in is not new, so it covers no agent that the ledger has no answer for."""
     capture_while_closed: bool = False
     """Also capture a trusted workspace's agents while its window is closed."""
     workspace: str | None = None
@@ -73,6 +75,13 @@ class Status(Record, kw_only=True, frozen=True):
     health: Health | None = None
     events: list[Event] = []
     """The latest telemetry events, oldest first."""
+    agents: list[Agent] = []
+    """With state `on`, whose chats this window's editor captures."""
+
+
+class ChooseAgentsParams(Record, kw_only=True, frozen=True):
+    capture: dict[str, bool]
+    """For an agent's `source`, whether to capture its chats from now on. Others stay as they are."""
 
 
 class AppendResult(Record, kw_only=True, frozen=True):

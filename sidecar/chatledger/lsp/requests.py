@@ -70,6 +70,13 @@ def configure(call: Call, params: p.ConfigureParams) -> p.Status:
     return call.window.status()
 
 
+@request("chooseAgents")
+def choose_agents(call: Call, params: p.ChooseAgentsParams) -> p.Status:
+    """Turns the capture of agents on or off, for every window of this editor."""
+    call.window.choose_agents(params.capture)
+    return call.window.status()
+
+
 @request("status")
 def status(call: Call, params: p.StatusParams) -> p.Status:
     """Says whether turns are stored, and how many."""

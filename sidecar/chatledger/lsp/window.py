@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
@@ -14,12 +14,18 @@ from chatledger.ledger.history.scope import Scope
 from chatledger.lsp import log
 from chatledger.lsp.protocol import ConfigureParams, Fault, Status
 from chatledger.mirror.actions import Pusher
-from chatledger.model.consent import Origin, Period, Privacy, Switch, Trust
-from chatledger.model.errors import DelayedError, LedgerError, NotPermittedError, StoreError
+from chatledger.model.consent import Agent, Origin, Period, Privacy, Switch, Trust
+from chatledger.model.errors import (
+    DelayedError,
+    InvalidInputError,
+    LedgerError,
+    NotPermittedError,
+    StoreError,
+)
 from chatledger.model.record import now
 from chatledger.model.upkeep import Event, Salvage
 from chatledger.rules import consent
-from chatledger.sources import worktrees
+from chatledger.sources import registry, worktrees
 from chatledger.sources.json.fields import as_workspace, path_of
 
 if TYPE_CHECKING:
@@ -120,6 +126,15 @@ class Window:
             raise NotPermittedError(f"Chat history is not being persisted: {cause}")
         return self._usable_ledger()
 
+    def choose_agents(self, wanted: Mapping[str, bool]) -> None:
+        if not self.facts.chat_folder:
+            raise InvalidInputError("`configure` has named no `chatFolder`, so nothing is captured")
+        if wanted.keys() - (known := registry.agent_names()):
+            raise InvalidInputError(f"An agent is one of: {', '.join(known)}")
+        editor = consent.editor_of(self.facts.chat_folder)
+        self.permitted_ledger().consent.switch_agents(editor, wanted)
+        self.changed()
+
     def history_scope(self) -> Scope:
         """The chats that this window's agents may read. Raises unless the user lets them read any."""
         facts = self.facts
@@ -176,7 +191,12 @@ class Window:
         at = min(facts.enabled_since or period.opened_at, period.opened_at)
         switch = Switch(editor=consent.editor_of(period.chat_folder), enabled=facts.enabled, at=at)
 
+        self._switched_off = False
+        is_new_opt_in = self.state == "on" and not facts.opted_in_earlier
+
         def record(ledger: LedgerService) -> None:
+            if is_new_opt_in:
+                ledger.consent.opt_in(switch.editor)
             if switched:
                 ledger.consent.switch(switch, just_now=not is_first)
             # A window whose setting is out of date must not change lasting consent. Switching off
@@ -187,7 +207,6 @@ class Window:
                 wanted = facts.enabled and facts.capture_while_closed
                 ledger.consent.renew_lasting(period, wanted, just_now=not is_first)
 
-        self._switched_off = False
         self._unrecorded.append(record)
         self.record_consent()
 
@@ -287,7 +306,7 @@ class Window:
     def status(self, session_id: str | None = None) -> Status:
         self.follow_switch()
         conversation = totals = health = None
-        live = self.live
+        live, agents = self.live, list[Agent]()
         events = list(self._telemetry.unsaved.copy())
         if self.state in ("untrusted", "excluded") and self.open_ledger:
             with suppress(StoreError):  # The replay view shows the mirror's status even here.
@@ -300,6 +319,8 @@ class Window:
                 if not (conversation or session_id):
                     conversation = ledger.latest(self.facts.workspace)
                 totals, health, events = ledger.totals(), ledger.upkeep.health(), ledger.events()
+                if self.state == "on" and self._period and not self._unrecorded:
+                    agents = ledger.consent.agents(consent.editor_of(self._period.chat_folder))
             except StoreError as error:
                 self.note_outcome(error)
         if health and live:
@@ -315,6 +336,7 @@ class Window:
             problems=self._watcher.problems if self._watcher else [],
             health=health,
             events=events,
+            agents=agents,
         )
 
     def leave(self) -> None:

@@ -1,6 +1,6 @@
 """What the user has agreed to: privacy options, consent periods, and how far capture has read."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from chatledger.model.record import Record
 from chatledger.model.reports import Problem
@@ -25,6 +25,25 @@ class Origin(Record, kw_only=True, frozen=True):
     workspace: str | None = None
 
 
+class Agent(Record, kw_only=True, frozen=True):
+    """A program whose chats an editor can capture."""
+
+    source: str
+    name: str
+    captured: bool | None = None
+    """Left out until the user has been asked. Until then its chats are not captured."""
+
+
+class TurnMark(NamedTuple):
+    """By this, capture knows a turn with no time again. The hashes are too short to confirm a guess."""
+
+    prompt: str
+    answer: str
+    earliest: int | None
+    """It was asked between these two times. Both are None if nothing tells when."""
+    latest: int | None
+
+
 class ReadPosition(Record, kw_only=True, frozen=True):
     """How far capture has read a file."""
 
@@ -38,10 +57,13 @@ class ReadPosition(Record, kw_only=True, frozen=True):
     passed_over_at: int | None
     """The time of the latest turn that was skipped because no consent period covered it."""
     problems: list[Problem]
+    marks: list[TurnMark] | None = None
+    """For a file whose turns have no times, every turn that it has been seen to hold."""
+    marked_at: int = 0
 
 
 class Switch(Record, kw_only=True, frozen=True):
-    """The user turned persistence on or off, for every window of one editor."""
+    """The user turned persistence, or the capture of one agent, on or off in one editor."""
 
     editor: str
     enabled: bool

@@ -21,6 +21,8 @@ SET_BACK_MS = 2_000
 """A clock that goes back by more than this has been set back."""
 _SKEW_MS = 600_000
 """How far ahead the clock that dates a turn may be. In a browser, it is another machine's."""
+FIRST_AGENTS = ("copilot-cli", "claude-code", "codex")
+"""The agents that every opt-in has covered. Any other needs the user's own yes."""
 
 
 def gate(
@@ -92,6 +94,17 @@ def while_on(periods: Iterable[Period], switches: Sequence[Switch]) -> Iterator[
             start = None if on_at is None else max(start, on_at)
         if start is not None and (period.closed_at is None or start <= period.closed_at):
             yield replace(period, opened_at=start)
+
+
+def captures(source: str, switches: Sequence[Switch]) -> bool | None:
+    """Whether an agent's chats are captured now, given its switches. None until the user is asked."""
+    return switches[-1].enabled if switches else source in FIRST_AGENTS or None
+
+
+def for_agent(periods: Iterable[Period], source: str, switches: Sequence[Switch]) -> list[Period]:
+    """The parts of the periods in which the user wanted this agent's chats captured."""
+    at_first = Switch(editor="", enabled=source in FIRST_AGENTS, at=0)
+    return list(while_on(periods, [at_first, *switches]))
 
 
 def covering(

@@ -102,8 +102,12 @@ def read(
                 )
             # An unknown file goes to the likeliest reader, which says what is wrong with it.
             source = source or (oplog if path.suffix.lower() == ".jsonl" else documents).SOURCE
+            reading.is_undated = source.is_undated
             place = partial(_place, source=source, saved_at=saved_at)
-            reading.receiver = (lambda piece: receiver(place(piece))) if receiver else None
+            if (
+                receiver and not source.is_undated
+            ):  # Only a whole file can be compared with its marks.
+                reading.receiver = lambda piece: receiver(place(piece))
             if head.strip():
                 source.read(OpenFile(source, path, stream, resume, wanted), reading)
             elif not (growing or path.parent.name in _CHAT_FOLDERS):

@@ -51,5 +51,9 @@ def agents() -> list[tuple[Source, Home]]:
     return [(source, home) for source in SOURCES for home in source.homes]
 
 
+def agent_names() -> dict[str, str]:
+    return {source.id: source.name for source, _ in agents()}
+
+
 def versions() -> dict[str, int]:
     return {s.id: s.version for s in sorted(SOURCES, key=lambda source: source.version)}

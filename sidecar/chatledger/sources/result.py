@@ -34,6 +34,8 @@ class Reading:
     not_a_chat: str | None = None
     """The key of the file's session, if that is a program's own helper and no chat."""
     is_export: bool = False
+    is_undated: bool = False
+    """The file's source gives turns no times."""
     withheld_turns: int = 0
     """How many exported turns lost file content to the import's options."""
     resumed: bool = False

@@ -79,6 +79,8 @@ class Source:
     """In a folder, only files whose names end in one of these are looked at."""
     companions: Callable[[str], Iterable[str]] | None = None
     """For any file's path, the files whose changes count as its own. It must not use the disk."""
+    is_undated: bool = False
+    """Its turns have no exact times, so capture has to tell which are new by comparing its files."""
     ignores: Callable[[Path], object] | None = None
     """True for an index or a settings file of the program, which is then never opened as a chat."""
 

@@ -45,10 +45,18 @@ def close_period(db: Connection, period_id: int, closed_at: int) -> None:
         fact_rows.add(db, "consent_ends", period_id, closed_at)
 
 
-def version(db: Connection) -> tuple[int | None, ...]:
-    """Changes when a period opens or ends, or a switch or a postdated turn is recorded."""
-    tables = ("consent_periods", "consent_ends", "consent_switches", "postdated_times")
-    return tuple(sql.value(db, f"SELECT max(id) FROM {table}") for table in tables)
+_VERSION = "SELECT " + ", ".join(
+    f"(SELECT max(id) FROM {table})"
+    for table in (
+        *("consent_periods", "consent_ends", "consent_switches", "agent_switches"),
+        *("postdated_times", "scope_tombstones", "text_tombstones"),
+    )
+)
+
+
+def version(db: Connection) -> object:
+    """Changes with each fact that makes it matter whether a turn came before or after now."""
+    return sql.row(db, _VERSION)
 
 
 def every(db: Connection) -> list[Period]:
@@ -70,8 +78,23 @@ def switches(db: Connection, editor: str, last: int = -1) -> list[Switch]:
 
 
 def switched_editors(db: Connection) -> list[str]:
-    return sql.column(db, "SELECT DISTINCT editor FROM consent_switches")
+    return sql.column(
+        db, "SELECT editor FROM consent_switches UNION SELECT editor FROM agent_switches"
+    )
 
 
 def add_switch(db: Connection, switch: Switch) -> None:
     fact_rows.add(db, "consent_switches", switch.editor, switch.enabled, switch.at)
+
+
+def agent_switches(db: Connection, editor: str) -> dict[str, list[Switch]]:
+    """For each source, an editor's switches, oldest first."""
+    query = "SELECT source, enabled, at FROM agent_switches WHERE editor = ? ORDER BY id"
+    found: dict[str, list[Switch]] = {}
+    for source, enabled, at in sql.rows(db, query, editor):
+        found.setdefault(source, []).append(Switch(editor=editor, enabled=bool(enabled), at=at))
+    return found
+
+
+def add_agent_switch(db: Connection, source: str, switch: Switch) -> None:
+    fact_rows.add(db, "agent_switches", switch.editor, source, switch.enabled, switch.at)

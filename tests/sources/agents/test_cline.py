@@ -8,6 +8,7 @@ import pytest
 from chatledger.capture.watcher import Watcher
 from chatledger.model import record
 from chatledger.model.consent import Period, Privacy
+from chatledger.rules import consent
 from chatledger.sources import discovery, read_file
 from tests.chats import all_bytes, guid, prompts, turns, write
 from tests.editor.waiting import until
@@ -352,6 +353,7 @@ def test_tasks_and_sessions_are_captured_for_their_own_workspace(ledger, data, m
         opened_at=record.now() - 60_000,
     )
     start, faults = record.now() - 50_000, []
+    ledger.consent.opt_in(consent.editor_of(period.chat_folder))
     watcher = Watcher(lambda: ledger, period, faults.append, lambda: None)
     Task("Elsewhere", start=start, folder="/x").finish().save(roo / guid(1))
     Task("Roo", start=start).finish().save(roo / guid(2))

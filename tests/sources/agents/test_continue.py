@@ -10,7 +10,7 @@ import pytest
 from chatledger.capture.watcher import Watcher
 from chatledger.model import record
 from chatledger.model.consent import Period, Privacy
-from chatledger.sources import discovery, read_file
+from chatledger.sources import discovery
 from tests.chats import START, all_bytes, guid, prompts, turns, write
 from tests.editor.waiting import until
 from tests.sources.agents.continue_sessions import EXTENSION, exchange, item, session
@@ -133,6 +133,7 @@ def test_only_a_chat_that_began_within_consent_is_captured(ledger, folder, tmp_p
     index = [{"sessionId": guid(name), "dateCreated": str(at)} for name, at in began.items()]
     write(folder / "sessions.json", index)
     faults = []
+    ledger.consent.opt_in(str(tmp_path / "User"))
     watcher = Watcher(lambda: ledger, period, faults.append, lambda: None)
     for name in began:
         where = "file:///x" if name == "other" else "file:///w"
@@ -142,16 +143,6 @@ def test_only_a_chat_that_began_within_consent_is_captured(ledger, folder, tmp_p
     until(ledger.conversations, "the new chat")
     watcher.stop(10)
     assert (prompts(ledger), any(faults)) == (["new"], False)
-
-
-def test_a_turn_that_capture_sees_arrive_was_asked_between_two_saves(save):
-    resume = None
-    for count in (1, 2, 3):
-        path = save(session(*exchange("Go") * count))
-        reading = read_file.read(read_file.Found(path, True), resume, growing=True)
-        resume = reading.resume
-    spans = [(seen.earliest, seen.content.asked_at) for seen in reading.chats[0].observations]
-    assert spans == [(1, START), (START, START + 1000), (START + 1000, START + 2000)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

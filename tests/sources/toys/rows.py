@@ -1,11 +1,11 @@
-"""Two made-up agents that keep all folders' chats in one file: a JSON document, and a database."""
+"""Made-up agents that keep all folders' chats in a document or a database, or write no times."""
 
-from chatledger.model.content import Content
+from chatledger.model.content import Content, Response
 from chatledger.model.observation import Chat, Note, Observation
 from chatledger.rules.identity import identity
 from chatledger.sources import sqlite
 from chatledger.sources.json import decoding
-from chatledger.sources.source import Home, Source, holding
+from chatledger.sources.source import Home, Source, holding, json_key
 
 
 def chat(name, folder, at, prompt):
@@ -27,7 +27,11 @@ def read_document(file, reading):
 
 
 def read_database(file, reading):
-    reading.chats += (chat(*row) for row in sqlite.rows(file.path, "chats", "SELECT * FROM chats"))
+    changed = sqlite.rows(
+        file.path, "chats", "SELECT * FROM chats WHERE at > ?", int(file.resume or 0)
+    )
+    reading.chats += (chat(*row) for row in changed if file.wanted(row[1], row[2]))
+    reading.resume = str(max((row[2] for row in changed), default=file.resume or 0))
 
 
 DOCUMENT = Source(
@@ -46,4 +50,32 @@ DATABASE = Source(
     homes=(Home("~/.toy/chats/toy.db", moved_by=("$TOY_HOME/chats/toy.db",)),),
     folder_of=None,
     suffixes=("toy.db",),
+)
+
+
+def read_undated(file, reading):
+    try:
+        name, folder, turns = decoding.decode(file.stream.read())["toyTurns"]
+    except decoding.BadJSONError as error:
+        reading.report(str(error))
+        return
+    session, seen, parent = identity.session("undated-toy", name), [], None
+    for prompt, answer in turns:
+        key = identity.unnamed_turn_key(session.key, parent, prompt)
+        content = Content(prompt=prompt, responses=(Response(text=answer),))
+        place = {"session": session, "turn_key": key, "turn_id": None, "parent_key": parent}
+        seen.append(Observation(**place, witness="agent-log", content=content))
+        parent = key
+    workspace = Note(kind="workspace", value=folder, at=0) if folder else None
+    reading.chats.append(Chat(session=session, observations=seen, workspace=workspace))
+
+
+UNDATED = Source(
+    id="undated-toy",
+    name="Undated Toy",
+    signature=holding(rb'"toyTurns"\s*:'),
+    read=read_undated,
+    homes=(Home("~/.undated-toy", ("*.json",)),),
+    folder_of=json_key("folder"),
+    is_undated=True,
 )

@@ -35,7 +35,7 @@ _WHY: dict[MissingReason, str] = {
     "persistence-off": "asked while persistence was off",
     "excluded": "in an excluded folder",
     "untrusted": "in an untrusted workspace",
-    "not-covered": "in a workspace that was untrusted, or had no window open",
+    "not-covered": "in a workspace that was untrusted or had no window open, or of an unchosen agent",
     "bad-time": "with no time, or dated ahead of the clock",
     "not-captured": "within consent, but not captured yet",
     "never-imported": "never imported",

@@ -6,7 +6,7 @@ file once a minute, which shows when it died. Neither needs the database or free
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -16,12 +16,13 @@ from msgspec.structs import replace
 
 from chatledger.ledger.write import intake
 from chatledger.ledger.write.growing_turn import GrowingTurn
-from chatledger.model.consent import Period, Privacy, ReadPosition, Switch
+from chatledger.model.consent import Agent, Period, Privacy, ReadPosition, Switch
 from chatledger.model.observation import Chat, Note, Observation
 from chatledger.model.record import now
 from chatledger.model.reports import Outcome
 from chatledger.rules import consent
 from chatledger.rules.answers.missing import Editor
+from chatledger.sources import registry
 from chatledger.sources.vscode.session import SOURCE, note_if
 from chatledger.store import checkpoints, consent_periods
 from chatledger.store.db import errors
@@ -50,12 +51,14 @@ class _Cache(NamedTuple):
     by_folder: dict[str, list[Period]]
     by_editor: dict[str, list[Period]]
     postdated: set[int]
+    agent_switches: dict[str, dict[str, list[Switch]]]
+    """By editor, and then by source."""
 
 
 class Consent:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._cache = _Cache(None, [], {}, {}, set())
+        self._cache = _Cache(None, [], {}, {}, set(), {})
         self._held: dict[int, BaseFileLock] = {}
 
     def _heartbeat_file(self, period_id: int) -> Path:
@@ -158,6 +161,46 @@ class Consent:
                 consent_periods.add_switch(db, switch)
 
         if self._database.read(is_news):
+            self._database.write(work)
+
+    def agent_switches(self, editor: str) -> Mapping[str, list[Switch]]:
+        return self._load().agent_switches.get(editor, {})
+
+    def agents(self, editor: str) -> list[Agent]:
+        switches = self.agent_switches(editor)
+        return [
+            Agent(source=key, name=name, captured=consent.captures(key, switches.get(key, [])))
+            for key, name in registry.agent_names().items()
+        ]
+
+    def switch_agents(self, editor: str, wanted: Mapping[str, bool]) -> None:
+        """Records the user's answers, which hold from now on."""
+
+        def work(db: Connection) -> None:
+            earlier = consent_periods.agent_switches(db, editor)
+            for source, enabled in wanted.items():
+                if consent.captures(source, earlier.get(source, [])) != enabled:
+                    switch = Switch(editor=editor, enabled=enabled, at=now())
+                    consent_periods.add_agent_switch(db, source, switch)
+
+        self._database.write(work)
+
+    def opt_in(self, editor: str) -> None:
+        """An editor's first opt-in covers the agents that are known by then. A later one adds none."""
+
+        def is_first(db: Connection) -> bool:
+            return not consent_periods.agent_switches(db, editor) and not any(
+                consent.editor_of(period.chat_folder) == editor
+                for period in consent_periods.every(db)
+            )
+
+        def work(db: Connection) -> None:
+            # The editor has no earlier period, so its first one is what dates this consent.
+            always = Switch(editor=editor, enabled=True, at=0)
+            for source in registry.agent_names() if is_first(db) else ():
+                consent_periods.add_agent_switch(db, source, always)
+
+        if self._database.read(is_first):
             self._database.write(work)
 
     def renew_lasting(self, window: Period, wanted: bool, just_now: bool) -> None:
@@ -271,7 +314,10 @@ def recorded(db: Connection) -> tuple[list[Editor], set[int]]:
     editors: dict[str, set[Period]] = {e: set() for e in consent_periods.switched_editors(db)}
     for periods in (*cache.by_folder.values(), *cache.by_editor.values()):
         editors.setdefault(consent.editor_of(periods[0].chat_folder), set()).update(periods)
-    found = [Editor(e, list(own), consent_periods.switches(db, e)) for e, own in editors.items()]
+    found = [
+        Editor(e, list(own), consent_periods.switches(db, e), cache.agent_switches.get(e, {}))
+        for e, own in editors.items()
+    ]
     return found, cache.postdated
 
 
@@ -280,7 +326,11 @@ def _read_cache(db: Connection) -> _Cache:
     for period in every:
         editors[consent.editor_of(period.chat_folder)].append(period)
     still_open, rewound = [p for p in every if p.closed_at is None], consent_periods.rewound(db)
-    cache = _Cache(consent_periods.version(db), still_open, {}, {}, consent_periods.postdated(db))
+    agents = {
+        e: consent_periods.agent_switches(db, e) for e in consent_periods.switched_editors(db)
+    }
+    postdated = consent_periods.postdated(db)
+    cache = _Cache(consent_periods.version(db), still_open, {}, {}, postdated, agents)
     for editor, own in editors.items():
         switches = consent_periods.switches(db, editor)
         runs = groupby(own, lambda period: rewound.get(period.id, 0))

@@ -99,7 +99,7 @@ def _terms(db: Connection, chat: Chat) -> tuple[dict[str, _Terms], bool]:
         if stored := _stored(db, seen):
             options = policy.inferred([turns.content(db, header.id) for header in stored])
             terms[seen.turn_key] = (options, stored[0].trust)
-        elif imported_at and (seen.content.asked_at or 0) <= imported_at:
+        elif seen.content.asked_at is not None and 0 < imported_at >= seen.content.asked_at:
             terms[seen.turn_key] = (options, "unknown")
     return terms, bool(imported_at)
 

@@ -1,6 +1,6 @@
 """Says why capture did not store a turn, from the record of the user's consent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ class Editor(NamedTuple):
     periods: list[Period]
     """Without the times at which persistence was off."""
     switches: list[Switch]
+    agent_switches: Mapping[str, list[Switch]]
 
     def was_on(self, at: int) -> bool:
         last = next((switch for switch in reversed(self.switches) if switch.at <= at), None)
@@ -39,7 +40,14 @@ class Coverage:
         if is_agent:
             workspace = chat.workspace.value if chat.workspace else None
             folders = [folder for folder in (chat.folder, workspace) if folder]
-            self._covering = [p for p in periods if consent.covers_agent(p, folders)]
+            source = chat.session.source
+            self._editors = self._editors if folders else []  # Only import stores such a chat.
+            self._covering = [
+                period
+                for e in self._editors
+                for period in consent.for_agent(e.periods, source, e.agent_switches.get(source, []))
+                if consent.covers_agent(period, folders)
+            ]
             # A user's opt-in for an untrusted workspace does not reach agents' logs.
             untrusted = (p for p in periods if p.trust == "untrusted" and p.workspace)
             self._untrusted = [

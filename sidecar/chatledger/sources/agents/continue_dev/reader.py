@@ -1,12 +1,12 @@
 """Recognises Continue's session files, and gives their turns keys and times.
 
-A file has no times, and its older messages have no ids. A turn's time is therefore that of the save
-that first held it, and a turn with no id is known by its place and its prompt.
+A file has no times, and its older messages have no ids. A turn's time is therefore that of the last
+save, until capture knows better, and a turn with no id is known by its place and its prompt.
 """
 
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from chatledger.model.observation import Chat, Note, Observation, Session
 from chatledger.rules.identity import identity, ranking
@@ -27,14 +27,6 @@ _OWN_KEY = re.compile(
 _UNTITLED = ("New Session", "Untitled Session", "New Chat")
 
 
-class _Seen(NamedTuple):
-    """What capture remembers of a file, so that its turns keep their times from save to save."""
-
-    saved_at: int
-    spans: dict[str, tuple[int, int]]
-    """For each turn's key, the earliest and the latest that it can have been asked."""
-
-
 def _signature(head: bytes, path: Path) -> bool:
     is_in_place = path.parts[-3:-1] == (".continue", "sessions") and path.suffix == ".json"
     return is_in_place or bool(_HISTORY.match(head) and _OWN_KEY.search(head))
@@ -42,7 +34,6 @@ def _signature(head: bytes, path: Path) -> bool:
 
 def _read(file: OpenFile, reading: Reading) -> None:
     saved_at = number(file.path.stat().st_mtime_ns // 10**6) or 1
-    reading.resume = seen = file.resume if isinstance(file.resume, _Seen) else None
     saved = decoding.whole(file.stream)
     is_export = isinstance(at(saved, "session"), dict)
     if is_export and saved.get("version") == 1:
@@ -59,10 +50,8 @@ def _read(file: OpenFile, reading: Reading) -> None:
             reading.report("it yields no turn, and has messages that chatledger does not know")
         return None
     _add_total_usage(log, saved)
-    since = seen.saved_at if seen else _created_at(file.path, log.session_id)
-    now = _Seen(saved_at, dict(seen.spans) if seen else {})
-    reading.chats.append(_chat(log, saved, now, min(since, saved_at)))
-    reading.resume = now if reading.growing else None
+    created_at = min(_created_at(file.path, log.session_id), saved_at)
+    reading.chats.append(_chat(log, saved, created_at, saved_at))
     return None
 
 
@@ -83,7 +72,7 @@ def _add_total_usage(log: Log, saved: Any) -> None:
         first.events += len(items(saved, "history"))
 
 
-def _chat(log: Log, saved: Any, seen: _Seen, since: int) -> Chat:
+def _chat(log: Log, saved: Any, created_at: int, saved_at: int) -> Chat:
     source, first = log.source.id, log.turns[0]
     session = (
         identity.session(source, log.session_id)
@@ -93,7 +82,7 @@ def _chat(log: Log, saved: Any, seen: _Seen, since: int) -> Chat:
     observations = []
     for turn in log.turns:
         turn.key = _key(log, session, turn)
-        earliest, turn.asked_at = seen.spans.setdefault(turn.key, (since, seen.saved_at))
+        turn.asked_at = saved_at
         parent_key = turn.parent.key if turn.parent else None
         if not turn.parent and "starts after" in log.notes:
             parent_key = identity.UNKNOWN_PARENT
@@ -104,7 +93,7 @@ def _chat(log: Log, saved: Any, seen: _Seen, since: int) -> Chat:
             parent_key=parent_key,
             witness="agent-log",
             content=ledger_forks.linked(turn.content()),
-            asked_after=earliest,
+            asked_after=created_at,
             revision=ranking.log_revision(log.source.version, turn.events),
         )
         original = turn.copied_from
@@ -116,8 +105,8 @@ def _chat(log: Log, saved: Any, seen: _Seen, since: int) -> Chat:
         observations=observations,
         first_turn_key=first.key,
         original_keys=tuple(identity.session(source, each).key for each in originals),
-        title=Note(kind="title", value=title, at=seen.saved_at) if title else None,
-        workspace=Note(kind="workspace", value=folder, at=seen.saved_at) if folder else None,
+        title=Note(kind="title", value=title, at=saved_at) if title else None,
+        workspace=Note(kind="workspace", value=folder, at=saved_at) if folder else None,
     )
 
 
@@ -154,5 +143,6 @@ SOURCE = Source(
     read=_read,
     homes=(Home("~/.continue/sessions", ("*.json",), ("$CONTINUE_GLOBAL_DIR/sessions",)),),
     folder_of=lambda path: _folder(json_key("workspaceDirectory")(path)),
+    is_undated=True,
     ignores=lambda path: path.parts[-2:] == ("sessions", _INDEX),
 )

@@ -153,5 +153,6 @@ SOURCE = Source(
         ),
     ),
     folder_of=folder_of,
+    is_undated=True,
     ignores=lambda path: path.parent.name == "subagents" and _project(path),
 )

@@ -8,6 +8,16 @@ CREATE TABLE consent_switches (
 ) STRICT;
 CREATE INDEX consent_switches_by_editor ON consent_switches (editor);
 
+-- FACT. The user said whether an editor may capture an agent's chats. The latest row holds.
+CREATE TABLE agent_switches (
+  id INTEGER PRIMARY KEY,
+  editor TEXT NOT NULL,
+  source TEXT NOT NULL,
+  enabled INTEGER NOT NULL,
+  at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
+) STRICT;
+
 -- FACT. These periods do not end with their window, and cover agents' logs alone.
 CREATE TABLE lasting_periods (
   id INTEGER PRIMARY KEY,
