@@ -127,7 +127,7 @@ CURSOR_WORK = [
         called("edit_file_v2", {"path": "/w/c.py"}, {"afterContentId": "composer.content.1"}),
         called("delete_file", {"target_file": "/w/d.py"}, userDecision="rejected"),
         called("tool_of_tomorrow", {"a": "MARKARGUMENT"}, {"b": "MARKRESULT"}),
-        called("task_v2", {"description": "Look"}, {"agentId": "child"}),
+        called("task_v2", {"description": "Look"}, {"agentId": "child", "steps": "MARKSTEP"}),
         asked("MARKNOTICE", isSimulatedMsg=True),
         {"text": "Fixed", "tokenCount": {"inputTokens": 100, "outputTokens": 10}},
     ),

@@ -11,14 +11,17 @@ from typing import NamedTuple
 import pytest
 
 from chatledger.capture.watch_command import Follower
-from chatledger.model.consent import Privacy
+from chatledger.capture.watcher import Watcher
+from chatledger.model.consent import Period, Privacy
 from chatledger.model.errors import InvalidInputError
+from chatledger.model.record import now
 from chatledger.model.search import Search
 from chatledger.sources import read_file, sqlite
 from chatledger.sources.agents.cursor import database as cursor
 from chatledger.sources.agents.opencode import database as opencode
 from tests import mutation
 from tests.chats import SHARED, all_bytes, needs_shared, prompts, write
+from tests.editor.waiting import until
 from tests.sources.agents import databases
 from tests.sources.agents.databases import item, save, statements
 from tests.sources.test_fuzz import survives
@@ -169,6 +172,26 @@ def test_only_the_chats_that_changed_are_read_again(ledger, program, path):
         assert step() == (0, 1, 0)
         run(*statements(program.credentials))
         assert step() == (0, 0, 0)
+
+
+def test_the_editor_captures_its_own_workspace_s_chats(ledger, program, path, tmp_path):
+    user = tmp_path / "HOME" / ".config" / "Cursor" / "User"
+    period = Period(
+        chat_folder=str(user / "workspaceStorage" / "1" / "chatSessions"),
+        workspace="/w",
+        trust="trusted",
+        privacy=Privacy(),
+        agent_folders=("/w",),
+        opened_at=now(),
+    )
+    faults = []
+    with writer(path) as run:
+        watcher = Watcher(lambda: ledger, period, faults.append, lambda: None)
+        run(*statements(program.chat("x", "Elsewhere", at=now(), folder="/x")))
+        run(*statements(program.chat("b", "Here", at=now())))
+        until(ledger.conversations, "the chat")
+        watcher.stop(10)
+    assert (prompts(ledger), any(faults)) == (["Here"], False)
 
 
 def test_a_chat_that_is_not_wanted_is_not_read(program, path):

@@ -70,6 +70,19 @@ def test_an_attached_file_is_no_part_of_the_prompt(ledger, load, version):
     assert (turn.prompt, turn.attachments[0].name) == ('"Explain it [plain]"', "notes.txt")
 
 
+@pytest.mark.parametrize(
+    ("parts", "typed"),
+    [
+        (["[/w/a.py:3]\nMARKFILE", "Explain"], "Explain"),
+        (["Explain\n[zed:///agent/selection]\nMARKFILE"], "Explain"),
+        (["[x]\nis ticked"], "[x]\nis ticked"),
+    ],
+)
+def test_a_file_that_an_editor_embeds_is_no_part_of_the_prompt(db, ledger, load, parts, typed):
+    load(session("a") + message("a", START, "user", *parts))
+    assert (prompts(ledger), b"MARKFILE" in all_bytes(db)) == ([typed], False)
+
+
 def test_a_subagent_is_under_its_call(ledger, load, version):
     load(recorded(version, "subagent"))
     (turn,) = turns(ledger)

@@ -104,11 +104,13 @@ class Builder:
         turn.call(call_id, name, arguments, calls.tool(name), parent_call_id=parent)
         is_denied = data.get("userDecision") == "rejected" or at(result, "rejected") is True
         is_error = "error" in (data.get("status"), at(more, "status")) or bool(data.get("error"))
+        action = call.action if (call := turn.call_with(call_id)) else None
         if is_error or data.get("status") != "loading":
             said = calls.first(result, "output contents") or calls.first(data, "result error")
+            if action == "delegate" and result:  # It can hold the results of the sub-agent's tools.
+                said = None
             turn.result(call_id, said, is_error)
         fields: Object = {"denied": is_denied}
-        action = call.action if (call := turn.call_with(call_id)) else None
         if action == "run" and isinstance(result, dict) and not is_denied:
             # The result leaves out an exit code of 0.
             code = result.get(

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from chatledger.model.content import Attachment, Usage
-from chatledger.sources.agents.opencode import calls
+from chatledger.sources.agents.opencode import calls, version_1
 from chatledger.sources.event_log import Log
 from chatledger.sources.json.fields import Object, at, number, objects, path_of, text
 from chatledger.sources.result import Reading
@@ -16,8 +16,10 @@ from chatledger.sources.turn_builder import TurnBuilder
 
 _UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-\d\d-\d\dT")
 _USER_RAN = "The following tool was executed by the user"
-_PASTED_FILES = re.compile(r'(?:^|\n\n)<file name="([^\n]{1,1000})">\n')
-"""Version 2 puts the text files of `run --file` at the end of the prompt itself."""
+_PASTED_FILES = re.compile(
+    rf'(?:^|\n\n?)(?:<file name="([^\n]{{1,1000}})">\n|{version_1.EMBEDDED_FILE.pattern})'
+)
+"""Version 2 joins the text files of `run --file`, and an editor's, to the prompt itself."""
 _UNUSED = ("agent-switched", "model-switched", "location-switched")
 _ADDED = {"synthetic": "Added by OpenCode", "system": "Instructions", "skill": "Skill"}
 _REASONING_IN_OUTPUT = re.compile(r"0\.[1-9]|1\.[01]\.")
@@ -101,7 +103,7 @@ class _Builder:
         turn.add_context(_ADDED["synthetic"], text(message, "added text"))
         if pasted:
             content = pasted.string[pasted.start() :].strip()
-            turn.attachments.append(Attachment(name=pasted[1], content=content))
+            turn.attachments.append(Attachment(name=pasted[1] or pasted[2], content=content))
 
     def _shell(self, start: Object, end: Object, command: str | None, ran: Object) -> None:
         name = text(start, "id")

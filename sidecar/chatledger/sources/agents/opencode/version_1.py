@@ -1,9 +1,12 @@
 """Gives a message of OpenCode 1 the form of version 2, so that one reader serves both."""
 
+import re
 from typing import Any
 
 from chatledger.sources.json.fields import Object, at, number, text
 
+EMBEDDED_FILE = re.compile(r"\[((?:/|[A-Za-z]:/|[a-z]+://)[^\n]{1,1000})\]\n")
+"""A file from an editor such as Zed arrives as unmarked text that starts with its path."""
 _BOOKKEEPING = ("step-start", "step-finish", "snapshot", "patch", "retry", "agent", "file")
 
 
@@ -35,6 +38,7 @@ def _joined(parts: list[Object]) -> str:
 
 def _user(parts: list[Object]) -> Object:
     """OpenCode marks the text that it adds as `synthetic`, and plugins' notices as `ignored`."""
+    parts = list(map(_embedded, parts))
     typed = _joined([part for part in parts if not (part.get("synthetic") or part.get("ignored"))])
     added = _joined([part for part in parts if part.get("synthetic")])
     files = [_file(part) for part in parts if part.get("type") == "file"]
@@ -45,6 +49,10 @@ def _user(parts: list[Object]) -> Object:
         return {"type": "user", "text": typed, "files": files, "added text": added}
     repeats = any(part.get("type") == "compaction" and part.get("overflow") for part in parts)
     return {"type": "synthetic", "text": added, "repeats the prompt": repeats}
+
+
+def _embedded(part: Object) -> Object:
+    return part | {"synthetic": True} if EMBEDDED_FILE.match(text(part, "text") or "") else part
 
 
 def _file(part: Object) -> Object:
