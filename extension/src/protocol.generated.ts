@@ -777,14 +777,25 @@ export interface Conversation {
 }
 
 export interface ImportParams {
-  /** Files, or folders to search. */
+  /** Files, or folders to search. A ledger or a backup is merged, if it is named itself. */
   paths: string[];
   restoreDeleted?: boolean;
+  mapFolders?: FolderMove[];
+  /** Without it, a ledger whose deletions would remove something here is a problem, and is not merged. */
+  allowRemoval?: boolean;
+  /** Only count what merging the ledgers would do. Chat files are not read. */
+  dryRun?: boolean;
   workDoneToken?: string | number | null;
 }
 
+/** Chats in or below `old` belong in `new`. Each is an absolute path, of any system. */
+export interface FolderMove {
+  old: string;
+  new: string;
+}
+
 export interface ImportReport {
-  /** Chat files that were read. */
+  /** Chat files and ledgers that were read. */
   files: number;
   newTurns: number;
   updatedTurns: number;
@@ -794,10 +805,43 @@ export interface ImportReport {
   /** Lines and answer parts of a kind that this version does not know. */
   unknownRecords: number;
   problems: Problem[];
-  /** Turns of a JSON export that held file content, which this import's options left out. */
+  /** Turns of a JSON export or a ledger that held file content, which this import's options left out. */
   withheldTurns?: number;
   /** New turns that are older than the age limit, and so are pruned unless their chat is pinned. */
   expiredTurns?: number;
+  /** How many of the files were ledgers, and were merged. */
+  ledgers?: number;
+  /** What a merge removed here, or would remove, because it was deleted in the other ledger. */
+  removal?: Removal | null;
+  /** Conversations that were mapped to a new folder. */
+  movedConversations?: number;
+  /** Ledgers that were found in a folder. A ledger is merged only if it is named. */
+  unmergedLedgers?: string[];
+}
+
+/** What a delete, purge or prune removed, or would remove. */
+export interface Removal {
+  /** Conversations that lose at least one turn. */
+  conversations: number;
+  turns: number;
+  /** True if the counts are estimates: the space that turns take is known only once they are gone. */
+  estimated?: boolean;
+  /** Backup copies of the ledger, from resets and migrations, which are deleted entirely. */
+  copies?: number;
+  /** True if removed text stays in the WAL until another program stops reading the ledger. */
+  pending?: boolean;
+  /** True if the removal has not yet been pushed to the mirror. */
+  mirrorPending?: boolean;
+  /** The further turns and titles that a purge by text would take with `near`. */
+  nearMatches?: number;
+  /** True for a purge of secrets, in which a masked copy takes the place of each turn and title. */
+  masked?: boolean;
+  /** Copies that chatledger cannot reach, as sentences for the user. */
+  remains?: string[];
+}
+
+export interface MapFolderResult {
+  conversations: number;
 }
 
 /** Give `ids` or `all`. */
@@ -826,27 +870,6 @@ export interface DeleteParams {
   /** Delete this turn alone. */
   turnId?: string | null;
   dryRun?: boolean;
-}
-
-/** What a delete, purge or prune removed, or would remove. */
-export interface Removal {
-  /** Conversations that lose at least one turn. */
-  conversations: number;
-  turns: number;
-  /** True if the counts are estimates: the space that turns take is known only once they are gone. */
-  estimated?: boolean;
-  /** Backup copies of the ledger, from resets and migrations, which are deleted entirely. */
-  copies?: number;
-  /** True if removed text stays in the WAL until another program stops reading the ledger. */
-  pending?: boolean;
-  /** True if the removal has not yet been pushed to the mirror. */
-  mirrorPending?: boolean;
-  /** The further turns and titles that a purge by text would take with `near`. */
-  nearMatches?: number;
-  /** True for a purge of secrets, in which a masked copy takes the place of each turn and title. */
-  masked?: boolean;
-  /** Copies that chatledger cannot reach, as sentences for the user. */
-  remains?: string[];
 }
 
 /** Give one of `all`, `workspace`, `before`, `text` and `secrets`. */
@@ -1190,8 +1213,10 @@ export interface Requests {
   transcript: { params: RestoreParams; result: Transcript };
   /** Reads a page of turns. Calls no model. */
   replay: { params: ReplayParams; result: Conversation };
-  /** Reads chat files. Can be cancelled. */
+  /** Reads chat files, and merges other ledgers. Can be cancelled. */
   import: { params: ImportParams; result: ImportReport };
+  /** Gives the conversations in and below a folder a new one. */
+  mapFolder: { params: FolderMove; result: MapFolderResult };
   /** Writes JSON, Markdown or HTML. */
   export: { params: ExportParams; result: ExportResult };
   /** Removes a conversation or a turn for good. */
@@ -1247,7 +1272,7 @@ export const STATUS_CHANGED = "chatledger/statusChanged";
 export const SNAPSHOT_WANTED = "chatledger/snapshotWanted";
 
 /** The requests that may change what the ledger holds. */
-export const WRITES = new Set<keyof Requests>(["appendTurn", "logPayload", "rename", "fork", "answerFork", "import", "delete", "purge", "snapshot", "pin", "setLimits", "prune", "reset", "remoteConnect", "remoteRestore", "remoteDisconnect"]);
+export const WRITES = new Set<keyof Requests>(["appendTurn", "logPayload", "rename", "fork", "answerFork", "import", "mapFolder", "delete", "purge", "snapshot", "pin", "setLimits", "prune", "reset", "remoteConnect", "remoteRestore", "remoteDisconnect"]);
 
 /** What to call the `source` of a conversation, where that is another program. */
 export const SOURCE_NAMES: Record<string, string> = {"copilot-cli": "Copilot", "gemini-cli": "Gemini CLI", "continue": "Continue", "cline": "Cline", "roo-code": "Roo Code", "opencode": "OpenCode", "cursor": "Cursor", "vscode": "VS Code", "claude-code": "Claude Code", "codex": "Codex"};

@@ -38,6 +38,8 @@ void test("a workspace's row says when its folder is gone, and is no conversatio
     [item.label, item.description, id],
     ["shop", "folder is gone · this window · 2 conversations", undefined],
   );
+  assert.equal(item.contextValue, "workspace.gone");
+  assert.equal(workspaceRow(WORKSPACE, true, false).item.contextValue, undefined);
 });
 
 void test("the last row says how many conversations are left", () => {

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     )
     from chatledger.model.conversation import Conversation, Summary, Turn
     from chatledger.model.errors import LedgerError
+    from chatledger.model.reports import ImportReport
     from chatledger.model.search import Hit
 
 __version__ = "0.1.0"
@@ -37,6 +38,7 @@ __all__ = [
     "FileChange",
     "Git",
     "Hit",
+    "ImportReport",
     "Ledger",
     "LedgerError",
     "MaskedSecret",
@@ -55,6 +57,7 @@ _HOMES = (
     "model.errors",
     "model.content",
     "model.conversation",
+    "model.reports",
     "model.search",
     "model.answers.audit",
     "model.answers.blame",

@@ -16,6 +16,7 @@ import { replayCurrent, saveNow } from "./chat/current";
 import { copyDiagnostics } from "./upkeep/diagnostics";
 import { exportChats, exportScope } from "./history/export";
 import { importChats } from "./history/import";
+import { mapFolder, type WorkspaceTarget } from "./history/mapFolder";
 import { showLocation } from "./location";
 import { showMenu } from "./menu";
 import { connectMirror, disconnectMirror, pushToMirror, restoreFromMirror } from "./upkeep/mirror";
@@ -74,6 +75,7 @@ export function registerCommands(
     compare: afterOptIn((target) => compare(ledger, target as CompareTarget)),
     sendFork: afterOptIn((target) => sendFork(ledger, target as TurnTarget)),
     rename: afterOptIn((target) => rename(ledger, target)),
+    mapFolder: afterOptIn((target) => mapFolder(ledger, target as WorkspaceTarget)),
     export: afterOptIn((target, selection) => exportChats(ledger, target, selection)),
     exportAll: afterOptIn(() => exportScope(ledger, { all: true })),
     delete: afterOptIn((target, selection) => deleteConversations(ledger, target, selection)),

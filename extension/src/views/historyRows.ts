@@ -36,8 +36,10 @@ export function workspaceRow(workspace: Workspace, here: boolean, expanded: bool
   item.tooltip = lines(
     path === null ? "Empty windows, imported files and other programs" : plain(path),
     size,
-    gone && "The folder was moved, renamed or deleted. Continue in Chat brings a chat here.",
+    gone &&
+      "The folder was moved, renamed or deleted. Locate Moved Folder gives its chats a new one.",
   );
+  if (gone) item.contextValue = "workspace.gone";
   item.accessibilityInformation = { label: `${name}, ${item.description}` };
   item.iconPath = new vscode.ThemeIcon(gone ? "warning" : path === null ? "window" : "folder");
   return { item, workspace };

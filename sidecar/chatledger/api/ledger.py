@@ -1,7 +1,7 @@
 """`chatledger.Ledger`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,6 +9,8 @@ from chatledger.api.background_upkeep import LedgerWithUpkeep
 from chatledger.api.handle import AnyPath, shared
 from chatledger.api.threads import in_thread
 from chatledger.ledger import default_path
+from chatledger.ledger.merge import folders
+from chatledger.ledger.merge.options import Options
 from chatledger.model.answers.audit import (
     AuditFilters,
     AuditScope,
@@ -26,9 +28,15 @@ from chatledger.model.conversation import Conversation, Summary, TurnRange
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import NewTurn
 from chatledger.model.record import Count, Name, checked, made
-from chatledger.model.reports import Appended, ExportFormat, Removal
+from chatledger.model.reports import Appended, ExportFormat, ImportReport, Removal
 from chatledger.model.search import Hit, Search
 from chatledger.sources.json.fields import as_workspace
+
+
+def _path(given: object) -> str:
+    if not isinstance(given, str | os.PathLike) or "\0" in (path := os.fsdecode(given)) or not path:
+        raise InvalidInputError("Give each file or folder as a path")
+    return path
 
 
 class Ledger:
@@ -162,6 +170,38 @@ class Ledger:
         with self._handle as ledger:
             return ledger.delete(id, turn_id)
 
+    def merge(
+        self,
+        path: AnyPath,
+        *,
+        dry_run: bool = False,
+        allow_removal: bool = False,
+        restore_deleted: bool = False,
+        map_folders: Mapping[Any, AnyPath] | None = None,
+        exclude: Sequence[AnyPath] = (),
+    ) -> ImportReport:
+        """Merges another ledger or a backup, under this object's privacy options. It stays untouched.
+
+        If its deletions would remove something here, this raises unless `allow_removal` is true.
+        `dry_run` only counts. `map_folders` maps old folders to new ones.
+        """
+        if isinstance(exclude, str | os.PathLike) or not isinstance(map_folders or {}, Mapping):
+            raise InvalidInputError("`exclude` is a list of folders, and `map_folders` a dict")
+        flags = checked((restore_deleted, allow_removal, dry_run), tuple[bool, bool, bool])
+        excluded = [folders.absolute(_path(folder)) for folder in exclude]
+        moves = [folders.from_user(*map(_path, pair)) for pair in (map_folders or {}).items()]
+        options = Options(self._privacy, excluded, flags[0], flags[1], flags[2], moves)
+        with self._handle as ledger:
+            report = ledger.merge(Path(_path(path)).expanduser(), options)
+            if not dry_run:
+                ledger.written()
+        return report
+
+    def map_folder(self, old: AnyPath, new: AnyPath) -> int:
+        """Gives the conversations in and below the folder `old` a new one. Returns their number."""
+        with self._handle as ledger:
+            return ledger.map_folder(folders.from_user(_path(old), _path(new)))
+
     def seal(self) -> str:
         """One line to keep elsewhere. With it, `verify_seal` shows later whether the record changed."""
         with self._handle as ledger:
@@ -213,6 +253,8 @@ class Ledger:
     aexport = in_thread(export)
     ausage = in_thread(usage)
     adelete = in_thread(delete)
+    amerge = in_thread(merge)
+    amap_folder = in_thread(map_folder)
     aseal = in_thread(seal)
     averify_seal = in_thread(verify_seal)
     aaudit_commands = in_thread(audit_commands)

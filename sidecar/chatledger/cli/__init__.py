@@ -15,7 +15,7 @@ from chatledger.lsp import start as start_sidecar
 from chatledger.model.errors import LedgerError, needing
 
 _MODULES = {
-    "storing": ("import", "watch"),
+    "storing": ("import", "watch", "map-folder"),
     "reading": ("list", "show", "export", "status"),
     "searching": ("search",),
     "removing": ("delete", "purge"),

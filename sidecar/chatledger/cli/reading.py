@@ -139,7 +139,8 @@ def export(
 ) -> None:
     """Write conversations as Markdown, as a web page, or as JSON that `import` reads back.
 
-    Markdown and HTML are for sharing, and show home folders as ~. JSON is exact.
+    Markdown and HTML are for sharing, and show home folders as ~. JSON is exact, but does not
+    record what you deleted: to move to another machine, import a backup there.
     """
     if everything == bool(ids):
         raise click.UsageError("Give conversation ids, or --all.")
@@ -150,6 +151,12 @@ def export(
             return
         ledger.export_to(output, chosen, format, force, details, only)
     click.echo(f"Exported {count(len(chosen), 'conversation')} to {output}", err=True)
+    if everything and format == "json":
+        click.echo(
+            "An export does not record what you deleted. To move to another machine, run "
+            "`chatledger backup` and import that file there.",
+            err=True,
+        )
     meant = _FORMAT_OF_SUFFIX.get(output.suffix.lower(), format)
     if meant != format:
         holds, wanted = _FORMAT_NAMES[format], _FORMAT_NAMES[meant]

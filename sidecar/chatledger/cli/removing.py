@@ -46,17 +46,26 @@ def remove(
     if not (yes or dry_run):
         preview = run(True)
         terminal.confirm(" ".join([*_details(preview), f"{verb} {amount(preview)}?"]), yes)
-    removal = run(dry_run)
-    if removal.mirror_pending and not dry_run:
-        with suppress(LedgerError), LedgerService() as ledger:
-            actions.push(ledger, wait=5)
-            removal = replace(removal, mirror_pending=False)
+    removal = run(True) if dry_run else pushed(run(False))
     if as_data:
         terminal.print_json(removal)
         return
     click.echo(f"{'Would remove' if dry_run else 'Removed'} {amount(removal)}.")
     if if_none and not (removal.conversations or removal.near_matches):
         click.echo(if_none)
+    tell_what_remains(removal, dry_run)
+
+
+def pushed(removal: Removal) -> Removal:
+    """Tells the mirror of a removal, if it can be reached."""
+    if removal.mirror_pending:
+        with suppress(LedgerError), LedgerService() as ledger:
+            actions.push(ledger, wait=5)
+            return replace(removal, mirror_pending=False)
+    return removal
+
+
+def tell_what_remains(removal: Removal, dry_run: bool) -> None:
     for sentence in _details(removal):
         click.echo(sentence)
     if removal.copies:

@@ -8,13 +8,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
+from typing import NoReturn
 
 import click
+from msgspec.structs import replace
 
 from chatledger.cli import terminal
 from chatledger.cli.terminal import amount, answer, count, examples, json_option, yes_option
 from chatledger.export import escape
 from chatledger.ledger import LedgerService
+from chatledger.ledger.merge import folders
 from chatledger.model.consent import Privacy
 from chatledger.model.errors import DelayedError, LedgerError
 from chatledger.model.reports import ImportReport, Place
@@ -79,32 +82,105 @@ def _run_upkeep(ledger: LedgerService, waited_for: bool = False) -> list[str]:
     return said + [notice.message for notice in notices if notice.code != "unmasked-secrets"]
 
 
-@click.command("import", epilog=examples("import", "import ~/.config/Code/User/workspaceStorage"))
+@click.command(
+    "import",
+    epilog=examples(
+        "import",
+        "import ~/.config/Code/User/workspaceStorage",
+        "import laptop.db --map-folder /home/me/code ~/code",
+    ),
+)
 @_PATHS
 @EXCLUDE
 @with_privacy
 @click.option("--restore-deleted", is_flag=True, help="Also restore deleted and pruned turns.")
+@click.option(
+    "--map-folder",
+    "mapped",
+    nargs=2,
+    multiple=True,
+    metavar="OLD NEW",
+    help="The chats in and below the folder OLD belong in NEW. Can be repeated.",
+)
 @yes_option
+@click.option("--dry-run", is_flag=True, help="Only say what merging a ledger would do.")
 @json_option
 def import_files(
     paths: Sequence[Path],
     privacy: Privacy,
     excluded: list[str],
     restore_deleted: bool,
+    mapped: Sequence[tuple[str, str]],
     yes: bool,
+    dry_run: bool,
     as_data: bool,
 ) -> None:
-    """Read chat files, exports, or folders of them.
+    """Read chat files, exports or folders of them, or merge another ledger or a backup.
 
     With no path, it lists the folders of every editor and agent on this machine, and reads those.
     The format is detected. A bad file is named, the rest go in, and the exit status is 1.
+    A merge asks first if it would remove turns that the other ledger deleted, or leave out file content.
     """
+    if dry_run and not paths:
+        raise click.UsageError("--dry-run needs the path of a ledger.")
     if not paths and (paths := _discovered()) and sys.stdin.isatty():
         terminal.confirm("Import them?", yes)
-    with LedgerService(create=bool(paths)) as ledger:
-        with terminal.progress_bar() as progress:
-            report = ledger.import_files(paths, privacy, restore_deleted, progress, excluded)
+    moves = [folders.from_user(*pair) for pair in mapped]
+    with LedgerService(create=bool(paths) and not dry_run) as ledger:
+
+        def run(dry_run: bool, allow_removal: bool = False) -> ImportReport:
+            bar = terminal.late_progress_bar("Checking") if dry_run else terminal.progress_bar()
+            with bar as progress:
+                return ledger.import_files(
+                    paths,
+                    privacy,
+                    restore_deleted,
+                    progress,
+                    excluded,
+                    moves,
+                    allow_removal,
+                    dry_run,
+                )
+
+        if dry_run:
+            _finish_dry_run(run(dry_run=True), as_data)
+        report = run(dry_run=False, allow_removal=yes or _agrees_to_removal(run(dry_run=True)))
+        if report.removal:
+            from chatledger.cli import removing  # It loads the mirror.
+
+            report = replace(report, removal=removing.pushed(report.removal))
         finish_import(ledger, report, as_data)
+
+
+def _warnings(preview: ImportReport) -> list[str]:
+    said = []
+    if preview.removal:
+        said.append(
+            f"Merging removes {amount(preview.removal)} here, which the other ledger has deleted "
+            "or purged. --restore-deleted keeps every turn of both."
+        )
+    if preview.withheld_turns:
+        withheld = count(preview.withheld_turns, "turn")
+        said.append(f"Merging leaves out the file content of {withheld}. --attachments keeps it.")
+    return said
+
+
+def _agrees_to_removal(preview: ImportReport) -> bool:
+    """Asks if there is anything to warn of, and ends the command if the answer is no."""
+    if warnings := _warnings(preview):
+        terminal.confirm(" ".join([*warnings, "Merge?"]), yes=False)
+    return bool(preview.removal)
+
+
+def _finish_dry_run(preview: ImportReport, as_data: bool) -> NoReturn:
+    if not (preview.ledgers or preview.problems):
+        raise click.UsageError("--dry-run needs the path of a ledger. Nothing was read.")
+    _print_problems(preview)
+    lines = [f"Would merge {count(preview.ledgers, 'ledger')}: {_turns(preview)}."]
+    if preview.deleted_turns:
+        lines.append(f"Would pass over {count(preview.deleted_turns, 'deleted turn')}.")
+    answer(preview, "\n".join([*lines, *_warnings(preview)]), as_data)
+    sys.exit(1 if preview.problems else 0)
 
 
 def finish_import(
@@ -112,6 +188,11 @@ def finish_import(
 ) -> None:
     _print_problems(report)
     answer(report, _describe(report, unit), as_data)
+    if report.removal and not as_data:
+        from chatledger.cli import removing
+
+        click.echo(f"Removed {amount(report.removal)}, as the other ledger had.")
+        removing.tell_what_remains(report.removal, dry_run=False)
     if report.new_turns or report.updated_turns:
         for message in _run_upkeep(ledger, waited_for=True):
             click.echo(message, err=True)
@@ -169,11 +250,22 @@ def _push_for_ever(ledger: LedgerService) -> None:
         time.sleep(1)
 
 
+def _turns(report: ImportReport) -> str:
+    new = count(report.new_turns, "new turn")
+    return f"{new}, {report.updated_turns:,} updated, {report.duplicate_turns:,} already stored"
+
+
 def _describe(report: ImportReport, unit: str = "chat file") -> str:
-    lines = [
-        f"Read {count(report.files, unit)}: {count(report.new_turns, 'new turn')}, "
-        f"{report.updated_turns:,} updated, {report.duplicate_turns:,} already stored."
-    ]
+    files = report.files - report.ledgers
+    read = [count(report.ledgers, "ledger")] if report.ledgers else []
+    read += [count(files, unit)] if files or not read else []
+    lines = [f"Read {' and '.join(read)}: {_turns(report)}."]
+    if report.moved_conversations:
+        lines.append(f"Mapped {count(report.moved_conversations, 'conversation')} to a new folder.")
+    for path in report.unmerged_ledgers:
+        lines.append(
+            escape.one_line(f"Passed over the ledger {path}. To merge it, import it by name.")
+        )
     if report.deleted_turns:
         deleted = count(report.deleted_turns, "deleted turn")
         lines.append(f"Passed over {deleted}. --restore-deleted brings them back.")
@@ -182,11 +274,26 @@ def _describe(report: ImportReport, unit: str = "chat file") -> str:
         expired = count(report.expired_turns, "new turn")
         lines.append(f"The age limit prunes {expired}, unless pinned. See: chatledger limits")
     if report.withheld_turns:
-        withheld = count(report.withheld_turns, "exported turn")
+        withheld = count(report.withheld_turns, "turn" if report.ledgers else "exported turn")
         lines.append(f"Left out the file content of {withheld}. --attachments keeps it.")
     if report.unknown_records:
         lines.append(f"Passed over {count(report.unknown_records, 'record')} of an unknown kind.")
     return "\n".join(lines)
 
 
-COMMANDS = (import_files, watch)
+@click.command("map-folder", epilog=examples("map-folder ~/old/shop ~/code/shop"))
+@click.argument("old")
+@click.argument("new")
+@json_option
+def map_folder(old: str, new: str, as_data: bool) -> None:
+    """Say that the folder OLD is now NEW, so that the chats in and below it follow.
+
+    OLD may be a path of another system. No file is moved, and no turn is changed.
+    """
+    with LedgerService(create=False) as ledger:
+        moved = ledger.map_folder(folders.from_user(old, new))
+    sentence = f"Mapped {count(moved, 'conversation')} to the new folder."
+    answer({"conversations": moved}, sentence, as_data)
+
+
+COMMANDS = (import_files, watch, map_folder)

@@ -15,6 +15,7 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from chatledger.export.stream import Exported
+from chatledger.ledger.merge.options import Options
 from chatledger.ledger.telemetry import Telemetry
 from chatledger.model.answers.blame import Blame, Blamed
 from chatledger.model.answers.seal import SealCheck, Sealed
@@ -31,7 +32,15 @@ from chatledger.model.errors import (
 from chatledger.model.fork import Restored, Transcript
 from chatledger.model.observation import NewTurn, Observation
 from chatledger.model.record import now
-from chatledger.model.reports import Appended, ExportFormat, ImportReport, Purge, Removal, Totals
+from chatledger.model.reports import (
+    Appended,
+    ExportFormat,
+    FolderMove,
+    ImportReport,
+    Purge,
+    Removal,
+    Totals,
+)
 from chatledger.model.search import Hit, Search
 from chatledger.model.upkeep import Event
 from chatledger.sources.versions import READER_VERSIONS
@@ -50,6 +59,7 @@ if TYPE_CHECKING:
     from chatledger.ledger.upkeep.runner import Upkeep
     from chatledger.ledger.write.consent import Consent
     from chatledger.ledger.write.forks import Forking
+    from chatledger.sources.read_file import Found
 
 _DEFAULT_PRIVACY = Privacy()
 _EXPORT_PAGE = 50
@@ -85,6 +95,7 @@ class LedgerService:
         self.path = path or default_path()
         self._database = Database(self.path, create)
         self._telemetry = telemetry or Telemetry()
+        self._database.side_files.remove_abandoned_merge()
         self.finish_purge()
         if reread:
             with suppress(DelayedError):  # The next start continues the rereading.
@@ -202,15 +213,36 @@ class LedgerService:
         restore_deleted: bool = False,
         progress: Callable[[int, int], None] | None = None,
         excluded: Sequence[str] = (),
+        folders: Sequence[FolderMove] = (),
+        allow_removal: bool = False,
+        dry_run: bool = False,
     ) -> ImportReport:
-        """`progress` gets the files done and their total. It may raise, to stop the import."""
+        """Reads chat files, and merges the ledgers that are named. A dry run reads only those.
+
+        `progress` gets the files or turns done and their total. It may raise, to stop the import.
+        """
+        from chatledger.ledger.merge import imports
         from chatledger.ledger.write import importer
         from chatledger.ledger.write.import_worker import Rules
-        from chatledger.sources import read_file
 
-        found = read_file.find(paths, self.path)
-        rules = Rules(privacy, excluded)
-        return importer.of_files(self._database, found, rules, restore_deleted, progress)
+        def read(found: "Sequence[Found]", left_out: Sequence[str]) -> ImportReport:
+            rules = Rules(privacy, left_out)
+            return importer.of_files(self._database, found, rules, restore_deleted, progress)
+
+        options = Options(privacy, excluded, restore_deleted, allow_removal, dry_run, folders)
+        return imports.run(self._database, paths, options, progress, read)
+
+    def merge(self, path: Path, options: Options) -> ImportReport:
+        """Like an import of one ledger, but a fault is raised and not reported."""
+        from chatledger.ledger.merge import imports
+
+        return imports.run(self._database, [path], options, None, None)
+
+    def map_folder(self, move: FolderMove) -> int:
+        """Gives the conversations in and below a folder a new one. Returns their number."""
+        from chatledger.ledger.merge import folders
+
+        return folders.move(self._database, move)
 
     def conversations(
         self,

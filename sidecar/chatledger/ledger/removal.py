@@ -1,7 +1,11 @@
 """Deletes and purges for good, and tells the user which copies remain elsewhere."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
+from typing import Concatenate, ParamSpec
 
 from msgspec.structs import replace
 
@@ -15,6 +19,8 @@ from chatledger.store.db.database import Connection, Database
 from chatledger.store.mirror import mirror_state
 from chatledger.store.removal import deletion, selection, tombstones
 
+P = ParamSpec("P")
+
 _BATCH = 100
 _MIRROR_ON = "is told too, but its own WAL and backups keep old rows."
 _MIRROR_OFF = "is off, so it keeps what it has, unless you erased it."
@@ -24,7 +30,7 @@ _OUT_OF_REACH = [
 ]
 
 
-def _preview(db: Connection, choose: selection.Chooser) -> tuple[selection.Selection, Removal]:
+def preview(db: Connection, choose: selection.Chooser) -> tuple[selection.Selection, Removal]:
     chosen = choose(db)
     forks = [] if chosen.masks else selection.forks(db, chosen)
     copies = [f"These forks may keep their own copy: {', '.join(forks)}."] if forks else []
@@ -56,7 +62,7 @@ def purge(database: Database, wanted: Purge) -> Removal:
 def remove(
     database: Database, choose: selection.Chooser, reason: tombstones.Reason, dry_run: bool
 ) -> Removal:
-    chosen, report = database.read_apart(_preview, choose)
+    chosen, report = database.read_apart(preview, choose)
     forks = chosen.forks
     if dry_run or not database.on_disk:
         return replace(report, copies=len(database.side_files.copies()))
@@ -64,28 +70,51 @@ def remove(
     # Selecting holds no write lock, so select again to find turns that arrived meanwhile.
     if chosen.texts or chosen.scopes:
         chosen = database.read_apart(choose)
-    with errors.explained(database.path), database.side_files.removing(reason):
-        copies = len(database.side_files.copies())
-        database.side_files.remove_copies()
-        database.side_files.remove_transcripts()
+
+    with erasing(database, reason) as erasure:
         if chosen.titles:
-            database.side_files.flag(database.side_files.purge_pending)
-            database.write(deletion.titles, chosen)
+            erasure.write(deletion.titles, chosen)
         for start in range(0, len(chosen.turns), _BATCH):
             batch = chosen.turns[start : start + _BATCH]
-            database.side_files.flag(database.side_files.purge_pending)
-            database.write(deletion.mask if chosen.masks else deletion.turns, batch, reason, now())
-            time.sleep(0.002)  # Let a waiting writer take the lock.
+            erasure.write(deletion.mask if chosen.masks else deletion.turns, batch, reason, now())
         if forks:
-            database.write(deletion.forks, forks, reason)
-        database.side_files.flag(database.side_files.purge_pending)
+            erasure.write(deletion.forks, forks, reason)
+    return replace(report, turns=len(chosen.turns), pending=erasure.pending, copies=erasure.copies)
+
+
+@dataclass
+class Erasure:
+    database: Database
+    copies: int
+    """How many copies of the ledger went."""
+    pending: bool = False
+    """Once it has ended: whether old bytes still wait in the WAL."""
+
+    def write(
+        self, work: Callable[Concatenate[Connection, P], None], *args: P.args, **kwargs: P.kwargs
+    ) -> None:
+        self.database.side_files.flag(self.database.side_files.purge_pending)
+        self.database.write(work, *args, **kwargs)
+        time.sleep(0.002)  # Let a waiting writer take the lock.
+
+
+@contextmanager
+def erasing(database: Database, kind: str) -> Iterator[Erasure]:
+    """Wraps the writes that delete content, and afterwards clears that from every file."""
+    side_files = database.side_files
+    with errors.explained(database.path), side_files.removing(kind):
+        erasure = Erasure(database, len(side_files.copies()))
+        side_files.remove_copies()
+        side_files.remove_transcripts()
+        side_files.remove_abandoned_merge()
+        yield erasure
+        side_files.flag(side_files.purge_pending)
     for pause in (0, 0.01, 0.05, 0.2, 0.5):
         time.sleep(pause)
-        if done := empty_log(database):
-            break
-    else:
-        database.side_files.mark_purge_held_up()
-    return replace(report, turns=len(chosen.turns), pending=not done, copies=copies)
+        if empty_log(database):
+            return
+    side_files.mark_purge_held_up()
+    erasure.pending = True
 
 
 def finish(database: Database) -> bool:

@@ -12,7 +12,7 @@ from chatledger.model.errors import Code
 from chatledger.model.fork import Edit
 from chatledger.model.mirror import Choices, Target
 from chatledger.model.record import Count, Name, Record, Time
-from chatledger.model.reports import ExportFormat, Place, Problem, Purge, Totals
+from chatledger.model.reports import ExportFormat, FolderMove, Place, Problem, Purge, Totals
 from chatledger.model.search import Hit
 from chatledger.model.upkeep import Event, Health
 
@@ -199,9 +199,18 @@ class AuditSourcesParams(AuditScope, kw_only=True, frozen=True):
 
 class ImportParams(Record, kw_only=True, frozen=True):
     paths: list[FilePath]
-    """Files, or folders to search."""
+    """Files, or folders to search. A ledger or a backup is merged, if it is named itself."""
     restore_deleted: bool = False
+    map_folders: list[FolderMove] = []
+    allow_removal: bool = False
+    """Without it, a ledger whose deletions would remove something here is a problem, and is not merged."""
+    dry_run: bool = False
+    """Only count what merging the ledgers would do. Chat files are not read."""
     work_done_token: str | int | None = None
+
+
+class MapFolderResult(Record, kw_only=True, frozen=True):
+    conversations: Count
 
 
 class ExportParams(Record, kw_only=True, frozen=True):

@@ -24,7 +24,7 @@ from chatledger.model.errors import InvalidInputError, NotPermittedError, StoreE
 from chatledger.model.fork import Answer, Draft, Fork, Restored, Transcript
 from chatledger.model.observation import NewTurn
 from chatledger.model.record import Record
-from chatledger.model.reports import Appended, ImportReport, Removal, Totals
+from chatledger.model.reports import Appended, FolderMove, ImportReport, Removal, Totals
 from chatledger.model.search import Search
 from chatledger.model.upkeep import LimitChange, LimitResult, Salvage, Verdict
 from chatledger.rules import consent, mirroring
@@ -225,7 +225,7 @@ def replay(call: Call, params: p.ReplayParams) -> Conversation:
 
 @request("import", writes=True, slow=True)
 def import_files(call: Call, params: p.ImportParams) -> ImportReport:
-    """Reads chat files. Can be cancelled."""
+    """Reads chat files, and merges other ledgers. Can be cancelled."""
 
     def progress(done: int, total: int) -> None:
         call.window.permitted_ledger()  # Turning persistence off stops a running import.
@@ -233,7 +233,14 @@ def import_files(call: Call, params: p.ImportParams) -> ImportReport:
 
     ledger, privacy = call.window.permitted_ledger(), call.window.privacy
     paths, excluded = list(map(Path, params.paths)), call.window.facts.exclude_folders
-    return ledger.import_files(paths, privacy, params.restore_deleted, progress, excluded)
+    merging = params.map_folders, params.allow_removal, params.dry_run
+    return ledger.import_files(paths, privacy, params.restore_deleted, progress, excluded, *merging)
+
+
+@request("mapFolder", writes=True)
+def map_folder(call: Call, params: FolderMove) -> p.MapFolderResult:
+    """Gives the conversations in and below a folder a new one."""
+    return p.MapFolderResult(conversations=call.window.ledger().map_folder(params))
 
 
 @request("export", slow=True)

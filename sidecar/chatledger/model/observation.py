@@ -96,8 +96,8 @@ class Observation(Sighting, kw_only=True, frozen=True):
 class Note(Record, kw_only=True, frozen=True):
     """A fact about a whole session. `rules.identity.ranking` picks the value that holds."""
 
-    kind: Literal["title", "name", "workspace", "pin"]
-    """A name is a title that the user gave here. It outranks those of the source."""
+    kind: Literal["title", "name", "workspace", "pin", "move"]
+    """A name is a title that the user gave here, and a move a new folder. Both outrank the source."""
     value: str
     at: int
     """Not before this time: files do not say when a chat was renamed."""

@@ -78,7 +78,11 @@ export async function exportScope(ledger: Ledger, scope: Scope): Promise<void> {
   const params = { ...scope, format: form.format, path: localPath(target), overwrite: !form.each };
   const written = await write(ledger, params);
   if (written === undefined) return;
-  const message = `Exported ${count(written, "conversation")} to ${plain(path.basename(target.fsPath))}.`;
+  const message =
+    `Exported ${count(written, "conversation")} to ${plain(path.basename(target.fsPath))}.` +
+    (scope.all && form.format === "json"
+      ? " It does not record what you deleted. To move to another machine, import a backup there."
+      : "");
   void vscode.window
     .showInformationMessage(message, ...(form.each ? [] : ["Open"]))
     .then((open) => {

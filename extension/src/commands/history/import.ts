@@ -1,13 +1,14 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import * as vscode from "vscode";
 import { editorChatFolders, windowChatFolder } from "../../chatFolders";
-import { AGENT_NAMES, type ImportReport } from "../../protocol.generated";
+import { AGENT_NAMES, type ImportParams, type ImportReport } from "../../protocol.generated";
 import { messageOf } from "../../sidecar/error";
 import type { Ledger } from "../../sidecar/ledger";
-import { count, plain } from "../../wording";
+import { count, folderName, plain, turnsIn } from "../../wording";
 import { ensureOn } from "../consent";
 import { localPath, STAY_OPEN } from "../pick";
+import { PENDING } from "../removal/remove";
 import { place, showProblems } from "../upkeep/problems";
 
 const NAMED_PROBLEMS = 3;
@@ -25,7 +26,11 @@ export async function importChats(context: vscode.ExtensionContext, ledger: Ledg
 
 async function importPaths(ledger: Ledger, paths: string[], restore: boolean): Promise<void> {
   try {
-    const report = await runImport(ledger, paths, restore);
+    const params = { paths, restoreDeleted: restore };
+    const hasFiles = paths.some((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
+    const preview = hasFiles ? await runImport(ledger, { ...params, dryRun: true }) : undefined;
+    if (preview && !(await agreesToMerge(preview))) return;
+    const report = await runImport(ledger, { ...params, allowRemoval: Boolean(preview?.removal) });
     void tellOfImport(report);
     if (report.deletedTurns) {
       offerToRestore(ledger, paths, report.deletedTurns).catch((error: unknown) => {
@@ -38,6 +43,27 @@ async function importPaths(ledger: Ledger, paths: string[], restore: boolean): P
       "The import was cancelled. What it had read is stored.",
     );
   }
+}
+
+/** Asks only if a ledger among the files would remove turns here, or lose its file content. */
+async function agreesToMerge(preview: ImportReport): Promise<boolean> {
+  const { ledgers = 0, newTurns, removal, withheldTurns } = preview;
+  if (!removal && !withheldTurns) return true;
+  const detail = [
+    `This adds ${count(newTurns, "turn")}.`,
+    removal &&
+      `It removes ${turnsIn(removal)} here, which the other ledger has deleted or purged. ` +
+        "That cannot be undone.",
+    withheldTurns &&
+      `It leaves out the file content of ${count(withheldTurns, "turn")}, ` +
+        "since chatledger.storeAttachments is off.",
+  ];
+  const agreed = await vscode.window.showWarningMessage(
+    ledgers > 1 ? `Merge ${count(ledgers, "ledger")}?` : "Merge the other ledger?",
+    { modal: true, detail: detail.filter(Boolean).join("\n\n") },
+    removal ? "Merge and Remove" : "Merge",
+  );
+  return agreed !== undefined;
 }
 
 async function offerToRestore(ledger: Ledger, paths: string[], turns: number): Promise<void> {
@@ -72,7 +98,7 @@ async function choosePaths(
       },
       {
         label: "$(file) Files...",
-        description: "Chat files, or exports of VS Code or Chat Ledger",
+        description: "Chat files, exports, or another machine's ledger or backup",
       },
       {
         label: "$(folder-opened) A folder...",
@@ -96,7 +122,12 @@ async function choosePaths(
     canSelectMany: true,
     ...(source.isFolder
       ? { canSelectFiles: false, canSelectFolders: true }
-      : { filters: { Chats: ["json", "jsonl", "zst"] } }),
+      : {
+          filters: {
+            "Chats and ledgers": ["json", "jsonl", "zst", "db", "sqlite", "bak"],
+            "All files": ["*"],
+          },
+        }),
   });
   return files?.map(localPath);
 }
@@ -121,29 +152,21 @@ async function choosePlaces(ledger: Ledger): Promise<string[] | undefined> {
   return chosen?.length ? chosen.map(({ path }) => path) : undefined;
 }
 
-function runImport(
-  ledger: Ledger,
-  paths: string[],
-  restoreDeleted: boolean,
-): Thenable<ImportReport> {
+function runImport(ledger: Ledger, params: ImportParams): Thenable<ImportReport> {
   const options = {
     location: vscode.ProgressLocation.Notification,
-    title: "Importing chats",
+    title: params.dryRun ? "Checking the files" : "Importing chats",
     cancellable: true,
   };
   return vscode.window.withProgress(options, (progress, cancel) => {
     let shown = 0;
-    return ledger.request(
-      "import",
-      { paths, restoreDeleted },
-      {
-        cancel,
-        onProgress: ({ message = "", percentage = shown }) => {
-          progress.report({ message: plain(message), increment: percentage - shown });
-          shown = percentage;
-        },
+    return ledger.request("import", params, {
+      cancel,
+      onProgress: ({ message = "", percentage = shown }) => {
+        progress.report({ message: plain(message), increment: percentage - shown });
+        shown = percentage;
       },
-    );
+    });
   });
 }
 
@@ -154,10 +177,15 @@ export async function tellOfImport(report: ImportReport, unit = "file"): Promise
     report.updatedTurns && `Updated ${count(report.updatedTurns, "turn")}.`,
     report.duplicateTurns && `Already had ${count(report.duplicateTurns, "turn")}.`,
     report.deletedTurns && `Passed over ${count(report.deletedTurns, "deleted turn")}.`,
+    report.removal && `Removed ${turnsIn(report.removal)}, as the other ledger had.`,
+    report.removal?.pending && PENDING,
+    ...(report.unmergedLedgers ?? []).map(
+      (path) => `Passed over the ledger ${folderName(path)}. To merge it, choose it under Files.`,
+    ),
     report.expiredTurns &&
       `The age limit prunes ${count(report.expiredTurns, "new turn")}, unless pinned.`,
     report.withheldTurns &&
-      `Left out the file content of ${count(report.withheldTurns, "exported turn")}, ` +
+      `Left out the file content of ${count(report.withheldTurns, report.ledgers ? "turn" : "exported turn")}, ` +
         "since chatledger.storeAttachments is off.",
     report.unknownRecords &&
       `Left out ${count(report.unknownRecords, "record")} of an unknown kind.`,

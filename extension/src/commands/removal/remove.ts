@@ -7,7 +7,7 @@ import { chooseConversation, idsOf, summaryOf, type Target, type TurnTarget } fr
 /** A sentence, or a false value in place of one that does not apply. */
 type Sentence = string | number | boolean | undefined;
 
-const PENDING =
+export const PENDING =
   "Another program is reading the ledger, so the old bytes stay in its log until that program stops.";
 
 const MASKED = "A copy with its secrets masked takes the place of each turn and title.";

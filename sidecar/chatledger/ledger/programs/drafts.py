@@ -33,9 +33,13 @@ def adopt(path: Path) -> Path | None:
 
 
 def _versions(db: Connection, session_id: str, kind: Kind) -> _Versions:
-    """The observation ids for each draft number, oldest first."""
+    """The observation ids for each draft number, oldest first.
+
+    A session that went on in two ledgers has two branches after a merge. The drafts of both count.
+    """
     found: _Versions = {}
-    for entry in program_sessions.entries(db, identity.session(verbatim.DRAFTS, session_id).key):
+    session = identity.session(verbatim.DRAFTS, session_id)
+    for entry in program_sessions.entries(db, session.key, every_branch=True):
         if (name := drafts.named_by(entry.turn_id)) and name[0] == kind:
             found.setdefault(name[1], []).append(entry.observation_id)
     return found

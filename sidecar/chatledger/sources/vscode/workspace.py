@@ -18,7 +18,7 @@ def of(file: Path) -> tuple[str | None, tuple[str, ...] | None]:
     inside = next((folder for folder in file.parents[:3] if folder.name in names), None)
     named = _named_beside(inside) if inside else None
     if workspace_file := path_of(text(named, "workspace")):
-        return workspace_file, _roots(workspace_file)
+        return workspace_file, roots(workspace_file)
     return path_of(text(named, "folder")), ()
 
 
@@ -29,7 +29,7 @@ def _named_beside(folder: Path) -> Any:
     )
 
 
-def _roots(workspace_file: str) -> tuple[str, ...] | None:
+def roots(workspace_file: str) -> tuple[str, ...] | None:
     try:
         listed = _FOLDER.findall(Path(workspace_file).read_bytes())
         folders = [as_workspace(path_of(decoding.decode(each)) or "") for each in listed]

@@ -7,9 +7,11 @@ from functools import cache, partial
 from apsw import Connection
 
 from chatledger.model.answers.blame import Author, Blame, Blamed
+from chatledger.rules import moves
 from chatledger.rules.answers import blame
 from chatledger.rules.answers.blame import Code, Edit
 from chatledger.rules.privacy import fingerprints
+from chatledger.store import moves as stored_moves
 from chatledger.store.db import sql
 from chatledger.store.read import queries, turns
 from chatledger.store.search import search_index
@@ -74,10 +76,12 @@ def find(
     """`within` limits the answer to these conversations, as if no other were stored."""
     terms = {term for code in files for line in code.lines for term in line.fingerprints}
     terms.update(fingerprints.of_name(code.path) for code in files if wanted.all)
-    found = _Turns(db, terms, within)
+    found, moves_of = _Turns(db, terms, within), cache(partial(stored_moves.of, db))
 
     def is_edit_of(path: str, turn: int, edit: Edit) -> bool:
-        return same_file(path, edit.file, found.about(found.places[turn].conversation).workspace)
+        conversation = found.places[turn].conversation
+        names = {edit.file, moves.moved(edit.file, moves_of(conversation))}
+        return any(same_file(path, name, found.about(conversation).workspace) for name in names)
 
     written: dict[str, list[tuple[int, int, Edit]]] = defaultdict(list)
     for code in files:

@@ -24,9 +24,7 @@ def run(db: Connection, path: Path) -> None:
         # We hold the write lock, so a second connection reads exactly what we are about to change.
         with closing(connection.connect(path)) as reader:
             reader.execute("VACUUM INTO ?", (str(side_files.new_copy(name)),))
-        schema.migrate(db)
-        _split_forks(db)
-        _derive_again(db)
+        upgrade(db)
     except (apsw.Error, OSError) as error:
         with suppress(OSError):
             side_files.remove_copies(name)
@@ -37,6 +35,13 @@ def run(db: Connection, path: Path) -> None:
             f"Could not bring {path} from format {version} to {schema.VERSION}: {cause}. It was left as "
             "it is. Check that the disk has room for a copy of it, and try again."
         ) from error
+
+
+def upgrade(db: Connection) -> None:
+    """Migrates an older ledger, and saves no copy."""
+    schema.migrate(db)
+    _split_forks(db)
+    _derive_again(db)
 
 
 def _split_forks(db: Connection) -> None:

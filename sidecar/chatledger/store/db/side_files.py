@@ -29,6 +29,7 @@ class SideFiles:
         """This file exists until a removal has cleared its text from the search index and the WAL.
         It is empty at first, and holds one byte once another connection has delayed that."""
         self._transcripts = self._folder / "transcripts"
+        self._merge_folder = self._folder / "merging"
 
     def file(self, name: str) -> Path:
         self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -104,6 +105,24 @@ class SideFiles:
             with suppress(FileNotFoundError):
                 if path.stat().st_mtime * 1000 < written_before:
                     path.unlink()
+
+    def new_merge_folder(self) -> Path:
+        """A folder for the copy of another ledger. Hold the merge lock while it is in use."""
+        self.remove_merge_folder()
+        self.file(self._merge_folder.name).mkdir(mode=0o700, exist_ok=True)
+        return self._merge_folder
+
+    def remove_merge_folder(self) -> None:
+        with suppress(OSError):
+            for path in self._merge_folder.iterdir():
+                path.unlink()
+            self._merge_folder.rmdir()
+
+    def remove_abandoned_merge(self) -> None:
+        """Deletes the copy that a killed merge left, since it may hold what the merge withheld."""
+        if os.access(self._merge_folder, os.F_OK):
+            with suppress(OSError), self.lock("merge"):  # A TimeoutError is an OSError.
+                self.remove_merge_folder()
 
     def _named(self, pattern: str) -> list[Path]:
         folders = (self._folder, self._beside_link)

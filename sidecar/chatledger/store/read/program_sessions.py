@@ -13,12 +13,12 @@ class StoredTurn(NamedTuple):
     observation_id: int
 
 
-def entries(db: Connection, session_key: str) -> list[StoredTurn]:
-    """The current branch, without its content."""
+def entries(db: Connection, session_key: str, every_branch: bool = False) -> list[StoredTurn]:
+    """The turns without their content. The current branch comes last."""
     query = """SELECT o.turn_id, o.id FROM turn_index t JOIN observations o ON o.id = t.observation_id
-               WHERE t.conversation_key = ? AND NOT t.superseded AND o.turn_id IS NOT NULL
+               WHERE t.conversation_key = ? AND t.superseded <= ? AND o.turn_id IS NOT NULL
                ORDER BY t.sequence"""
-    found = sql.rows(db, query, turn_index.conversation_of(db, session_key))
+    found = sql.rows(db, query, turn_index.conversation_of(db, session_key), every_branch)
     return [StoredTurn(*row) for row in found]
 
 

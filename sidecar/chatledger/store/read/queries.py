@@ -1,7 +1,6 @@
 """Lists and summarises conversations, and resolves the ids that users give."""
 
 import os
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from apsw import Connection
@@ -100,7 +99,7 @@ def workspaces(db: Connection) -> list[Workspace]:
     fact_rows.check(db, "notes", "kind = 'workspace'")
     query = "SELECT workspace, count(*), max(updated_at) FROM conversations GROUP BY 1 ORDER BY 3 DESC, 1"
     return [
-        Workspace(path=path, conversations=count, updated_at=updated_at, gone=_is_gone(path))
+        Workspace(path=path, conversations=count, updated_at=updated_at, gone=is_gone(path))
         for path, count, updated_at in sql.rows(db, query)
     ]
 
@@ -110,9 +109,10 @@ def newest_first(db: Connection) -> list[tuple[str, str | None]]:
     return sql.rows(db, "SELECT id, workspace FROM conversations ORDER BY updated_at DESC, id")
 
 
-def _is_gone(workspace: str | None) -> bool:
-    """Whether a local workspace folder was deleted. A remote workspace never counts as gone."""
-    return bool(workspace and Path(workspace).is_absolute() and not os.path.lexists(workspace))
+def is_gone(workspace: str | None) -> bool:
+    """Whether a workspace's folder was deleted, or is another system's. A remote one is never gone."""
+    is_local = workspace and (workspace.startswith("/") or workspace[1:3] in (":", ":/"))
+    return bool(is_local and not os.path.lexists(workspace or ""))
 
 
 def latest(db: Connection, workspace: str | None) -> Summary | None:

@@ -54,6 +54,12 @@ def ledger(db: Connection, seal: Seal | None = None) -> Verdict:
     return Verdict(rows=sum(checked), findings=findings, seal=next(iter(sealed), None))
 
 
+def facts_are_sound(db: Connection) -> bool:
+    """Checks what every format has: the file, the checksums, and that no text or part is missing."""
+    missing = (sql.value(db, f"{dangling(*each)} LIMIT 1") for each in REFERENCES)
+    return not (any(_file(db)) or any(_checksums(db, [])) or any(missing))
+
+
 def _file(db: Connection) -> Iterator[str]:
     if (found := sql.column(db, "PRAGMA integrity_check(5)")) != ["ok"]:
         yield f"SQLite finds the file damaged: {found[0].splitlines()[-1]}"

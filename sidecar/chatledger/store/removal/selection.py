@@ -72,7 +72,8 @@ def of_purge(db: Connection, purge: Purge) -> Selection:
         return Selection(_resolved(db, observations), titles=titles, masks=True)
     if purge.workspace is not None:
         query = """SELECT DISTINCT conversation_key FROM notes JOIN session_index ON key = session_key
-                   WHERE kind = 'workspace' AND value = ?"""
+                   WHERE kind = 'workspace' AND value = ?1
+                   UNION SELECT key FROM conversation_index WHERE workspace = ?1"""
         found = _whole(db, sql.column(db, query, purge.workspace))
         key = tombstones.workspace_key(purge.workspace)
         return found._replace(scopes=(*found.scopes, ("workspace", key)))

@@ -253,14 +253,15 @@ class Cover:
 
     def keeps_out(self, seen: PackedTurn, stored: list[turn_index.Header]) -> bool:
         """Whether a tombstone blocks the turn. A stored turn may have been restored, and can be updated."""
-        if self._covers_copy(seen, stored) or (not stored and self._covers_turn(seen)):
+        if self._covers_copy(seen, stored) or (not stored and self.covers_turn(seen)):
             return True
         return seen.holds_purged_text or (
             self._has_texts
             and has_text(self._db, seen.earliest, parts.all_text(seen.packed), seen.screened_to)
         )
 
-    def _covers_turn(self, seen: PackedTurn) -> bool:
+    def covers_turn(self, seen: PackedTurn) -> bool:
+        """Whether a tombstone of the turn, of its origin or of a scope covers it. Texts do not count."""
         if any(scope.covers(seen) for scope in self._scopes if self._reaches(scope, seen)):
             return True
         query = """SELECT 1 FROM turn_tombstones WHERE turn_key = ? AND reason != 'gap'

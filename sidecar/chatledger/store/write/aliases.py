@@ -5,6 +5,9 @@ the turns of loose witnesses. An echo that equals a turn's key means that an old
 turn, or a part of it, under that key.
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 from apsw import Connection
 
 from chatledger.model.observation import Observation
@@ -52,6 +55,20 @@ def add(db: Connection, seen: PackedTurn) -> set[str]:
     if seen.witness == "agent-log":
         changed |= _match(db, seen.turn_key, is_turn=True)
     return changed
+
+
+def add_copies(db: Connection, rows: Sequence[Any], turn_keys: Sequence[str]) -> set[str]:
+    """Records another ledger's echoes of removed turns. `turn_keys` have just got a tombstone.
+
+    Returns the turns whose aliases changed.
+    """
+    query = "SELECT 1 FROM echoes WHERE (+key, turn_key, loose_witness IS NULL) = (?, ?, ?)"
+    keys: set[str] = set()
+    for key, turn_key, loose, at in rows:
+        if not sql.value(db, query, key, turn_key, not loose):
+            fact_rows.add(db, "echoes", key, turn_key, loose, at)
+            keys.update(echoes_of(db, turn_key))
+    return set().union(*(_match(db, key) for key in sorted(keys.union(turn_keys))))
 
 
 def logged_turn(db: Connection, seen: Observation) -> str | None:

@@ -139,7 +139,8 @@ def _adds_nothing(turn: PackedTurn, stored: list[Header]) -> bool:
         return True  # It comes from an old export, which may file the turn under the wrong session.
     if is_logged and turn.earliest != turn.asked_at and _was_seen_earlier(turn, stored):
         return True
-    return any(header.session_key == turn.session.key for header in _equal(turn, stored))
+    equal = () if turn.is_merged else _equal(turn, stored)
+    return any(header.session_key == turn.session.key for header in equal)
 
 
 def _was_seen_earlier(turn: PackedTurn, stored: list[Header]) -> bool:

@@ -59,6 +59,15 @@ def _add(db: Connection, conversation_key: str, session_key: str, new: Note) -> 
     turn_index.apply_notes(db, conversation_key)
 
 
+def add_copy(db: Connection, session_key: str, note: Note) -> bool:
+    """Appends a note as it is, unless the session has it. The caller applies the notes afterwards."""
+    query = """SELECT 1 FROM notes WHERE session_key = ?
+               AND (kind, value, at, renames, replaces_key, saved_at) IS (?, ?, ?, ?, ?, ?)"""
+    if is_new := not sql.value(db, query, session_key, *astuple(note)):
+        fact_rows.add(db, "notes", session_key, *astuple(note))
+    return is_new
+
+
 def set_by_user(
     db: Connection, name: str, kind: Literal["name", "pin"], value: str, now: int
 ) -> None:

@@ -69,6 +69,8 @@ class PackedTurn(Sighting, kw_only=True, frozen=True):
     screened_to: int = 0
     """The id of the last text tombstone that the turn has been checked against."""
     holds_purged_text: bool = False
+    is_merged: bool = False
+    """It is another ledger's fact, which is kept even if only its revision or its trust is new."""
 
     @property
     def has_aliases(self) -> bool:

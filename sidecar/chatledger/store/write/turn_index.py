@@ -13,6 +13,7 @@ from apsw import Connection
 from chatledger.model.consent import Trust
 from chatledger.model.content import TurnState
 from chatledger.model.observation import PARTIAL, SAW_THE_CALL, Note, Witness
+from chatledger.rules import moves
 from chatledger.rules.identity import identity, lineage, ranking, tree
 from chatledger.store.db import sql
 from chatledger.store.mirror import mirror_state
@@ -84,6 +85,11 @@ def headers(db: Connection, turn_key: str) -> list[Header]:
     return _best_first(map(Header._make, sql.rows(db, _OF_TURN, turn_key)))
 
 
+def headers_in(db: Connection, sessions: Iterable[str]) -> list[Header]:
+    query = f"{_HEADERS} WHERE session_key {sql.IN_LIST}"
+    return list(map(Header._make, sql.rows(db, query, sql.listed(sessions))))
+
+
 def _best_first(accounts: Iterable[Header]) -> list[Header]:
     """Sorts a turn's observations by rank, with two exceptions that depend on the others."""
     ranked = sorted(accounts, key=Header.rank, reverse=True)
@@ -148,8 +154,7 @@ def derive(db: Connection, session_key: str) -> set[str]:
     """Rebuilds the derived rows of a session's conversation and its forks. Returns their sessions."""
     sessions = _linked_sessions(db, session_key)
     among = sql.listed(sessions)
-    query = f"{_HEADERS} WHERE session_key {sql.IN_LIST}"
-    seen = [Header(*row) for row in sql.rows(db, query, among)]
+    seen = headers_in(db, sessions)
     lines = lineage.conversations(_lines(db, sessions, seen))
     accounts = _accounts(db, seen, {turn for line in lines for turn in line.own})
     named = {header.session_key: header for header in seen}
@@ -302,7 +307,9 @@ def apply_notes(db: Connection, key: str) -> None:
     )
     shown = name if name and name.value else title
     title_id = notes[shown.kind][shown] if shown else None
-    folder = workspace.value if workspace else None
+    folder = (
+        workspace and workspace.value and moves.moved(workspace.value, moves.history(notes["move"]))
+    )
     query = """UPDATE conversation_index SET title_note_id = ?, workspace = ?, pinned = ?
                WHERE key = ?"""
     db.execute(query, (title_id, folder or None, pin is not None and pin.value == "pinned", key))

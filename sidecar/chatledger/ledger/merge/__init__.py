@@ -1,0 +1,1 @@
+"""Merges another ledger into this one, and maps old folders to new ones."""

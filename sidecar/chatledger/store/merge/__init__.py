@@ -1,0 +1,1 @@
+"""Reads another ledger, and copies its facts and tombstones into this one."""
