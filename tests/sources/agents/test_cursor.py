@@ -10,6 +10,7 @@ from tests.sources.agents.databases import (
     CURSOR_TRANSCRIPT,
     CURSOR_WORK,
     asked,
+    called,
     composer,
     cursor_chat,
     item,
@@ -65,6 +66,15 @@ def test_file_content_is_stored_only_if_asked_for(db, ledger, load, tmp_path, st
     path = transcript(tmp_path, *CURSOR_TRANSCRIPT)
     ledger.import_files([path], Privacy(store_attachments=stored))
     assert bool(re.search(rb"(?i)MARK(?!DOWN|ED|S\b)[A-Z]", all_bytes(db))) == stored
+
+
+def test_a_subagent_may_be_tied_to_its_call_from_its_own_side(ledger, load):
+    info = {"parentComposerId": "a", "toolCallId": "id task_v2"}
+    child = composer("child", asked("Look"), {"text": "Seen"}, subagentInfo=info)
+    load(composer("a", asked("Go"), called("task_v2", {})) + child)
+    assert [(r.text, r.parent_call_id) for r in turns(ledger)[0].responses] == [
+        ("Seen", "id task_v2")
+    ]
 
 
 def test_an_edit_that_keeps_the_bubble_s_id_supersedes_the_turn(ledger, load):

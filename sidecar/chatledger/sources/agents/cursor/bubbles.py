@@ -123,7 +123,17 @@ class Builder:
             fields["changes"] = tuple(self._applied(file, kind, result, more)) or call.changes
         turn.amend(call_id, **fields)
         child = text(more, "subagentComposerId") or text(result, "agentId")
-        for bubble in self._subagent(child) if child and action == "delegate" else ():
+        if child and action == "delegate":
+            self._add_work(child, turn, call_id)
+
+    def add_subagent(self, name: str, composer: Object) -> None:
+        """Adds a sub-agent that no call names. It may name its call itself."""
+        call_id = (text(composer, "subagentInfo", "toolCallId") or "").partition("\n")[0]
+        if turn := next((each for each in self._log.turns if each.call_with(call_id)), None):
+            self._add_work(name, turn, call_id)
+
+    def _add_work(self, subagent: str, turn: TurnBuilder, call_id: str) -> None:
+        for bubble in self._subagent(subagent):
             if bubble.get("type") in _ASSISTANT:
                 self._answer(turn, bubble, call_id)
 

@@ -155,11 +155,11 @@ def _listing(db: Database, file: OpenFile) -> Iterator[Entry]:
         if file.wanted(folder, heads[name].changed_at):
             totals = "count(*), total(rowid), total(octet_length(value))"
             facts = [(rows[n], _or_none(db, _under, f"bubbleId:{n}", totals)) for n in members]
-            yield chat_database.entry(name, (facts, heads[name], folder), (folder, None))
+            yield chat_database.entry(name, (facts, heads[name], folder), (folder, None, members))
     folder = _workspace_beside(file.path)
     for name, composer in db.read(_whole_chats, Values()).items():
         if name not in heads and file.wanted(folder, None):
-            yield chat_database.entry(name, composer, (folder, composer))
+            yield chat_database.entry(name, composer, (folder, composer, []))
 
 
 def _bubbles(db: Database, name: str, composer: Object, values: Values) -> Iterator[Object]:
@@ -176,7 +176,7 @@ def _bubbles(db: Database, name: str, composer: Object, values: Values) -> Itera
 
 
 def _chat(db: Database, file: OpenFile, chat: Entry, values: Values, reading: Reading) -> Log:
-    folder, composer = chat.details
+    folder, composer, family = chat.details
     composer = composer or values.decode(_value(db, f"composerData:{chat.id}"))
     log = Log(file.source, file.path, chat.id, folder, text(composer, "name"))
     taken = {chat.id}
@@ -192,6 +192,9 @@ def _chat(db: Database, file: OpenFile, chat: Entry, values: Values, reading: Re
 
     builder = bubbles.Builder(log, reading, subagent, stored_file)
     builder.add_all(composer, _bubbles(db, chat.id, composer, values))
+    for name in family:
+        if name not in taken:
+            builder.add_subagent(name, values.decode(_value(db, f"composerData:{name}")))
     has_list = any(isinstance(composer.get(key), list) for key in _LISTS)
     if not log.turns and (reading.unknown.total() or (composer and not has_list)):
         raise InvalidInputError("it has a form that chatledger does not know")
