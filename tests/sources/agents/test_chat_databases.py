@@ -185,6 +185,7 @@ def test_the_editor_captures_its_own_workspace_s_chats(ledger, program, path, tm
         opened_at=now(),
     )
     faults = []
+    ledger.consent.opt_in(str(user))
     with writer(path) as run:
         watcher = Watcher(lambda: ledger, period, faults.append, lambda: None)
         run(*statements(program.chat("x", "Elsewhere", at=now(), folder="/x")))
