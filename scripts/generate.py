@@ -96,7 +96,7 @@ def typescript(types: dict[str, Schema]) -> str:
             lines.append(f"  {key}{'' if key in schema['required'] else '?'}: {type_of(field)};")
         lines += ["}", ""]
     lines.append("export interface Requests {")
-    for verb, (handle, params, result, _, _) in REQUESTS.items():
+    for verb, (handle, params, result, *_) in REQUESTS.items():
         summary = handle.__doc__
         lines.append(f"  /** {summary} */")
         lines.append(f"  {verb}: {{ params: {params.__name__}; result: {result.__name__} }};")
@@ -157,7 +157,7 @@ def reference(types: dict[str, Schema]) -> str:
 
     lines = [f"<!-- {NOTICE} -->", "", "# Protocol reference", ""]
     lines += ["| Request | Parameters | Result | Purpose |", "|---|---|---|---|"]
-    for verb, (handle, params, result, _, _) in REQUESTS.items():
+    for verb, (handle, params, result, *_) in REQUESTS.items():
         summary = handle.__doc__
         lines.append(f"| `{protocol.PREFIX}{verb}` | {link(params)} | {link(result)} | {summary} |")
     for name, schema in sorted(types.items()):

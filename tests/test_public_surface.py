@@ -8,9 +8,10 @@ import inspect
 import json
 import re
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Literal, Union, get_args, get_origin
+from typing import Annotated, Literal, Union, get_args, get_origin, get_type_hints
 
 import apsw
 import click
@@ -21,7 +22,9 @@ import chatledger.llamaindex
 from chatledger.ledger.history import tools as history
 from chatledger.mcp.tools import TOOLS
 from chatledger.model.record import schema_of
+from tests.cli.outputs import OUTPUTS
 from tests.commands import COMMANDS
+from tests.mcp.results import results
 
 ROOT = Path(__file__).parents[1]
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
@@ -137,6 +140,53 @@ def mcp():
         yield from schema(name, schema_of(tool.arguments))
 
 
+def keys(name, node, definitions, around=()):
+    """Each key of an output has one line with all its types, so that one more type changes it."""
+    options = [node, *node.get("anyOf", ())]
+    references = [option["$ref"].rpartition("/")[2] for option in options if "$ref" in option]
+    options += [definitions[reference] for reference in references]
+    values = [value for option in options for value in option.get("enum", ())]
+    kinds = {option["type"] for option in options if "type" in option} | set(map(json_type, values))
+    yield f"{name}: {' | '.join(sorted(kinds)) or 'any'}"
+    yield from (f"{name} may be {json.dumps(value)}" for value in values)
+    if set(references) & set(around):  # A record that holds its own kind.
+        return
+    for option in options:
+        inner = {f"{name}.{key}": field for key, field in option.get("properties", {}).items()}
+        inner |= {f"{name}[{at}]": item for at, item in enumerate(option.get("prefixItems", ()))}
+        inner |= {f"{name}[]": option.get("items"), f"{name}.*": option.get("additionalProperties")}
+        for path, field in inner.items():
+            if isinstance(field, dict):
+                yield from keys(path, field, definitions, (*around, *references))
+        yield from (f"{name}.{key} is always there" for key in option.get("required", ()))
+
+
+def json_type(value):
+    names = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
+    return names.get(type(value), "number")
+
+
+def output():
+    for name, kind in OUTPUTS.items():
+        whole = msgspec.json.schema(kind)
+        yield from keys(f"{name} --json $", whole, whole.get("$defs", {}))
+
+
+def values(name, value):
+    yield f"{name}: {json_type(value)}"
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from values(f"{name}.{key}", inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from values(f"{name}[]", inner)
+
+
+def result():
+    for tool, given in results():
+        yield from values(f"{tool} $", given)
+
+
 def editor():
     contributes = json.loads(read("extension/package.json"))["contributes"]
     for name, node in contributes["configuration"]["properties"].items():
@@ -156,8 +206,9 @@ def sql():
     yield from (column for column in columns if f"`{column.partition('.')[0]}`" in manual)
 
 
+@cache
 def surface():
-    parts = (python, cli, lsp, mcp, editor, sql)
+    parts = (python, cli, output, lsp, mcp, result, editor, sql)
     return {f"{part.__name__} {line}" for part in parts for line in part()}
 
 
@@ -171,6 +222,38 @@ def test_nothing_public_is_removed_or_changed():
 
 def test_all_that_is_public_is_pinned():
     assert sorted(surface() - promised()) == [], "Run: python -m tests.test_public_surface"
+
+
+def test_every_command_with_json_has_a_pinned_output():
+    with_json = {
+        name.removeprefix("chatledger ")
+        for name, command in COMMANDS.items()
+        if any("--json" in option.opts for option in command.params)
+    }
+    assert with_json == set(OUTPUTS), "Add its type to tests/cli/outputs.py"
+
+
+def held_in(annotation, found):
+    """Adds our classes that a value of this type can hold."""
+    for inner in get_args(annotation):
+        held_in(inner, found)
+    is_ours = inspect.isclass(annotation) and annotation.__module__.startswith("chatledger")
+    if is_ours and annotation not in found:
+        found.add(annotation)
+        for field in get_type_hints(annotation).values():
+            held_in(field, found)
+
+
+def test_what_a_public_method_returns_can_be_named():
+    public = {getattr(m, name) for m in (chatledger, chatledger.llamaindex) for name in m.__all__}
+    returned = set()
+    for owner in public:
+        for name, function in [("", owner), *inspect.getmembers(owner)]:
+            is_ours = inspect.isfunction(function) and function.__module__.startswith("chatledger")
+            if is_ours and not name.startswith("_"):
+                held_in(inspect.signature(function, eval_str=True).return_annotation, returned)
+    assert chatledger.Summary in returned
+    assert sorted(f"{kind.__module__}.{kind.__name__}" for kind in returned - public) == []
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ export interface Totals {
 
 /** Why a call or the ledger failed. It is also the `data` of every error response. */
 export interface Fault {
-  code: "busy" | "cannot-open" | "cannot-write" | "certificate" | "corrupt" | "disk-full" | "file-exists" | "foreign-database" | "internal" | "invalid-input" | "migration-failed" | "newer-format" | "not-found" | "not-permitted" | "remote";
+  code: "busy" | "cancelled" | "cannot-open" | "cannot-write" | "certificate" | "corrupt" | "disk-full" | "file-exists" | "foreign-database" | "internal" | "invalid-input" | "migration-failed" | "newer-format" | "not-found" | "not-permitted" | "remote";
   message: string;
 }
 
@@ -157,7 +157,7 @@ export interface Event {
   name: "fault" | "limit-warning" | "prune-approved" | "pruned" | "recovered" | "reset" | "vacuumed";
   /** Milliseconds since 1970. */
   at: number;
-  code?: "busy" | "cannot-open" | "cannot-write" | "certificate" | "corrupt" | "disk-full" | "file-exists" | "foreign-database" | "internal" | "invalid-input" | "migration-failed" | "newer-format" | "not-found" | "not-permitted" | "remote" | null;
+  code?: "busy" | "cancelled" | "cannot-open" | "cannot-write" | "certificate" | "corrupt" | "disk-full" | "file-exists" | "foreign-database" | "internal" | "invalid-input" | "migration-failed" | "newer-format" | "not-found" | "not-permitted" | "remote" | null;
   turns?: number | null;
   bytes?: number | null;
   milliseconds?: number | null;
@@ -174,6 +174,11 @@ export interface Agent {
 export interface ChooseAgentsParams {
   /** For an agent's `source`, whether to capture its chats from now on. Others stay as they are. */
   capture: Record<string, unknown>;
+}
+
+/** An empty object. A request that can be cancelled also takes a token for its progress. */
+export interface NoParams {
+  workDoneToken?: string | number | null;
 }
 
 export interface StatusParams {
@@ -416,9 +421,6 @@ export interface ListResult {
   total: number;
 }
 
-/** An empty object. */
-export type NoParams = Record<string, never>;
-
 export interface WorkspacesResult {
   workspaces: Workspace[];
 }
@@ -608,6 +610,16 @@ export interface UsageTotal {
   turnsWithoutPrice: number;
   /** Turns whose figures cover only a part of them. */
   partialTurns: number;
+}
+
+export interface UsageReportsParams {
+  groupings: ("branch" | "conversation" | "day" | "model" | "source" | "workspace")[];
+  filters?: Search | null;
+}
+
+export interface UsageReportsResult {
+  /** One for each grouping, in their order. */
+  reports: UsageReport[];
 }
 
 export interface PageParams {
@@ -858,6 +870,7 @@ export interface ExportParams {
   firstTurn?: number | null;
   /** With one conversation, leaves out the turns with a higher `number`. */
   lastTurn?: number | null;
+  workDoneToken?: string | number | null;
 }
 
 export interface ExportResult {
@@ -1064,6 +1077,7 @@ export interface LimitResult {
 
 export interface PruneParams {
   dryRun?: boolean;
+  workDoneToken?: string | number | null;
 }
 
 export interface Verdict {
@@ -1110,11 +1124,13 @@ export interface Sealed {
 
 export interface SealParams {
   seal: string;
+  workDoneToken?: string | number | null;
 }
 
 export interface BackupParams {
   path: string;
   overwrite?: boolean;
+  workDoneToken?: string | number | null;
 }
 
 export interface ResetParams {
@@ -1179,6 +1195,8 @@ export interface Requests {
   configure: { params: ConfigureParams; result: Status };
   /** Turns the capture of agents on or off, for every window of this editor. */
   chooseAgents: { params: ChooseAgentsParams; result: Status };
+  /** Migrates an older ledger. With consent, it also rereads and indexes. Can be cancelled. */
+  upgrade: { params: NoParams; result: NoParams };
   /** Says whether turns are stored, and how many. */
   status: { params: StatusParams; result: Status };
   /** Stores a turn. */
@@ -1197,6 +1215,8 @@ export interface Requests {
   historyTool: { params: HistoryToolParams; result: HistoryToolResult };
   /** Adds up tokens, cost, turns, failed steps and time. */
   usage: { params: UsageQuery; result: UsageReport };
+  /** Gives several groupings of `usage`, from one reading of the turns. */
+  usageReports: { params: UsageReportsParams; result: UsageReportsResult };
   /** Reads a page of one branch, or the page with a turn. */
   page: { params: PageParams; result: Page };
   /** Gives a conversation a title. */
@@ -1217,7 +1237,7 @@ export interface Requests {
   import: { params: ImportParams; result: ImportReport };
   /** Gives the conversations in and below a folder a new one. */
   mapFolder: { params: FolderMove; result: MapFolderResult };
-  /** Writes JSON, Markdown or HTML. */
+  /** Writes JSON, Markdown or HTML. Can be cancelled. */
   export: { params: ExportParams; result: ExportResult };
   /** Removes a conversation or a turn for good. */
   delete: { params: DeleteParams; result: Removal };
@@ -1243,13 +1263,13 @@ export interface Requests {
   setLimits: { params: LimitChange; result: LimitResult };
   /** Prunes and vacuums now. Can be cancelled. */
   prune: { params: PruneParams; result: Removal };
-  /** Checks every checksum and derived table. */
+  /** Checks every checksum and derived table. Can be cancelled. */
   verify: { params: NoParams; result: Verdict };
   /** Gives a line by which `verifySeal` can later show that the stored facts are unchanged. */
   seal: { params: NoParams; result: Sealed };
-  /** Checks the ledger as `verify` does, and its facts against a seal. */
+  /** Checks the ledger as `verify` does, and its facts against a seal. Can be cancelled. */
   verifySeal: { params: SealParams; result: SealCheck };
-  /** Copies the ledger to a file. */
+  /** Copies the ledger to a file. Can be cancelled. */
   backup: { params: BackupParams; result: Totals };
   /** Sets the file aside and rebuilds it from what can be read. */
   reset: { params: ResetParams; result: Salvage };
@@ -1257,7 +1277,7 @@ export interface Requests {
   remoteConnect: { params: ConnectParams; result: ConnectResult };
   /** Gives this sidecar the mirror's password. */
   remotePassword: { params: PasswordParams; result: NoParams };
-  /** Sends the waiting turns and deletions to the mirror now. */
+  /** Sends the waiting turns and deletions to the mirror now. Can be cancelled. */
   remotePush: { params: NoParams; result: RemoteResult };
   /** Imports from a mirror. Can be cancelled. */
   remoteRestore: { params: RemoteRestoreParams; result: ImportReport };
@@ -1272,7 +1292,7 @@ export const STATUS_CHANGED = "chatledger/statusChanged";
 export const SNAPSHOT_WANTED = "chatledger/snapshotWanted";
 
 /** The requests that may change what the ledger holds. */
-export const WRITES = new Set<keyof Requests>(["appendTurn", "logPayload", "rename", "fork", "answerFork", "import", "mapFolder", "delete", "purge", "snapshot", "pin", "setLimits", "prune", "reset", "remoteConnect", "remoteRestore", "remoteDisconnect"]);
+export const WRITES = new Set<keyof Requests>(["upgrade", "appendTurn", "logPayload", "rename", "fork", "answerFork", "import", "mapFolder", "delete", "purge", "snapshot", "pin", "setLimits", "prune", "reset", "remoteConnect", "remoteRestore", "remoteDisconnect"]);
 
 /** What to call the `source` of a conversation, where that is another program. */
 export const SOURCE_NAMES: Record<string, string> = {"copilot-cli": "Copilot", "gemini-cli": "Gemini CLI", "continue": "Continue", "cline": "Cline", "roo-code": "Roo Code", "opencode": "OpenCode", "cursor": "Cursor", "vscode": "VS Code", "claude-code": "Claude Code", "codex": "Codex"};

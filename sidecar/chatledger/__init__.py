@@ -11,24 +11,28 @@ if TYPE_CHECKING:
     from chatledger.api.ledger import Ledger
     from chatledger.model.answers.audit import CommandRun, MaskedSecret, MissingTurn, Removed
     from chatledger.model.answers.blame import Author, Blamed
-    from chatledger.model.answers.usage import UsageReport
+    from chatledger.model.answers.seal import SealCheck, SealedRemoval
+    from chatledger.model.answers.usage import UsageReport, UsageRow, UsageTotal
     from chatledger.model.content import (
         Attachment,
         FileChange,
         Git,
         Response,
+        Round,
         Section,
         ToolCall,
         ToolResult,
         Usage,
+        Withheld,
     )
     from chatledger.model.conversation import Conversation, Summary, Turn
     from chatledger.model.errors import LedgerError
-    from chatledger.model.reports import ImportReport
+    from chatledger.model.reports import Appended, ImportReport, Problem, Removal
     from chatledger.model.search import Hit
 
 __version__ = "0.1.0"
 __all__ = [
+    "Appended",
     "Attachment",
     "Author",
     "Blamed",
@@ -43,8 +47,13 @@ __all__ = [
     "LedgerError",
     "MaskedSecret",
     "MissingTurn",
+    "Problem",
+    "Removal",
     "Removed",
     "Response",
+    "Round",
+    "SealCheck",
+    "SealedRemoval",
     "Section",
     "Summary",
     "ToolCall",
@@ -52,6 +61,9 @@ __all__ = [
     "Turn",
     "Usage",
     "UsageReport",
+    "UsageRow",
+    "UsageTotal",
+    "Withheld",
 ]
 _HOMES = (
     "model.errors",
@@ -61,6 +73,7 @@ _HOMES = (
     "model.search",
     "model.answers.audit",
     "model.answers.blame",
+    "model.answers.seal",
     "model.answers.usage",
     "api.ledger",
     "api.drafts",

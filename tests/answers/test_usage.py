@@ -295,6 +295,9 @@ def test_the_api_and_the_protocol_give_the_same_report(sidecar):
             ledger.usage("week")
     [row] = sidecar.call("usage", by="conversation", within={"by": "model", "key": HAIKU})["rows"]
     assert (row["title"], row["estimatedCostUsd"]) == ("Hello", 5)
+    every = ["day", "model", "conversation", "day"]
+    one_by_one = [sidecar.call("usage", by=by) for by in every]
+    assert sidecar.call("usageReports", groupings=every)["reports"] == one_by_one
 
 
 def test_an_estimate_opens_no_network_socket(ledger, tmp_path):

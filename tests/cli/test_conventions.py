@@ -2,35 +2,20 @@
 
 import json
 import os
-import pty
 import shlex
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import click
 import pytest
 
 from chatledger.cli import cli as root
+from tests.cli.terminal import on_a_terminal
 from tests.commands import COMMANDS
 
 CHATS = Path(__file__).parents[2] / "examples" / "chats"
 PROGRAM = [sys.executable, "-m", "chatledger"]
-
-
-def on_a_terminal(*arguments, **env):
-    ours, theirs = pty.openpty()
-    env = {name: value for name, value in os.environ.items() if name != "NO_COLOR"} | env
-    with subprocess.Popen([*PROGRAM, *arguments], stdout=theirs, stderr=theirs, env=env) as process:
-        os.close(theirs)
-        shown = b""
-        with suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                shown += chunk
-    os.close(ours)
-    assert process.returncode == 0, shown
-    return shown.decode()
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -1,19 +1,14 @@
 """`list` and `show`, in a pipe and on a terminal."""
 
 import json
-import os
-import pty
 import re
-import subprocess
-import sys
-import termios
-from contextlib import suppress
 
 import pytest
 from rich.cells import cell_len
 
 from chatledger.model.content import Response, ToolCall, ToolResult
 from tests.chats import turn
+from tests.cli.terminal import on_a_terminal
 
 STYLE = re.compile(r"\x1b\[[\d;]*m")
 HOSTILE = (
@@ -21,25 +16,6 @@ HOSTILE = (
     "[guide](https://example.com/guide) <https://example.com/&#27;> ![a](https://example.com/a.png) "
     "<b>kept</b> `\x1b[5m`\n\n```python\n\x1b]0;title\x07\n```"
 )
-
-
-def on_a_terminal(*arguments, columns=80, start=("-m", "chatledger"), **env):
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (200, columns))
-    kept = {name: os.environ[name] for name in ("PATH", "CHATLEDGER_DB")}
-    with subprocess.Popen(
-        [sys.executable, *start, *arguments],
-        **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
-        env=kept | {"TERM": "xterm", "PAGER": "cat", "LC_ALL": "C.UTF-8"} | env,
-    ) as process:
-        os.close(theirs)
-        shown = b""
-        with suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                shown += chunk
-    os.close(ours)
-    assert process.returncode == 0, shown
-    return shown.decode().replace("\r\n", "\n")
 
 
 @pytest.fixture

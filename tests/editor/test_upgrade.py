@@ -1,4 +1,5 @@
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -6,6 +7,7 @@ from tests.chats import request, session, write
 from tests.editor.driver.extension import ID, Extension
 from tests.editor.driver.launch import VSIX
 from tests.editor.waiting import until
+from tests.faults.ledgers import execute, stalled
 from tests.formats.test_unmasked_secrets import SAMPLE
 
 NOTICE = "Chat Ledger was upgraded"
@@ -75,6 +77,33 @@ def test_secrets_that_older_rules_let_through_are_offered_once_and_purged(start_
 
     near_matches_are_offered(editor, extension)
     an_import_names_the_age_limit(editor, extension)
+
+
+def test_a_migration_at_the_start_shows_progress_and_can_be_cancelled(start_editor):
+    editor = start_editor()
+    extension = Extension(editor)
+    write(editor.ledger, (SAMPLE / "ledger.db").read_bytes())
+    with stalled(editor.ledger, "notes"):
+        extension.toggle()
+        upgrading = editor.notification("Upgrading the ledger: changing the tables")
+        expect(upgrading).to_contain_text(re.compile(r"tables, \d+ s"))
+        extension.shows("starting")
+        editor.screenshot("upgrade-progress")
+        upgrading.get_by_role("button", name="Cancel").click()
+        stopped = editor.notification("The ledger keeps format 4")
+        extension.shows("unavailable")
+        editor.screenshot("upgrade-cancelled")
+    assert (editor.sidecars(), execute(editor.ledger, "PRAGMA user_version")) == ([], [(4,)])
+
+    stopped.get_by_role("button", name="Retry").click()
+    expect(editor.notification("hold secrets that this version would mask")).to_be_visible()
+    is_indexed = "SELECT indexed_id >= (SELECT max(id) FROM observations) FROM search_state"
+    until(lambda: execute(editor.ledger, is_indexed) == [(1,)], "the search index")
+    editor.clear_notifications()
+    with stalled(editor.ledger, "parts"):
+        extension.run("Verify the Ledger")
+        editor.notification("Verifying").get_by_role("button", name="Cancel").click()
+        expect(editor.notification("Cancelled. Nothing was changed.")).to_be_visible()
 
 
 def near_matches_are_offered(editor, extension):

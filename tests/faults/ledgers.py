@@ -1,7 +1,7 @@
 """Ledgers to break, and ways to look at what is left of them."""
 
 import json
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import apsw
 
@@ -45,6 +45,19 @@ def execute(path, statement):
     with closing(apsw.Connection(str(path))) as db:
         db.set_busy_timeout(60_000)
         return db.execute(statement).fetchall()
+
+
+@contextmanager
+def stalled(path, table):
+    """Meanwhile a view stands in for the table, so that a statement which reads it never ends."""
+    endless = (
+        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
+    )
+    rename = "PRAGMA legacy_alter_table = on; ALTER TABLE {} RENAME TO {}"
+    view = f"CREATE VIEW {table} AS SELECT * FROM (SELECT * FROM aside LIMIT ({endless}))"
+    execute(path, f"{rename.format(table, 'aside')}; {view}")
+    yield
+    execute(path, f"DROP VIEW {table}; {rename.format('aside', table)}")
 
 
 def dump(path):

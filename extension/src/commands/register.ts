@@ -3,10 +3,9 @@ import type { ChatOnScreen } from "../chatOnScreen";
 import type { LiveChat } from "../liveChat";
 import type { MemoryFiles } from "../memoryFiles";
 import { MirrorPassword } from "../mirrorPassword";
-import { messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
+import { tellOf } from "../sidecar/progress";
 import type { ReplayPanel } from "../views/replayPanel";
-import { plain } from "../wording";
 import { chooseAgents } from "./agents";
 import { chatsThatChanged, whichChatWrote } from "./answers/blame";
 import { UsagePanel } from "./answers/usage";
@@ -112,7 +111,7 @@ export function registerCommands(
           try {
             await handler(...args);
           } catch (error) {
-            void vscode.window.showErrorMessage(`Chat Ledger: ${plain(messageOf(error))}`);
+            tellOf(error);
           }
         },
       ),

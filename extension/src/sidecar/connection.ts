@@ -139,8 +139,10 @@ export class Connection {
 
 function translate(error: unknown): Error {
   if (error instanceof ResponseError) {
-    if (error.code === LSPErrorCodes.RequestCancelled) return new vscode.CancellationError();
     if (error.data) return new LedgerError(error.data as Fault);
+    if (error.code === LSPErrorCodes.RequestCancelled) {
+      return new LedgerError({ code: "cancelled", message: "Cancelled." });
+    }
   }
   return new LedgerError({ code: "internal", message: "The sidecar did not answer. Try again." });
 }

@@ -11,6 +11,10 @@ export class LedgerError extends Error implements Fault {
   }
 }
 
+export function isCancellation(error: unknown): error is LedgerError {
+  return error instanceof LedgerError && error.code === "cancelled";
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

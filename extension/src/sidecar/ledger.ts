@@ -9,8 +9,9 @@ import {
   type RequestOptions,
   type Result,
 } from "./connection";
-import { LedgerError, messageOf } from "./error";
+import { isCancellation, LedgerError, messageOf } from "./error";
 import type { OnMark } from "./onMark";
+import { showingProgress, tellOf } from "./progress";
 
 /** The wait before each attempt to start. When all have failed, the ledger is unavailable. */
 const BACKOFF_MS = [0, 250, 1_000, 2_000, 4_000];
@@ -43,7 +44,13 @@ export class Ledger {
   /** Created with the first sidecar, because a log channel writes a file to disk. */
   log?: vscode.LogOutputChannel;
 
-  private running?: { connection: Connection; facts?: ConfigureParams; configuredAt?: number };
+  private running?: {
+    connection: Connection;
+    /** False while the ledger is being migrated, when the sidecar does not know the settings yet. */
+    migrated?: boolean;
+    facts?: ConfigureParams;
+    configuredAt?: number;
+  };
   /** Runs starts, configures and stops one at a time, each on the latest settings. */
   private queue = Promise.resolve();
   private failures = 0;
@@ -167,7 +174,9 @@ export class Ledger {
         this.extensionPath,
         this.log,
         (status) => {
-          if (this.running?.connection !== connection || !this.facts.current.enabled) return;
+          const running = this.running;
+          if (running?.connection !== connection || !running.migrated) return;
+          if (!this.facts.current.enabled) return;
           this.publish(status);
           this.contentChanged.fire();
         },
@@ -183,17 +192,43 @@ export class Ledger {
   }
 
   private async configure(running: NonNullable<Ledger["running"]>): Promise<void> {
+    if (!running.migrated) return this.migrate(running);
     const facts = this.facts.current;
     try {
       await this.remember(facts, await running.connection.request("configure", facts));
       await this.publishAnswer(running.connection.request("status", {}));
       running.facts = facts;
+      if (!running.configuredAt && this.status.state === "on") this.reread(running.connection);
       running.configuredAt ??= Date.now();
       if (facts.enabled) this.contentChanged.fire();
     } catch (error) {
       // A sidecar that did not take the new facts must not go on capturing under the old ones.
       await this.discard(running.connection, messageOf(error));
     }
+  }
+
+  /** `configure` would migrate an older ledger too, but with no progress and no way to cancel. */
+  private async migrate(running: NonNullable<Ledger["running"]>): Promise<void> {
+    try {
+      await showingProgress((options) => running.connection.request("upgrade", {}, options));
+    } catch (error) {
+      // The status reports any other fault, once the sidecar is configured.
+      if (isCancellation(error)) {
+        this.gaveUp = { code: error.code, message: error.message };
+        await this.stop();
+      }
+    }
+    running.migrated = true;
+  }
+
+  /** The rest of an upgrade needs consent. Chats are captured meanwhile. */
+  private reread(connection: Connection): void {
+    showingProgress((options) => connection.request("upgrade", {}, options)).catch(
+      (error: unknown) => {
+        if (isCancellation(error)) tellOf(error);
+        else this.log?.error(messageOf(error));
+      },
+    );
   }
 
   private async remember(told: ConfigureParams, { state, fault }: Status): Promise<void> {

@@ -5,8 +5,10 @@ import { ensureOn } from "../commands/consent";
 import type { Author, Edit, Summary } from "../protocol.generated";
 import { LedgerError, messageOf } from "../sidecar/error";
 import type { Ledger } from "../sidecar/ledger";
-import { clipped, plain, title } from "../wording";
+import { tellOf } from "../sidecar/progress";
+import { clipped, title } from "../wording";
 import { changedElsewhere } from "./changedElsewhere";
+import { Refresher } from "./refresher";
 import {
   type Bookmark,
   COMMANDS,
@@ -28,8 +30,7 @@ export class ReplayPanel implements vscode.Disposable {
   private place: Place = { everyBranch: true };
   private visit = 0;
   private shown?: Shown;
-  private loading = false;
-  private stale = false;
+  private readonly refresher = new Refresher(() => this.redraw());
   private readonly listeners: vscode.Disposable;
 
   constructor(
@@ -45,12 +46,12 @@ export class ReplayPanel implements vscode.Disposable {
         },
       }),
       ledger.onDidChangeContent(() => {
-        const summary = this.loading ? undefined : this.shown?.page.summary;
+        const summary = this.refresher.reading ? undefined : this.shown?.page.summary;
         const elsewhere = summary && changedElsewhere(before, ledger.status, summary);
         before = ledger.status;
-        void (elsewhere ? this.refreshIfChanged(summary) : this.refresh());
+        void (elsewhere ? this.refreshIfChanged(summary) : this.refresher.request());
       }),
-      onDidEndSending(() => void this.refresh()),
+      onDidEndSending(() => void this.refresher.request()),
       ledger.onDidChangeStatus(() => {
         const now = this.standing();
         if (
@@ -121,9 +122,7 @@ export class ReplayPanel implements vscode.Disposable {
     };
     panel.webview.html = html(panel.webview, bundles, "replay", "Replay");
     panel.webview.onDidReceiveMessage((message: FromWebview) => {
-      this.receive(message).catch((error: unknown) => {
-        void vscode.window.showErrorMessage(`Chat Ledger: ${plain(messageOf(error))}`);
-      });
+      this.receive(message).catch(tellOf);
     });
     panel.onDidDispose(() => (this.panel = this.shown = undefined));
     this.panel = panel;
@@ -134,7 +133,7 @@ export class ReplayPanel implements vscode.Disposable {
     const id = this.shown?.page.summary.id ?? this.id;
     switch (message.kind) {
       case "ready":
-        return this.refresh();
+        return this.refresher.request();
       case "go": {
         this.go({ turnId: this.place.turnId, matches: this.place.matches, ...message.to });
         return;
@@ -164,7 +163,7 @@ export class ReplayPanel implements vscode.Disposable {
   private go(to: Partial<Place>): void {
     this.place = { everyBranch: this.place.everyBranch, ...to };
     this.visit++;
-    void this.refresh();
+    void this.refresher.request();
   }
 
   /** The last turn of the branch that the reader has switched to, if any. */
@@ -206,21 +205,14 @@ export class ReplayPanel implements vscode.Disposable {
     const status = await this.ledger
       .request("status", { sessionId: summary.id })
       .catch(() => undefined);
-    if (!isDeepStrictEqual(status?.conversation, summary)) await this.refresh();
+    if (!isDeepStrictEqual(status?.conversation, summary)) await this.refresher.request();
   }
 
-  /** Reads the page again. Any number of changes during a read cause one more read. */
-  private async refresh(): Promise<void> {
-    this.stale = true;
-    if (this.loading) return;
-    this.loading = true;
-    while (this.stale && this.panel) {
-      this.stale = false;
-      const { visit } = this;
-      const message = await this.read(this.id, this.place, visit);
-      if (visit === this.visit) this.draw(message);
-    }
-    this.loading = false;
+  private async redraw(): Promise<void> {
+    if (!this.panel) return;
+    const { visit } = this;
+    const message = await this.read(this.id, this.place, visit);
+    if (visit === this.visit) this.draw(message);
   }
 
   private async read(id: string, place: Place, visit: number): Promise<ToWebview> {

@@ -9,9 +9,10 @@ from typing import Any
 import click
 
 from chatledger import __version__
-from chatledger.cli.terminal import examples
+from chatledger.cli.terminal import examples, showing_progress
 from chatledger.export import escape
 from chatledger.lsp import start as start_sidecar
+from chatledger.model import progress
 from chatledger.model.errors import LedgerError, needing
 
 _MODULES = {
@@ -47,9 +48,13 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            result = super().invoke(ctx)
+            with showing_progress():
+                result = super().invoke(ctx)
             sys.stdout.flush()
             return result
+        except KeyboardInterrupt as stop:
+            click.echo(progress.describe(stop), err=True)
+            ctx.exit(130)  # What a shell reports for Ctrl+C.
         except LedgerError as error:
             raise click.ClickException(escape.printable(str(error))) from None
         except BrokenPipeError:

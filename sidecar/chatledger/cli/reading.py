@@ -146,8 +146,11 @@ def export(
         raise click.UsageError("Give conversation ids, or --all.")
     with LedgerService(create=False) as ledger:
         chosen = ledger.select(None if everything else ids)
-        if output is None:
+        if output is None and sys.stdout.isatty():  # A progress line would mix with the text.
             sys.stdout.writelines(ledger.export(chosen, format, details, only))
+            return
+        if output is None:
+            ledger.export_into(sys.stdout, chosen, format, details, only)
             return
         ledger.export_to(output, chosen, format, force, details, only)
     click.echo(f"Exported {count(len(chosen), 'conversation')} to {output}", err=True)

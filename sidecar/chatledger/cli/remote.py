@@ -10,6 +10,7 @@ from chatledger.cli.storing import finish_import, with_privacy
 from chatledger.cli.terminal import answer, count, examples, json_option, yes_option
 from chatledger.ledger import LedgerService
 from chatledger.mirror import actions
+from chatledger.model import progress
 from chatledger.model.consent import Privacy
 from chatledger.model.errors import NotFoundError
 from chatledger.model.mirror import Choices
@@ -81,17 +82,13 @@ def status(as_data: bool) -> None:
 @json_option
 def push(as_data: bool) -> None:
     """Send the turns and deletions that are waiting."""
-    with LedgerService(create=False) as ledger, terminal.progress_bar() as progress:
+    with LedgerService(create=False) as ledger:
         if (waiting := ledger.mirror.status()) is None:
             raise NotFoundError(_NOT_CONNECTED)
-        done = 0
-
-        def pushed(turns: int) -> None:
-            nonlocal done
-            done += turns
-            progress(done, max(done, waiting.waiting_turns))
-
-        sent = actions.push(ledger, pushed=pushed)
+        with progress.stage(
+            "pushing", waiting.waiting_turns, "turns", "The rest is still waiting."
+        ):
+            sent = actions.push(ledger, pushed=progress.advance)
     say = f"Pushed {count(sent, 'turn')} to {waiting.target.host}."
     answer({"pushedTurns": sent}, say, as_data)
 
@@ -113,8 +110,7 @@ def restore(
     with LedgerService(create=bool(url)) as ledger:
         if not (target := target or ledger.mirror.last_target()):
             raise click.UsageError("Give the mirror's URL.")
-        with terminal.progress_bar() as progress:
-            report = actions.restore(ledger, target, None, privacy, restore_deleted, progress)
+        report = actions.restore(ledger, target, None, privacy, restore_deleted)
         finish_import(ledger, report, as_data, "conversation")
 
 

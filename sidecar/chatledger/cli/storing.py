@@ -18,6 +18,7 @@ from chatledger.cli.terminal import amount, answer, count, examples, json_option
 from chatledger.export import escape
 from chatledger.ledger import LedgerService
 from chatledger.ledger.merge import folders
+from chatledger.model import progress
 from chatledger.model.consent import Privacy
 from chatledger.model.errors import DelayedError, LedgerError
 from chatledger.model.reports import ImportReport, Place
@@ -75,8 +76,7 @@ def _print_problems(report: ImportReport) -> None:
 
 def _run_upkeep(ledger: LedgerService, waited_for: bool = False) -> list[str]:
     """Runs the upkeep, and returns the messages to show the user."""
-    with terminal.late_progress_bar("Pruning") as progress:
-        pruned = ledger.upkeep.run(progress=progress if waited_for else None)
+    pruned = ledger.upkeep.run(waited_for=waited_for)
     said = [f"The limits pruned {amount(pruned)}."] if pruned and pruned.turns else []
     notices = ledger.upkeep.health().notices
     return said + [notice.message for notice in notices if notice.code != "unmasked-secrets"]
@@ -129,18 +129,16 @@ def import_files(
     with LedgerService(create=bool(paths) and not dry_run) as ledger:
 
         def run(dry_run: bool, allow_removal: bool = False) -> ImportReport:
-            bar = terminal.late_progress_bar("Checking") if dry_run else terminal.progress_bar()
-            with bar as progress:
-                return ledger.import_files(
-                    paths,
-                    privacy,
-                    restore_deleted,
-                    progress,
-                    excluded,
-                    moves,
-                    allow_removal,
-                    dry_run,
-                )
+            return ledger.import_files(
+                paths,
+                privacy,
+                restore_deleted,
+                progress.report,
+                excluded,
+                moves,
+                allow_removal,
+                dry_run,
+            )
 
         if dry_run:
             _finish_dry_run(run(dry_run=True), as_data)

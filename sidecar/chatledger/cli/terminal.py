@@ -2,15 +2,15 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
-from functools import cache
 
 import click
 
 from chatledger.export import as_json
 from chatledger.model.mirror import MirrorStatus
+from chatledger.model.progress import Observer
 from chatledger.model.reports import Removal
 from chatledger.model.upkeep import Limits
 
@@ -76,27 +76,36 @@ def describe_mirror(mirror: MirrorStatus | None) -> str:
     return "\n".join(f"{name:8} {text}" for name, text in lines.items() if text)
 
 
-@contextmanager
-def progress_bar(label: str = "") -> Iterator[Callable[[int, int], None]]:
-    """Gives a function that takes what is done and the total. It shows only on a terminal."""
-    with click.progressbar(
-        length=1, label=label, file=sys.stderr, hidden=not sys.stderr.isatty()
-    ) as bar:
+class ProgressLine:
+    """Shows progress on one line of standard error, and erases it when the work ends."""
 
-        def progress(done: int, total: int) -> None:
-            bar.length = max(1, total)
-            bar.update(done - bar.pos)
+    _BAR = 20
 
-        yield progress
-        bar.update((bar.length or 1) - bar.pos)
+    def __init__(self) -> None:
+        self._shown = ""
+
+    def __call__(self, message: str, percentage: int) -> None:
+        bar = "#" * (percentage * self._BAR // 100)
+        line = f"{message}  [{bar:-<{self._BAR}}] {percentage}%" if message else ""
+        room = _columns() - 1
+        if len(line) > room:  # A line that wraps could not be drawn over.
+            line = f"{percentage}% {message}"[:room]
+        if line != self._shown:
+            # The blanks also cover the "^C" that a terminal prints after the line.
+            blanks = " " * min(room, len(self._shown) + 2)
+            self._shown = line
+            click.echo(f"\r{blanks}\r{line}", nl=False, err=True)
 
 
-@contextmanager
-def late_progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar that appears with the first progress, for work that often has nothing to do."""
-    with ExitStack() as stack:
-        bar = cache(lambda: stack.enter_context(progress_bar(label)))
-        yield lambda done, total: bar()(done, total)
+def _columns() -> int:
+    try:
+        return os.get_terminal_size(sys.stderr.fileno()).columns or 80
+    except OSError:  # Windows takes NUL for a terminal.
+        return 80
+
+
+def showing_progress() -> AbstractContextManager[object]:
+    return Observer(ProgressLine()) if sys.stderr.isatty() else nullcontext()
 
 
 def megabytes(size: int) -> str:

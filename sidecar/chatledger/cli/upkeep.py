@@ -57,8 +57,7 @@ def limits(
 def prune(dry_run: bool, as_data: bool) -> None:
     """Remove the oldest turns that are past a limit, and give free space back."""
     with LedgerService(create=False) as ledger:
-        with terminal.late_progress_bar("Pruning") as progress:
-            removal = ledger.upkeep.prune(dry_run, progress=progress)
+        removal = ledger.upkeep.prune(dry_run)
         notices = ledger.upkeep.health().notices
     answer(removal, f"{'Would prune' if dry_run else 'Pruned'} {amount(removal)}.", as_data)
     for notice in notices:

@@ -2,9 +2,8 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from chatledger.export import homes
@@ -52,19 +51,27 @@ def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
     """Gives a private scratch file, which takes the path's place if all goes well."""
     try:
         check(path, overwrite)
-        handle, name = tempfile.mkstemp(dir=path.parent, prefix=".chatledger-", suffix=".tmp")
-        os.close(handle)
+        # It is named before it is made, so that Ctrl+C at no moment leaves it behind.
+        scratch = path.parent / f".chatledger-{os.urandom(8).hex()}.tmp"
         try:
-            yield Path(name)
-            Path(name).replace(path)
+            scratch.touch(0o600, exist_ok=False)
+            yield scratch
+            scratch.replace(path)
         finally:
-            Path(name).unlink(missing_ok=True)
+            scratch.unlink(missing_ok=True)
     except OSError as error:
         raise CannotWriteError(f"Cannot write {path}: {error.strerror}") from None
 
 
 def write(path: Path, pieces: Iterable[str], overwrite: bool = False) -> None:
-    with replacing(path, overwrite) as scratch, scratch.open("wb") as file:
-        file.writelines(piece.encode() for piece in pieces)
-        file.flush()
-        os.fsync(file.fileno())
+    write_all([(path, pieces)], overwrite)
+
+
+def write_all(files: Iterable[tuple[Path, Iterable[str]]], overwrite: bool) -> None:
+    """No file takes its place until all are written."""
+    with ExitStack() as written:
+        for path, pieces in files:
+            with written.enter_context(replacing(path, overwrite)).open("wb") as file:
+                file.writelines(piece.encode() for piece in pieces)
+                file.flush()
+                os.fsync(file.fileno())

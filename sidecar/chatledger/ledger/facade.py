@@ -6,10 +6,10 @@ So only reading is imported here, and each other part is imported when it is fir
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TextIO
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
@@ -31,6 +31,7 @@ from chatledger.model.errors import (
 )
 from chatledger.model.fork import Restored, Transcript
 from chatledger.model.observation import NewTurn, Observation
+from chatledger.model.progress import advance, report, stage
 from chatledger.model.record import now
 from chatledger.model.reports import (
     Appended,
@@ -78,6 +79,11 @@ def _check_range(conversations: Sequence[Summary], only: TurnRange | None) -> No
         raise InvalidInputError("A range of turns needs exactly one conversation")
 
 
+def _exporting(conversations: Sequence[Summary], state: str) -> AbstractContextManager[None]:
+    turns = sum(about.turns + about.superseded_turns for about in conversations)
+    return stage("exporting", turns, "turns", if_cancelled=state)
+
+
 class LedgerService:
     """Safe to share between threads. Any number of processes may open the same file."""
 
@@ -104,7 +110,8 @@ class LedgerService:
     def reread(self, carry_on: Callable[[], object] = lambda: None) -> None:
         """The work after an upgrade. `carry_on` may raise, to stop.
 
-        It rereads the logs that an older reader stored, and looks for secrets that older rules missed.
+        It rereads the logs that an older reader stored, looks for secrets that older rules missed and,
+        if someone watches its progress, builds the search index.
         """
         if self._database.read(checkpoints.is_upgrade_unfinished, READER_VERSIONS):
             from chatledger.ledger.write import rereading
@@ -211,7 +218,7 @@ class LedgerService:
         paths: Sequence[Path],
         privacy: Privacy = _DEFAULT_PRIVACY,
         restore_deleted: bool = False,
-        progress: Callable[[int, int], None] | None = None,
+        progress: Callable[[int, int], None] = report,
         excluded: Sequence[str] = (),
         folders: Sequence[FolderMove] = (),
         allow_removal: bool = False,
@@ -230,7 +237,10 @@ class LedgerService:
             return importer.of_files(self._database, found, rules, restore_deleted, progress)
 
         options = Options(privacy, excluded, restore_deleted, allow_removal, dry_run, folders)
-        return imports.run(self._database, paths, options, progress, read)
+        stored = "What was read is stored. To read the rest, import again."
+        title, state = ("checking", "Nothing was changed.") if dry_run else ("importing", stored)
+        with stage(title, unit="files", if_cancelled=state):
+            return imports.run(self._database, paths, options, progress, read)
 
     def merge(self, path: Path, options: Options) -> ImportReport:
         """Like an import of one ledger, but a fault is raised and not reported."""
@@ -408,17 +418,25 @@ class LedgerService:
         from chatledger.export import file
 
         _check_range(conversations, only)
-        if not os.path.isdir(target):  # noqa: PTH112 - Path raises for a name that is too long.
-            file.write(
-                self._output_path(target),
-                self.export(conversations, format, details, only),
-                overwrite,
-            )
-            return
-        paths = {target / file.name_for(about, format): about for about in conversations}
-        file.check_all(paths, overwrite)
-        for path, about in paths.items():
-            file.write(path, self.export([about], format, details, only), overwrite)
+        if os.path.isdir(target):  # noqa: PTH112 - Path raises for a name that is too long.
+            paths = {target / file.name_for(about, format): [about] for about in conversations}
+            file.check_all(paths, overwrite)
+        else:
+            paths = {self._output_path(target): list(conversations)}
+        files = ((path, self.export(held, format, details, only)) for path, held in paths.items())
+        with _exporting(conversations, "No file was written."):
+            file.write_all(files, overwrite)
+
+    def export_into(
+        self,
+        stream: TextIO,
+        conversations: Sequence[Summary],
+        format: ExportFormat,
+        details: bool = False,
+        only: TurnRange | None = None,
+    ) -> None:
+        with _exporting(conversations, "The output is incomplete."):
+            stream.writelines(self.export(conversations, format, details, only))
 
     def _output_path(self, target: Path) -> Path:
         """Refuses a path for output that is one of the ledger's own files."""
@@ -433,6 +451,7 @@ class LedgerService:
         while start is not None:
             page = self.conversation(key, start, _EXPORT_PAGE, only)
             yield from page.turns
+            advance(len(page.turns))
             start = page.next
 
     def delete(self, name: str, turn: str | None = None, dry_run: bool = False) -> Removal:
@@ -489,7 +508,8 @@ class LedgerService:
 
         if not self.on_disk:
             raise NotFoundError(f"There is no ledger at {self.path}")
-        with file.replacing(self._output_path(target), overwrite) as scratch:
+        copying = stage("copying the ledger", if_cancelled="No file was written.")
+        with copying, file.replacing(self._output_path(target), overwrite) as scratch:
             try:
                 self._database.copy_to(scratch)
             except DiskFullError:

@@ -32,7 +32,8 @@ def run(window: Window) -> NoReturn:
                 window.recover()
             elif time.monotonic() - last_upkeep >= pause:
                 version, last_upkeep = ledger.version(), time.monotonic()
-                ledger.reread(window.permitted_ledger)
+                if not window.client_upgrades:
+                    ledger.reread(window.permitted_ledger)
                 ledger.upkeep.run(window.permitted_ledger)
         except NotPermittedError:
             pass  # Persistence was turned off during the upkeep.

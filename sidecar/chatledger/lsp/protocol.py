@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, UnsetType
 
 from chatledger.model.answers.audit import AuditScope, CommandRun, MaskedSecret, Removed
+from chatledger.model.answers.usage import Grouping, UsageReport
 from chatledger.model.consent import Agent, Privacy
 from chatledger.model.content import Message
 from chatledger.model.conversation import Summary, Workspace
@@ -13,7 +14,7 @@ from chatledger.model.fork import Edit
 from chatledger.model.mirror import Choices, Target
 from chatledger.model.record import Count, Name, Record, Time
 from chatledger.model.reports import ExportFormat, FolderMove, Place, Problem, Purge, Totals
-from chatledger.model.search import Hit
+from chatledger.model.search import Hit, Search
 from chatledger.model.upkeep import Event, Health
 
 PageSize = Annotated[int, Meta(ge=1, le=10_000)]
@@ -149,6 +150,16 @@ class HistoryToolResult(Record, kw_only=True, frozen=True):
     """The answer, ready to give to a model."""
 
 
+class UsageReportsParams(Record, kw_only=True, frozen=True):
+    groupings: Annotated[list[Grouping], Meta(max_length=6)]
+    filters: Search | None = None
+
+
+class UsageReportsResult(Record, kw_only=True, frozen=True):
+    reports: list[UsageReport]
+    """One for each grouping, in their order."""
+
+
 class PageParams(Record, kw_only=True, frozen=True):
     id: Name
     turn_id: Name | None = None
@@ -228,6 +239,7 @@ class ExportParams(Record, kw_only=True, frozen=True):
     """With one conversation, leaves out the turns with a lower `number`."""
     last_turn: Count | None = None
     """With one conversation, leaves out the turns with a higher `number`."""
+    work_done_token: str | int | None = None
 
 
 class ExportResult(Record, kw_only=True, frozen=True):
@@ -276,19 +288,24 @@ class PinParams(Record, kw_only=True, frozen=True):
 
 class PruneParams(Record, kw_only=True, frozen=True):
     dry_run: bool = False
+    work_done_token: str | int | None = None
 
 
 class NoParams(Record, kw_only=True, frozen=True):
-    """An empty object."""
+    """An empty object. A request that can be cancelled also takes a token for its progress."""
+
+    work_done_token: str | int | None = None
 
 
 class SealParams(Record, kw_only=True, frozen=True):
     seal: str
+    work_done_token: str | int | None = None
 
 
 class BackupParams(Record, kw_only=True, frozen=True):
     path: FilePath
     overwrite: bool = False
+    work_done_token: str | int | None = None
 
 
 class ResetParams(Record, kw_only=True, frozen=True):

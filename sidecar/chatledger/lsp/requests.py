@@ -5,6 +5,7 @@ annotations and docstrings. They run off the event loop, and know nothing of fra
 """
 
 from collections.abc import Callable
+from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from chatledger.ledger import LedgerService, default_path, recovery
 from chatledger.lsp import protocol as p
 from chatledger.lsp.window import Window
 from chatledger.mirror import actions
+from chatledger.model import progress
 from chatledger.model.answers.audit import AuditFilters, AuditTimes, SourcesAudit
 from chatledger.model.answers.blame import Blame, Blamed
 from chatledger.model.answers.seal import SealCheck, Sealed
@@ -34,8 +36,6 @@ from chatledger.sources.json.fields import as_workspace, path_of
 
 class Call(NamedTuple):
     window: Window
-    progress: Callable[[int, int], None]
-    """Reports work done of a total, and raises if the request was cancelled."""
 
 
 Handler = Callable[[Call, Any], Record]
@@ -49,15 +49,19 @@ class Request(NamedTuple):
     """True if the request may change the ledger, so that the editor must refresh its views."""
     slow: bool
     """True if later requests do not wait for this one. It still waits for earlier ones."""
+    cancellable: bool
+    """True if it reports its progress, and stops at a cancellation."""
 
 
 REQUESTS: dict[str, Request] = {}
 
 
-def request(name: str, writes: bool = False, slow: bool = False) -> Callable[[Handler], Handler]:
+def request(
+    name: str, writes: bool = False, slow: bool = False, cancellable: bool = False
+) -> Callable[[Handler], Handler]:
     def declare(handle: Handler) -> Handler:
         _, params, result = handle.__annotations__.values()
-        REQUESTS[name] = Request(handle, params, result, writes, slow)
+        REQUESTS[name] = Request(handle, params, result, writes, slow or cancellable, cancellable)
         return handle
 
     return declare
@@ -75,6 +79,13 @@ def choose_agents(call: Call, params: p.ChooseAgentsParams) -> p.Status:
     """Turns the capture of agents on or off, for every window of this editor."""
     call.window.choose_agents(params.capture)
     return call.window.status()
+
+
+@request("upgrade", writes=True, cancellable=True)
+def upgrade(call: Call, params: p.NoParams) -> p.NoParams:
+    """Migrates an older ledger. With consent, it also rereads and indexes. Can be cancelled."""
+    call.window.upgrade()
+    return p.NoParams()
 
 
 @request("status")
@@ -173,6 +184,13 @@ def usage(call: Call, params: UsageQuery) -> UsageReport:
     return call.window.ledger().usage.report(params)
 
 
+@request("usageReports", slow=True)
+def usage_reports(call: Call, params: p.UsageReportsParams) -> p.UsageReportsResult:
+    """Gives several groupings of `usage`, from one reading of the turns."""
+    reports = call.window.ledger().usage.reports(params.groupings, params.filters)
+    return p.UsageReportsResult(reports=reports)
+
+
 @request("page")
 def page(call: Call, params: p.PageParams) -> Page:
     """Reads a page of one branch, or the page with a turn."""
@@ -223,18 +241,18 @@ def replay(call: Call, params: p.ReplayParams) -> Conversation:
     return call.window.ledger().conversation(params.id, params.start, params.limit)
 
 
-@request("import", writes=True, slow=True)
+@request("import", writes=True, cancellable=True)
 def import_files(call: Call, params: p.ImportParams) -> ImportReport:
     """Reads chat files, and merges other ledgers. Can be cancelled."""
 
-    def progress(done: int, total: int) -> None:
+    def report(done: int, total: int) -> None:
         call.window.permitted_ledger()  # Turning persistence off stops a running import.
-        call.progress(done, total)
+        progress.report(done, total)
 
     ledger, privacy = call.window.permitted_ledger(), call.window.privacy
     paths, excluded = list(map(Path, params.paths)), call.window.facts.exclude_folders
     merging = params.map_folders, params.allow_removal, params.dry_run
-    return ledger.import_files(paths, privacy, params.restore_deleted, progress, excluded, *merging)
+    return ledger.import_files(paths, privacy, params.restore_deleted, report, excluded, *merging)
 
 
 @request("mapFolder", writes=True)
@@ -243,17 +261,19 @@ def map_folder(call: Call, params: FolderMove) -> p.MapFolderResult:
     return p.MapFolderResult(conversations=call.window.ledger().map_folder(params))
 
 
-@request("export", slow=True)
+@request("export", cancellable=True)
 def export(call: Call, params: p.ExportParams) -> p.ExportResult:
-    """Writes JSON, Markdown or HTML."""
+    """Writes JSON, Markdown or HTML. Can be cancelled."""
     if params.all == bool(params.ids):
         raise InvalidInputError("Give one of `ids` and `all`")
     ledger = call.window.ledger()
     chosen = ledger.select(None if params.all else params.ids)
     only = TurnRange.of(params.first_turn, params.last_turn)
     if params.path is None:
-        text = "".join(ledger.export(chosen, params.format, params.details, only))
-        return p.ExportResult(conversations=len(chosen), text=text)
+        ledger.export_into(
+            text := StringIO(newline=""), chosen, params.format, params.details, only
+        )
+        return p.ExportResult(conversations=len(chosen), text=text.getvalue())
     ledger.export_to(
         Path(params.path), chosen, params.format, params.overwrite, params.details, only
     )
@@ -315,12 +335,12 @@ def audit_removals(call: Call, params: AuditTimes) -> p.AuditRemovalsResult:
     return p.AuditRemovalsResult(removals=call.window.ledger().audit.removals(params))
 
 
-@request("auditSources", slow=True)
+@request("auditSources", cancellable=True)
 def audit_sources(call: Call, params: p.AuditSourcesParams) -> SourcesAudit:
     """Compares the ledger with the logs, and says why each missing turn is missing. Can be cancelled."""
     window, paths = call.window, list(map(Path, params.paths))
     excluded, editors = window.facts.exclude_folders, window.editors()
-    return window.ledger().audit.sources(params, paths, excluded, editors, call.progress)
+    return window.ledger().audit.sources(params, paths, excluded, editors)
 
 
 @request("pin", writes=True)
@@ -335,17 +355,15 @@ def set_limits(call: Call, params: LimitChange) -> LimitResult:
     return call.window.permitted_ledger().upkeep.set_limits(params)
 
 
-@request("prune", writes=True, slow=True)
+@request("prune", writes=True, cancellable=True)
 def prune(call: Call, params: p.PruneParams) -> Removal:
     """Prunes and vacuums now. Can be cancelled."""
-    return call.window.ledger().upkeep.prune(
-        params.dry_run, lambda: call.progress(0, 1), call.progress
-    )
+    return call.window.ledger().upkeep.prune(params.dry_run)
 
 
-@request("verify", slow=True)
+@request("verify", cancellable=True)
 def verify(call: Call, params: p.NoParams) -> Verdict:
-    """Checks every checksum and derived table."""
+    """Checks every checksum and derived table. Can be cancelled."""
     return recovery.verify(default_path())
 
 
@@ -355,15 +373,15 @@ def seal(call: Call, params: p.NoParams) -> Sealed:
     return call.window.ledger().seal()
 
 
-@request("verifySeal", slow=True)
+@request("verifySeal", cancellable=True)
 def verify_seal(call: Call, params: p.SealParams) -> SealCheck:
-    """Checks the ledger as `verify` does, and its facts against a seal."""
+    """Checks the ledger as `verify` does, and its facts against a seal. Can be cancelled."""
     return call.window.ledger().verify_seal(params.seal)
 
 
-@request("backup", slow=True)
+@request("backup", cancellable=True)
 def backup(call: Call, params: p.BackupParams) -> Totals:
-    """Copies the ledger to a file."""
+    """Copies the ledger to a file. Can be cancelled."""
     ledger = call.window.ledger()
     ledger.backup(Path(params.path), params.overwrite)
     return ledger.totals()
@@ -395,21 +413,21 @@ def remote_password(call: Call, params: p.PasswordParams) -> p.NoParams:
     return p.NoParams()
 
 
-@request("remotePush", slow=True)
+@request("remotePush", cancellable=True)
 def remote_push(call: Call, params: p.NoParams) -> p.RemoteResult:
-    """Sends the waiting turns and deletions to the mirror now."""
+    """Sends the waiting turns and deletions to the mirror now. Can be cancelled."""
     ledger = call.window.ledger()
-    turns = actions.push(ledger, call.window.pusher.password, pushed=lambda _: call.progress(0, 1))
+    turns = actions.push(ledger, call.window.pusher.password, pushed=lambda _: progress.check())
     return p.RemoteResult(target=ledger.mirror.last_target(), turns=turns)
 
 
-@request("remoteRestore", writes=True, slow=True)
+@request("remoteRestore", writes=True, cancellable=True)
 def remote_restore(call: Call, params: p.RemoteRestoreParams) -> ImportReport:
     """Imports from a mirror. Can be cancelled."""
     window, target = call.window, mirroring.target(params.url, params.ca_file)
     password = params.password or window.pusher.password(target)
     ledger, privacy = window.permitted_ledger(), window.privacy
-    return actions.restore(ledger, target, password, privacy, params.restore_deleted, call.progress)
+    return actions.restore(ledger, target, password, privacy, params.restore_deleted)
 
 
 @request("remoteDisconnect", writes=True)

@@ -1,4 +1,4 @@
-"""Runs the request handlers under pygls, with ordering, errors, progress, cancellation and exit."""
+"""Runs the request handlers under pygls, with ordering, errors and exit."""
 
 import asyncio
 import logging
@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import msgspec
@@ -19,10 +19,14 @@ from pygls.io_ import StdoutWriter
 from chatledger import __version__
 from chatledger.lsp import background, log, protocol, requests, transport
 from chatledger.lsp.window import Window
-from chatledger.model.errors import InvalidInputError, LedgerError
+from chatledger.lsp.work_done import WorkDone
+from chatledger.model.errors import LedgerError
 from chatledger.model.record import Record, parse
 
-_INVALID, _FAILED = types.ErrorCodes.InvalidParams, types.LSPErrorCodes.RequestFailed
+_CODES: dict[str, int] = {
+    "invalid-input": types.ErrorCodes.InvalidParams,
+    "cancelled": types.LSPErrorCodes.RequestCancelled,
+}
 
 
 class Sidecar(transport.Server):
@@ -53,48 +57,32 @@ class Sidecar(transport.Server):
 
     def _handler(self, request: requests.Request) -> Callable[[Any], Awaitable[Any]]:
         async def handle(params: Any) -> Any:
-            cancelled, in_thread = threading.Event(), self._loop.run_in_executor
+            reports, in_thread = WorkDone(self._notify), self._loop.run_in_executor
             try:
                 if request.slow:  # It waits for earlier requests, then runs on another thread.
                     await in_thread(self._in_order, lambda: None)
                 executor = None if request.slow else self._in_order
-                return await in_thread(executor, self._run, request, params, cancelled)
+                work = in_thread(executor, self._run, request, params, reports)
+                return await (reports.outcome(work) if request.cancellable else work)
             except LedgerError as error:
-                code = _INVALID if isinstance(error, InvalidInputError) else _FAILED
+                code = _CODES.get(error.code, types.LSPErrorCodes.RequestFailed)
                 data = {"code": error.code, "message": str(error)}
                 raise JsonRpcException(str(error), int(code), data) from None
-            finally:
-                cancelled.set()
 
         return handle
 
-    def _run(self, request: requests.Request, data: Any, cancelled: threading.Event) -> Any:
+    def _run(self, request: requests.Request, data: Any, reports: WorkDone) -> Any:
         params: Record = parse({} if data is None else data, request.params)
         token = getattr(params, "work_done_token", None)
-        shown = -1
-
-        def report(**value: object) -> None:
-            if token is not None:
-                self._notify(types.PROGRESS, types.ProgressParams(token=token, value=value))
-
-        def progress(done: int, total: int) -> None:
-            nonlocal shown
-            if cancelled.is_set():
-                raise LedgerError("The request was cancelled")
-            if shown < (percentage := 100 * done // total):
-                shown = percentage
-                report(kind="report", percentage=percentage, message=f"{done} of {total}")
-
-        report(kind="begin", title="Chat Ledger", cancellable=True, percentage=0)
         try:
-            return msgspec.to_builtins(request.handle(requests.Call(self.window, progress), params))
+            with reports.following(token) if request.cancellable else nullcontext():
+                return msgspec.to_builtins(request.handle(requests.Call(self.window), params))
         except LedgerError as error:
             self.window.note_outcome(error)
             raise
         except Exception as error:
             raise log.unexpected(error) from None
         finally:
-            report(kind="end")
             last, state, fault = self._published, self.window.state, self.window.fault
             state_changed = last is None or (last.state, last.fault) != (state, fault)
             # The watcher publishes after a write, but it runs only while the window may store.

@@ -25,7 +25,7 @@ from chatledger.model.errors import (
 from chatledger.model.record import now
 from chatledger.model.upkeep import Event, Salvage
 from chatledger.rules import consent
-from chatledger.sources import registry, worktrees
+from chatledger.sources import worktrees
 from chatledger.sources.json.fields import as_workspace, path_of
 
 if TYPE_CHECKING:
@@ -60,6 +60,8 @@ class Window:
         self._ledger: LedgerService | None = None
         self._watcher: Watcher | None = None
         self._resets = recovery.resets(default_path())
+        self.client_upgrades = False
+        """True if the client runs the work after an upgrade, or has cancelled it."""
         self._delay: DelayedError | None = None
         self._failure: LedgerError | None = None
         """A fault that stops capture until the window reloads or the ledger is reset."""
@@ -109,6 +111,16 @@ class Window:
                 self._ledger = LedgerService(create=create, telemetry=self._telemetry, reread=False)
             return self._ledger
 
+    def upgrade(self) -> None:
+        ledger = self.ledger()  # Opening the file migrates it.
+        if self.state == "on":
+            self.client_upgrades = True
+            try:
+                ledger.reread(self.permitted_ledger)
+            except LedgerError:
+                self.client_upgrades = False  # The background thread tries again.
+                raise
+
     def editors(self) -> list[str]:
         """The `User` folders of this window's editor, and of those that have had persistence on."""
         own = [consent.editor_of(self.facts.chat_folder)] if self.facts.chat_folder else []
@@ -127,6 +139,8 @@ class Window:
         return self._usable_ledger()
 
     def choose_agents(self, wanted: Mapping[str, bool]) -> None:
+        from chatledger.sources import registry  # It loads every reader.
+
         if not self.facts.chat_folder:
             raise InvalidInputError("`configure` has named no `chatFolder`, so nothing is captured")
         if wanted.keys() - (known := registry.agent_names()):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from chatledger.ledger import LedgerService
+from chatledger.model import progress
 from chatledger.model.consent import Privacy
 from chatledger.model.errors import (
     BusyError,
@@ -94,15 +95,16 @@ def restore(
     password: str | None,
     privacy: Privacy,
     restore_deleted: bool = False,
-    progress: Callable[[int, int], None] = lambda *_: None,
 ) -> ImportReport:
     """Imports a mirror's chats into the ledger. It sends no chat, so it needs no stored consent."""
     with needing("remote"):
         from chatledger.mirror import link, reading
-    with link.opened(target, password) as server:
+    state = "The chats that were read are stored."
+    restoring = progress.stage("restoring", unit="conversations", if_cancelled=state)
+    with restoring, link.opened(target, password) as server:
         if not link.has_tables(server):
             raise NotFoundError(f"The database at {target} holds no mirror")
-        conversations = reading.conversations(server, progress)
+        conversations = reading.conversations(server)
         return ledger.mirror.restore(conversations, privacy, restore_deleted)
 
 

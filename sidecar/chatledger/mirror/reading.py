@@ -1,10 +1,11 @@
 """Reads a database role's conversations back from the mirror."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from psycopg import IsolationLevel
 
 from chatledger.mirror.link import Link, in_time, transaction
+from chatledger.model import progress
 from chatledger.model.mirror import Mirrored
 from chatledger.model.observation import Gap
 
@@ -15,7 +16,7 @@ _DELETED = f"""SELECT turn_id, parent_id, asked_at, cut FROM chatledger.deletion
                AND conversation_id = %s"""
 
 
-def conversations(link: Link, progress: Callable[[int, int], None]) -> Iterator[Mirrored]:
+def conversations(link: Link) -> Iterator[Mirrored]:
     """Reads from one snapshot, so a batch that is pushed meanwhile is never seen in part."""
     link.isolation_level, link.read_only = IsolationLevel.REPEATABLE_READ, True
     with transaction(link):
@@ -23,7 +24,7 @@ def conversations(link: Link, progress: Callable[[int, int], None]) -> Iterator[
             query = f"SELECT id, title, workspace, pinned FROM chatledger.conversations {_MINE} ORDER BY id"
             listed = link.execute(query).fetchall()
         for done, (key, title, workspace, pinned) in enumerate(listed):
-            progress(done, len(listed))
+            progress.report(done, len(listed))
             with in_time(link):
                 turns = link.execute(_TURNS, [key]).fetchall()
                 deleted = link.execute(_DELETED, [key]).fetchall()

@@ -21,6 +21,7 @@ Code = Literal[
     "corrupt",
     "remote",
     "certificate",
+    "cancelled",
     "internal",
 ]
 
@@ -47,6 +48,10 @@ class WouldOverwriteError(LedgerError):
 
 class CannotWriteError(LedgerError):
     code = "cannot-write"
+
+
+class CancelledError(LedgerError):
+    code = "cancelled"
 
 
 class RemoteError(LedgerError):

@@ -51,8 +51,15 @@ def is_secret_search_due(db: Connection) -> bool:
     return bool(sql.value(db, query))
 
 
+def is_reindexing_due(db: Connection) -> bool:
+    """Whether any turn that an earlier release stored has yet to enter the new search index."""
+    query = """SELECT 1 FROM observations WHERE id > (SELECT indexed_id FROM search_state)
+               AND id <= (SELECT last_observation_id FROM older_masking) LIMIT 1"""
+    return bool(sql.value(db, query))
+
+
 def is_upgrade_unfinished(db: Connection, reader_versions: dict[str, int]) -> bool:
-    return bool(outdated(db, reader_versions)) or is_secret_search_due(db)
+    return bool(outdated(db, reader_versions)) or is_secret_search_due(db) or is_reindexing_due(db)
 
 
 def mark_read(db: Connection, session_key: str, path: str, versions: dict[str, int]) -> None:

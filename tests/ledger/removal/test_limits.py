@@ -8,6 +8,7 @@ import pytest
 
 from chatledger.ledger import recovery
 from chatledger.ledger.upkeep import runner
+from chatledger.model import progress
 from chatledger.model.record import now
 from chatledger.model.upkeep import LimitChange
 from chatledger.rules.removal.retention import DAY_MS, NOTICE_MS
@@ -129,16 +130,20 @@ def test_no_copy_brings_a_pruned_chat_back_but_it_can_go_on(ledger, tmp_path):
     assert (report.deleted_turns, prompts(ledger)) == (5, ["new"])
 
 
-def test_a_prune_for_size_leaves_no_hole_among_the_oldest_turns(ledger):
+def test_a_prune_for_size_leaves_no_hole_among_the_oldest_turns(ledger, monkeypatch):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_UPDATES", 0)
     for number in range(100):
         text = random.Random(number).randbytes(15_000).hex()
         ledger.append(turn(str(number), response=text, asked_at=number + 1))
     ledger.upkeep.set_limits(LimitChange(max_size_mb=2, approved=True))
     reports = []
-    pruned = ledger.upkeep.prune(progress=lambda *report: reports.append(report)).turns
+    with progress.Observer(
+        lambda message, _: reports.extend(re.findall(r"(\d+) of (\d+) turns", message))
+    ):
+        pruned = ledger.upkeep.prune().turns
     assert prompts(ledger) == list(map(str, range(pruned, 100)))
-    assert (len(reports) > 1, reports[-1][0]) == (True, pruned)
-    assert all(0 < done <= total for done, total in reports)
+    assert pruned in [int(done) for done, _ in reports[1:]]
+    assert all(0 < int(done) <= int(total) for done, total in reports)
 
 
 def test_a_prune_shows_its_progress_on_a_terminal(ledger):

@@ -1,7 +1,9 @@
 import * as vscode from "vscode";
-import type { UsageGroup, UsageQuery, UsageReport } from "../../protocol.generated";
+import type { Search, UsageGroup, UsageReport } from "../../protocol.generated";
 import { messageOf } from "../../sidecar/error";
 import type { Ledger } from "../../sidecar/ledger";
+import { tellOf } from "../../sidecar/progress";
+import { Refresher } from "../../views/refresher";
 import { html } from "../../views/webviewHtml";
 import { count, plain, title } from "../../wording";
 import { type FromUsageView, type Grouping, GROUPINGS, type ToUsageView } from "./usageMessages";
@@ -13,8 +15,7 @@ const LEAST_PAUSE_MS = 2000;
 export class UsagePanel implements vscode.Disposable {
   private panel?: vscode.WebviewPanel;
   private days = 0;
-  private stale = false;
-  private loading = false;
+  private readonly refresher = new Refresher(() => this.redraw());
   private pause?: NodeJS.Timeout;
   private pauseMs = LEAST_PAUSE_MS;
   private readonly listener: vscode.Disposable;
@@ -28,7 +29,7 @@ export class UsagePanel implements vscode.Disposable {
       if (!this.panel?.visible) return;
       this.pause ??= setTimeout(() => {
         this.pause = undefined;
-        void this.refresh();
+        void this.refresher.request();
       }, this.pauseMs);
     });
   }
@@ -47,9 +48,7 @@ export class UsagePanel implements vscode.Disposable {
     );
     panel.webview.html = html(panel.webview, bundles, "usage", "Chat Usage");
     panel.webview.onDidReceiveMessage((message: FromUsageView) => {
-      this.receive(message).catch((error: unknown) => {
-        void vscode.window.showErrorMessage(`Chat Ledger: ${plain(messageOf(error))}`);
-      });
+      this.receive(message).catch(tellOf);
     });
     panel.onDidDispose(() => (this.panel = undefined));
     this.panel = panel;
@@ -63,33 +62,22 @@ export class UsagePanel implements vscode.Disposable {
   private async receive(message: FromUsageView): Promise<void> {
     if (message.kind === "chats") return this.chooseChat(message.within, message.name);
     this.days = message.days;
-    return this.refresh();
+    return this.refresher.request();
   }
 
-  private report(days: number, asked: UsageQuery): Promise<UsageReport> {
-    const query = days ? `after:${days - 1}d` : "";
-    return this.ledger.request("usage", { ...asked, filters: { query } });
-  }
-
-  /** Any number of changes during a read cause one more read. */
-  private async refresh(): Promise<void> {
-    this.stale = true;
-    if (this.loading) return;
-    this.loading = true;
-    while (this.stale && this.panel) {
-      this.stale = false;
-      const began = Date.now();
-      await this.post(await this.read(this.days));
-      this.pauseMs = Math.max(LEAST_PAUSE_MS, 5 * (Date.now() - began));
-    }
-    this.loading = false;
+  private async redraw(): Promise<void> {
+    if (!this.panel) return;
+    const began = Date.now();
+    await this.post(await this.read(this.days));
+    this.pauseMs = Math.max(LEAST_PAUSE_MS, 5 * (Date.now() - began));
   }
 
   private async read(days: number): Promise<ToUsageView> {
     try {
-      const reports = {} as Record<Grouping, UsageReport>;
-      for (const by of GROUPINGS) reports[by] = await this.report(days, { by });
-      return { kind: "reports", reports, days };
+      const asked = { groupings: [...GROUPINGS], filters: ofLast(days) };
+      const listed = (await this.ledger.request("usageReports", asked)).reports;
+      const reports = Object.fromEntries(GROUPINGS.map((by, at) => [by, listed[at]]));
+      return { kind: "reports", reports: reports as Record<Grouping, UsageReport>, days };
     } catch (error) {
       return { kind: "notice", text: messageOf(error) };
     }
@@ -100,7 +88,11 @@ export class UsagePanel implements vscode.Disposable {
   }
 
   private async chooseChat(within: UsageGroup, name: string): Promise<void> {
-    const { rows } = await this.report(this.days, { by: "conversation", within });
+    const { rows } = await this.ledger.request("usage", {
+      by: "conversation",
+      within,
+      filters: ofLast(this.days),
+    });
     const chosen = await vscode.window.showQuickPick(
       rows.map((row) => ({
         id: row.key,
@@ -117,4 +109,8 @@ export class UsagePanel implements vscode.Disposable {
     );
     if (chosen) await vscode.commands.executeCommand("chatledger.replay", chosen.id);
   }
+}
+
+function ofLast(days: number): Search {
+  return { query: days ? `after:${days - 1}d` : "" };
 }

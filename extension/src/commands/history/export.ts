@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 import type { ExportParams, Summary } from "../../protocol.generated";
 import { LedgerError } from "../../sidecar/error";
 import type { Ledger } from "../../sidecar/ledger";
+import { showingProgress } from "../../sidecar/progress";
 import { count, plain } from "../../wording";
 import {
   allConversations,
@@ -143,9 +144,8 @@ async function chooseFolder(defaultUri: vscode.Uri): Promise<vscode.Uri | undefi
 /** How many conversations were written, or undefined if the user keeps the files that are there. */
 async function write(ledger: Ledger, params: ExportParams): Promise<number | undefined> {
   try {
-    const { conversations } = await vscode.window.withProgress(
-      { location: vscode.ProgressLocation.Window, title: "Exporting chats" },
-      () => ledger.request("export", params),
+    const { conversations } = await showingProgress((options) =>
+      ledger.request("export", params, options),
     );
     return conversations;
   } catch (error) {

@@ -3,8 +3,8 @@ import { homedir } from "node:os";
 import * as vscode from "vscode";
 import { editorChatFolders, windowChatFolder } from "../../chatFolders";
 import { AGENT_NAMES, type ImportParams, type ImportReport } from "../../protocol.generated";
-import { messageOf } from "../../sidecar/error";
 import type { Ledger } from "../../sidecar/ledger";
+import { showingProgress, tellOf } from "../../sidecar/progress";
 import { count, folderName, plain, turnsIn } from "../../wording";
 import { ensureOn } from "../consent";
 import { localPath, STAY_OPEN } from "../pick";
@@ -24,25 +24,21 @@ export async function importChats(context: vscode.ExtensionContext, ledger: Ledg
   await importPaths(ledger, paths, false);
 }
 
-async function importPaths(ledger: Ledger, paths: string[], restore: boolean): Promise<void> {
-  try {
-    const params = { paths, restoreDeleted: restore };
-    const hasFiles = paths.some((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
-    const preview = hasFiles ? await runImport(ledger, { ...params, dryRun: true }) : undefined;
-    if (preview && !(await agreesToMerge(preview))) return;
-    const report = await runImport(ledger, { ...params, allowRemoval: Boolean(preview?.removal) });
-    void tellOfImport(report);
-    if (report.deletedTurns) {
-      offerToRestore(ledger, paths, report.deletedTurns).catch((error: unknown) => {
-        void vscode.window.showErrorMessage(`Chat Ledger: ${plain(messageOf(error))}`);
-      });
-    }
-  } catch (error) {
-    if (!(error instanceof vscode.CancellationError)) throw error;
-    void vscode.window.showInformationMessage(
-      "The import was cancelled. What it had read is stored.",
+async function importPaths(
+  ledger: Ledger,
+  paths: string[],
+  restoreDeleted: boolean,
+): Promise<void> {
+  const run = (more: Partial<ImportParams>) =>
+    showingProgress((options) =>
+      ledger.request("import", { paths, restoreDeleted, ...more }, options),
     );
-  }
+  const hasFiles = paths.some((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
+  const preview = hasFiles ? await run({ dryRun: true }) : undefined;
+  if (preview && !(await agreesToMerge(preview))) return;
+  const report = await run({ allowRemoval: Boolean(preview?.removal) });
+  void tellOfImport(report);
+  if (report.deletedTurns) offerToRestore(ledger, paths, report.deletedTurns).catch(tellOf);
 }
 
 /** Asks only if a ledger among the files would remove turns here, or lose its file content. */
@@ -150,24 +146,6 @@ async function choosePlaces(ledger: Ledger): Promise<string[] | undefined> {
     },
   );
   return chosen?.length ? chosen.map(({ path }) => path) : undefined;
-}
-
-function runImport(ledger: Ledger, params: ImportParams): Thenable<ImportReport> {
-  const options = {
-    location: vscode.ProgressLocation.Notification,
-    title: params.dryRun ? "Checking the files" : "Importing chats",
-    cancellable: true,
-  };
-  return vscode.window.withProgress(options, (progress, cancel) => {
-    let shown = 0;
-    return ledger.request("import", params, {
-      cancel,
-      onProgress: ({ message = "", percentage = shown }) => {
-        progress.report({ message: plain(message), increment: percentage - shown });
-        shown = percentage;
-      },
-    });
-  });
 }
 
 export async function tellOfImport(report: ImportReport, unit = "file"): Promise<void> {

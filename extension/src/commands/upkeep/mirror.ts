@@ -4,9 +4,11 @@ import { type MirrorPassword, urlOf } from "../../mirrorPassword";
 import type { Choices, Target } from "../../protocol.generated";
 import { LedgerError, messageOf } from "../../sidecar/error";
 import type { Ledger } from "../../sidecar/ledger";
+import { showingProgress } from "../../sidecar/progress";
 import { count, plain } from "../../wording";
 import { tellOfImport } from "../history/import";
 import { localPath, STAY_OPEN } from "../pick";
+import { working } from "./recovery";
 
 const EARLIER = "Send Earlier Chats Too";
 const OWN_YES: (vscode.QuickPickItem & { choice: keyof Choices })[] = [
@@ -39,8 +41,11 @@ export async function connectMirror(ledger: Ledger, passwords: MirrorPassword): 
   if (!extras || password === undefined) return;
   const choices: Choices = { earlier: answer === EARLIER };
   for (const { choice } of extras) choices[choice] = true;
-  const connected = await withServer(target, "Connecting to", (caFile) =>
-    ledger.request("remoteConnect", { url, caFile, password, choices, approved: true }),
+  const connected = await withServer((caFile) =>
+    working(
+      `Connecting to ${plain(target.host)}`,
+      ledger.request("remoteConnect", { url, caFile, password, choices, approved: true }),
+    ),
   );
   if (connected) await passwords.set(target, password);
 }
@@ -49,8 +54,10 @@ export async function restoreFromMirror(ledger: Ledger, passwords: MirrorPasswor
   const asked = await askForServer(ledger, "Restore from a mirror. This sends no chat.");
   const password = asked && (await askForPassword(asked.target, passwords));
   if (!asked || password === undefined) return;
-  const report = await withServer(asked.target, "Restoring from", (caFile, cancel) =>
-    ledger.request("remoteRestore", { url: asked.url, caFile, password }, { cancel }),
+  const report = await withServer((caFile) =>
+    showingProgress((options) =>
+      ledger.request("remoteRestore", { url: asked.url, caFile, password }, options),
+    ),
   );
   if (report) void tellOfImport(report, "conversation");
 }
@@ -115,25 +122,17 @@ async function askForPassword(target: Target, passwords: MirrorPassword) {
 
 /** Offers to try again with the user's own certificate authority. */
 async function withServer<T>(
-  target: Target,
-  doing: "Connecting to" | "Restoring from",
-  work: (caFile: string | undefined, cancel: vscode.CancellationToken) => Promise<T>,
+  work: (caFile: string | undefined) => Thenable<T>,
   caFile?: string,
 ): Promise<T | undefined> {
-  const title = `${doing} ${plain(target.host)}`;
-  const cancellable = doing === "Restoring from";
   try {
-    return await vscode.window.withProgress(
-      { location: vscode.ProgressLocation.Notification, title, cancellable },
-      (_, cancel) => work(caFile, cancel),
-    );
+    return await work(caFile);
   } catch (error) {
-    if (error instanceof vscode.CancellationError) return undefined;
     if (!(error instanceof LedgerError && error.code === "certificate")) throw error;
     if (!(await vscode.window.showErrorMessage(plain(error.message), "Choose a CA File...")))
       return;
     const [file] =
       (await vscode.window.showOpenDialog({ defaultUri: vscode.Uri.file(homedir()) })) ?? [];
-    return file && withServer(target, doing, work, localPath(file));
+    return file && withServer(work, localPath(file));
   }
 }

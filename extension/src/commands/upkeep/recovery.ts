@@ -2,13 +2,16 @@ import { homedir } from "node:os";
 import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Ledger } from "../../sidecar/ledger";
+import { showingProgress } from "../../sidecar/progress";
 import { count, plain, turnsIn } from "../../wording";
 import { localPath } from "../pick";
 
 const NAMED_FINDINGS = 3;
 
 export async function verify(ledger: Ledger): Promise<void> {
-  const { rows, findings } = await working("Verifying the ledger", ledger.request("verify", {}));
+  const { rows, findings } = await showingProgress((options) =>
+    ledger.request("verify", {}, options),
+  );
   if (!findings.length) {
     void vscode.window.showInformationMessage(
       `The ledger is sound. Checked ${count(rows, "checksum")}.`,
@@ -32,10 +35,9 @@ export async function backUp(ledger: Ledger): Promise<void> {
     filters: { SQLite: ["db"] },
   });
   if (!file) return;
-  const totals = await working(
-    "Backing up the ledger",
+  const totals = await showingProgress((options) =>
     // The dialog has asked about overwriting.
-    ledger.request("backup", { path: localPath(file), overwrite: true }),
+    ledger.request("backup", { path: localPath(file), overwrite: true }, options),
   );
   void vscode.window.showInformationMessage(
     `Backed up ${turnsIn(totals)} to ${plain(path.basename(file.fsPath))}. No delete or purge reaches a backup.`,

@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import type { SealedRemoval } from "../../protocol.generated";
 import type { Ledger } from "../../sidecar/ledger";
+import { showingProgress } from "../../sidecar/progress";
 import { count, plain, time } from "../../wording";
 import { working } from "./recovery";
 
@@ -31,7 +32,9 @@ export async function verifySeal(ledger: Ledger): Promise<void> {
     ignoreFocusOut: true,
   });
   if (!given) return;
-  const check = await working("Verifying the seal", ledger.request("verifySeal", { seal: given }));
+  const check = await showingProgress((options) =>
+    ledger.request("verifySeal", { seal: given }, options),
+  );
   if (!check.holds) {
     const detail = check.findings.map((finding) => `${plain(finding)}.`).join("\n");
     void vscode.window.showWarningMessage("The seal does not hold.", { modal: true, detail });

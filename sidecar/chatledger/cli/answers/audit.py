@@ -94,8 +94,8 @@ def sources(paths: Sequence[Path], excluded: list[str], as_data: bool, **scope: 
     With no path, it reads the logs that the ledger has read, and those of every editor and agent
     on this machine. It stores nothing, and prints no prompt.
     """
-    with LedgerService(create=False, reread=False) as ledger, terminal.progress_bar() as progress:
-        found = ledger.audit.sources(AuditScope(**scope), paths, excluded, progress=progress)
+    with LedgerService(create=False, reread=False) as ledger:
+        found = ledger.audit.sources(AuditScope(**scope), paths, excluded)
     if as_data:
         print_json(found.missing)
         return

@@ -1,10 +1,11 @@
 """The four audits: commands, secrets, removals and sources."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from chatledger.ledger.answers.sources import Comparison
 from chatledger.ledger.upkeep import indexing
+from chatledger.model import progress
 from chatledger.model.answers.audit import (
     AuditFilters,
     AuditScope,
@@ -53,10 +54,10 @@ class Audit:
         paths: Sequence[Path] = (),
         excluded: Sequence[str] = (),
         editors: Sequence[str] = (),
-        progress: Callable[[int, int], None] | None = None,
     ) -> SourcesAudit:
         """Without `paths`, it reads the logs that the ledger has read, and those in the usual places.
 
-        `editors` adds `User` folders to those places. `progress` may raise, to stop.
+        `editors` adds `User` folders to those places.
         """
-        return Comparison(self._database, scope, excluded).run(paths, editors, progress)
+        with progress.stage("comparing", unit="files", if_cancelled="Nothing was changed."):
+            return Comparison(self._database, scope, excluded).run(paths, editors)

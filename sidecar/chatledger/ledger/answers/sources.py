@@ -2,10 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from chatledger.ledger.write import consent as consent_record
+from chatledger.model import progress
 from chatledger.model.answers.audit import AuditScope, MissingReason, MissingTurn, SourcesAudit
 from chatledger.model.observation import Chat, Observation
 from chatledger.rules import consent
@@ -31,15 +32,13 @@ class Comparison:
         self,
         paths: Sequence[Path],
         editors: Sequence[str],
-        progress: Callable[[int, int], None] | None,
     ) -> SourcesAudit:
         found = read_file.find(paths, self._database.path) if paths else self._usual_logs(editors)
         files = {os.path.realpath(each.path): each for each in found}.values()
         logs, unreadable = 0, list[MissingTurn]()
         loose: list[tuple[Chat, str]] = []
         for done, each in enumerate(files):
-            if progress:
-                progress(done, len(files))
+            progress.report(done, len(files))
             reading = read_file.read(each) or Reading("")
             chats = [chat for chat in reading.chats if chat.observations and self._wants(chat)]
             logs += bool(chats)

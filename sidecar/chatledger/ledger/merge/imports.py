@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from chatledger.ledger.merge import folders
 from chatledger.ledger.merge.options import Options
 from chatledger.model.errors import LedgerError, StoreError
+from chatledger.model.progress import stage
 from chatledger.model.reports import ImportReport, Problem, Removal
 from chatledger.rules import moves
 from chatledger.sources import read_file
@@ -102,7 +103,8 @@ def _merge(
             raise _StoppedError(error) from None
 
     try:
-        return merging.run(database, path, options, guarded, sessions)
+        with stage("another ledger", unit="turns"):
+            return merging.run(database, path, options, guarded, sessions)
     except _StoppedError as stopped:
         raise stopped.args[0] from None
     except StoreError:

@@ -43,7 +43,7 @@ def run(
     """Adds the keys of the merged sessions to `sessions`, also if it is cancelled."""
     if raw_file.is_same(path, database.path):
         raise InvalidInputError("it is the ledger itself")
-    carry_on = partial(progress, 0, 1)
+    carry_on = partial(progress, 0, 0)  # The total is not known yet.
     with (
         _scratch(database) as folder,
         other_file.opened(path, folder, carry_on) as other,

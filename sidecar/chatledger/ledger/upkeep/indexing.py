@@ -1,9 +1,11 @@
 """Brings the search index up to date, and rids it of the words of removed turns."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from chatledger.ledger.upkeep.throttle import BACKGROUND, WAITED_FOR, Throttle
+from chatledger.model import progress
 from chatledger.model.errors import DelayedError
 from chatledger.model.record import LAST_TIME, now
 from chatledger.model.search import Hit, Search
@@ -13,6 +15,8 @@ from chatledger.store.search import search_index, vocabulary
 
 _READ_DIRECTLY = 50
 """A search reads this many turns that are not yet indexed, rather than wait for another writer."""
+_WORTH_SHOWING = 200
+"""Fewer turns than this are indexed too soon to show progress."""
 _SETTLING_MS = 60_000
 """Indexing a turn costs as much as it is long, so the background waits for it to stop growing."""
 _CHARACTERS = {BACKGROUND: 40_000, WAITED_FOR: 4_000_000}
@@ -33,14 +37,24 @@ def update(database: Database) -> None:
 
 def catch_up(throttle: Throttle) -> None:
     """Indexes the turns that are stored by now. It stops there, so a steady writer cannot prolong it."""
-    steps, newest = 0, throttle.database.read(search_index.newest_id)
+    first, newest = map(throttle.database.read, (search_index.indexed_id, search_index.newest_id))
+    if newest - first <= _WORTH_SHOWING:
+        _index_up_to(throttle, newest, lambda _: None)
+        return
+    with progress.stage("indexing for search", if_cancelled="The next search indexes the rest."):
+        _index_up_to(throttle, newest, lambda last: progress.report(last - first, newest - first))
+
+
+def _index_up_to(throttle: Throttle, newest: int, reached: Callable[[int], None]) -> None:
+    steps = 0
     read = throttle.database.read if throttle.rest == BACKGROUND else throttle.database.read_apart
     settled_at = now() - _SETTLING_MS if throttle.rest == BACKGROUND else LAST_TIME
     while batch := read(search_index.prepare, _CHARACTERS[throttle.rest], None, settled_at):
         throttle.step(partial(search_index.add, batch=batch))
         if (steps := steps + 1) % 64 == 0:
             _merge(throttle)
-        if throttle.database.read(search_index.indexed_id) >= newest:
+        reached(last := throttle.database.read(search_index.indexed_id))
+        if last >= newest:
             break
     if steps:
         _merge(throttle)

@@ -1,6 +1,6 @@
 """Keeps the ledger within its limits, in small paced steps and in one process at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 
@@ -11,6 +11,7 @@ from chatledger.ledger import removal
 from chatledger.ledger.telemetry import Telemetry
 from chatledger.ledger.upkeep import indexing
 from chatledger.ledger.upkeep.throttle import BACKGROUND, WAITED_FOR, CarryOn, Throttle, exclusive
+from chatledger.model import progress
 from chatledger.model.errors import BusyError
 from chatledger.model.record import now
 from chatledger.model.reports import Removal
@@ -22,9 +23,6 @@ from chatledger.store.db.database import Connection, Database
 from chatledger.store.mirror import mirror_state
 from chatledger.store.read import queries
 from chatledger.store.removal import deletion, limits, unmasked
-
-Progress = Callable[[int, int], None]
-"""Gets the turns pruned so far, and an estimate of their total."""
 
 _TURNS_PER_STEP = {BACKGROUND: 8, WAITED_FOR: 32}
 _PAGES_PER_STEP = {BACKGROUND: 32, WAITED_FOR: 512}
@@ -109,40 +107,35 @@ class Upkeep:
         conversations = len({candidate.conversation for candidate in going})
         return Removal(conversations=conversations, turns=len(going), estimated=bool(plan.for_size))
 
-    def prune(
-        self,
-        dry_run: bool = False,
-        carry_on: CarryOn = lambda: None,
-        progress: Progress | None = None,
-    ) -> Removal:
+    def prune(self, dry_run: bool = False, carry_on: CarryOn = lambda: None) -> Removal:
         """Prunes and vacuums now. `carry_on` is called between steps, and may raise to stop."""
         if dry_run or not self._database.on_disk:
             return self._preview(self._database.read(limits.current))
         throttle = Throttle(self._database, WAITED_FOR, carry_on)
-        with self._alone(wait=600):
+        with _pruning(), self._alone(wait=600):
             indexing.catch_up(throttle)
-            pruned = self._prune(throttle, progress)
-            indexing.scrub(throttle)
-            self._vacuum(throttle, everything=True)
+            pruned = self._prune(throttle)
+            with progress.stage("freeing space"):
+                indexing.scrub(throttle)
+                self._vacuum(throttle, everything=True)
         self._telemetry.save(self._database)
         return pruned
 
-    def run(
-        self, carry_on: CarryOn = lambda: None, progress: Progress | None = None
-    ) -> Removal | None:
+    def run(self, carry_on: CarryOn = lambda: None, waited_for: bool = False) -> Removal | None:
         """Does the upkeep that is due, unless another process is doing it. Warns before the first prune.
 
-        A caller that shows `progress` has a user waiting, so the work then rests less.
+        If a user is waiting for it, the work rests less.
         """
         current = self._database.read(limits.current)
         pruned = None
-        throttle = Throttle(self._database, WAITED_FOR if progress else BACKGROUND, carry_on)
+        throttle = Throttle(self._database, WAITED_FOR if waited_for else BACKGROUND, carry_on)
         with suppress(BusyError), self._alone(wait=0):
             self._database.side_files.remove_transcripts(now() - _TRANSCRIPT_LIFE_MS)
             indexing.catch_up(throttle)
             is_near = self._database.read(limits.is_near, current, now())
             if is_near and self._warn_or_allow_pruning():
-                pruned = self._prune(throttle, progress)
+                with _pruning():
+                    pruned = self._prune(throttle)
             indexing.scrub(throttle, last_before=now() - retention.DAY_MS)
             self._vacuum(throttle, everything=self._database.size() > retention.max_bytes(current))
         self._telemetry.save(self._database)
@@ -158,7 +151,7 @@ class Upkeep:
         approved = "prune-approved" in first or "pruned" in first
         return retention.may_prune(approved, first.get("limit-warning"), now())
 
-    def _prune(self, throttle: Throttle, progress: Progress | None) -> Removal:
+    def _prune(self, throttle: Throttle) -> Removal:
         began, turns, shrinking = now(), 0, False
         conversations: set[str] = set()
         try:
@@ -174,8 +167,7 @@ class Upkeep:
                 for removed in _prune_in_steps(throttle, going, current, for_size):
                     turns += len(removed)
                     conversations.update(candidate.conversation for candidate in removed)
-                    if progress:
-                        progress(turns, total)
+                    progress.report(turns, total)
                 if for_size:
                     indexing.scrub(throttle)  # Frees the removed turns' share of the index.
                     # Leave newer turns to the next run, or a steady writer would keep this one going.
@@ -198,6 +190,11 @@ class Upkeep:
         unused = self._database.size() - self._database.read(vacuum.used)
         if everything or freed or unused > _LARGE_WAL:
             removal.empty_log(self._database)
+
+
+def _pruning() -> AbstractContextManager[None]:
+    state = "The turns that were pruned are gone, and all others are whole."
+    return progress.stage("pruning", unit="turns", if_cancelled=state)
 
 
 def _limit_notices(db: Connection) -> list[Notice]:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from chatledger.model import progress
 from chatledger.model.errors import BusyError
 from chatledger.store.db import errors
 from chatledger.store.db.database import Connection, Database
@@ -20,6 +21,7 @@ class Throttle:
         self.database, self.rest, self._carry_on = database, rest, carry_on
 
     def step(self, work: Callable[[Connection], int]) -> int:
+        progress.check()
         self._carry_on()
         began = time.monotonic()
         done = self.database.write(work)

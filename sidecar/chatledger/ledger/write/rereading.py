@@ -5,13 +5,16 @@ comes in only if an import took the whole log after it was asked. Capture sees t
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from chatledger.ledger.upkeep import indexing
+from chatledger.ledger.upkeep.throttle import WAITED_FOR, Throttle
 from chatledger.ledger.write import intake
+from chatledger.model import progress
 from chatledger.model.consent import Privacy, Trust
 from chatledger.model.observation import Chat, Note, Observation
 from chatledger.model.record import now
@@ -34,29 +37,41 @@ _Terms = tuple[Privacy, Trust]
 
 
 def run(database: Database, carry_on: Callable[[], object]) -> None:
-    if _read_outdated(database, carry_on):
-        logging.getLogger("chatledger").warning(NOTICE)
-    if database.read(checkpoints.is_secret_search_due):
-        database.write(unmasked.save, *database.read_apart(unmasked.find))
+    """Each step is saved as it ends, so a run that is stopped goes on where it was."""
+    rest = "The ledger is whole, and the upgrade goes on when it is next opened."
+    logs_read: list[str] = []
+    try:
+        with progress.stage("upgrading the ledger", 3, if_cancelled=rest):
+            with progress.stage("reading logs again", unit="files"):
+                logs_read.extend(_read_outdated(database, carry_on))
+            progress.advance()
+            if database.read(checkpoints.is_secret_search_due):
+                with progress.stage("looking for secrets"):
+                    database.write(unmasked.save, *database.read_apart(unmasked.find))
+            progress.advance()
+            if progress.is_observed():  # Otherwise the upkeep or the first search builds the index.
+                indexing.catch_up(Throttle(database, WAITED_FOR, carry_on))
+    finally:
+        if logs_read:
+            logging.getLogger("chatledger").warning(NOTICE)
 
 
-def _read_outdated(database: Database, carry_on: Callable[[], object]) -> bool:
-    """True if any log was read."""
+def _read_outdated(database: Database, carry_on: Callable[[], object]) -> Iterator[str]:
+    """Yields the path of each log that it has stored."""
     outdated = database.read(checkpoints.outdated, registry.versions())
     had_tool_output = bool(outdated) and database.read(_always_had_tool_output)
-    any_read = False
-    for session_key, path in outdated:
+    for done, (session_key, path) in enumerate(outdated):
+        progress.report(done, len(outdated))
         carry_on()
         reading = read_file.read(read_file.Found(Path(path), expected=False))
         if reading and any(chat.session.key == session_key for chat in reading.chats):
             with reading.contained():
                 for chat in reading.chats:  # A log may hold turns of other sessions.
                     _store(database, chat, had_tool_output)
-            any_read = True
+            yield path
         elif reading and reading.not_a_chat == session_key:
             database.write(_prune_made_up_chat, session_key)
         database.write(checkpoints.mark_read, session_key, path, registry.versions())
-    return any_read
 
 
 def _always_had_tool_output(db: Connection) -> bool:

@@ -1,12 +1,12 @@
 """Adds up what turns used. Each figure goes to exactly one row, so every grouping has one total."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from functools import cache
 from typing import Any, NamedTuple
 
-from chatledger.model.answers.usage import Grouping, UsageQuery, UsageReport, UsageRow, UsageTotal
+from chatledger.model.answers.usage import Grouping, UsageGroup, UsageReport, UsageRow, UsageTotal
 from chatledger.model.content import Content, Usage
 from chatledger.rules.answers.prices import Estimator
 
@@ -22,6 +22,7 @@ _QUARTER_HOUR_MS = 900_000
 
 Figures = dict[str, int]
 """By the name of a field of `UsageTotal`. What is unknown is absent."""
+_Groups = dict[str | None, Figures]
 
 
 class CountedTurn(NamedTuple):
@@ -44,7 +45,13 @@ def usage_of(turn: Content, has_calls: bool) -> tuple[Usage, ...]:
     return (Usage(input_tokens=given, output_tokens=said, partial=partial),)
 
 
-def report(turns: Iterable[CountedTurn], asked: UsageQuery, prices: Estimator) -> UsageReport:
+def reports(
+    turns: Iterable[CountedTurn],
+    groupings: Sequence[Grouping],
+    within: UsageGroup | None,
+    prices: Estimator,
+) -> list[UsageReport]:
+    """A report for each grouping, from one pass over the turns."""
     day = cache(_day)
     keys: dict[Grouping, Callable[[CountedTurn, str | None], str | None]] = {
         "day": lambda turn, _: day(turn.time // _QUARTER_HOUR_MS),
@@ -54,24 +61,30 @@ def report(turns: Iterable[CountedTurn], asked: UsageQuery, prices: Estimator) -
         "source": lambda turn, _: turn.source,
         "conversation": lambda turn, _: turn.conversation,
     }
-    key_of, within = keys[asked.by], asked.within
-    groups: dict[str | None, Figures] = defaultdict(lambda: defaultdict(int))
+    groups: dict[Grouping, _Groups] = {
+        by: defaultdict(lambda: defaultdict(int)) for by in groupings
+    }
     without_price = set()
     for turn in turns:
         for model, figures in _by_model(turn, prices):
             if within and keys[within.by](turn, model) != within.key:
                 continue
-            sums = groups[key_of(turn, model)]
-            for name, value in figures.items():
-                sums[name] += value
+            for by in groups:
+                sums = groups[by][keys[by](turn, model)]
+                for name, value in figures.items():
+                    sums[name] += value
             if model and "turns_without_price" in figures:
                 without_price.add(model)
+    return [_report(by, groups[by], without_price) for by in groupings]
+
+
+def _report(by: Grouping, groups: _Groups, without_price: set[str]) -> UsageReport:
     total: Figures = defaultdict(int, {} if groups else dict.fromkeys(_TOKENS, 0))
     for sums in groups.values():
         for name, value in sums.items():
             total[name] += value
     order = sorted(groups, key=lambda key: key or "")
-    if asked.by != "day":
+    if by != "day":
         order.sort(key=lambda key: _size(groups[key]), reverse=True)
     return UsageReport(
         rows=tuple(UsageRow(key=key, **_fields(groups[key])) for key in order),

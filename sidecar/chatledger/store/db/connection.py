@@ -10,10 +10,14 @@ from typing import TypeVar
 import apsw
 from apsw import Connection
 
+from chatledger.model import progress
+
 T = TypeVar("T")
 
 PAGE_SIZE = 2048
 """An append changes about twenty pages, so small pages make its commit quicker."""
+_STEPS_BETWEEN_CHECKS = 10_000
+"""Steps of SQLite's virtual machine, which take a millisecond or so."""
 BUSY_TIMEOUT = 1.0
 BACKOFF = (0.05, 0.2, 0.8)
 """Seconds between attempts, each of which waits up to the busy timeout."""
@@ -22,10 +26,17 @@ BACKOFF = (0.05, 0.2, 0.8)
 def connect(path: Path) -> Connection:
     db = Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
     db.set_busy_handler(_busy_handler(BUSY_TIMEOUT))
+    db.set_progress_handler(_is_stopped, _STEPS_BETWEEN_CHECKS)
     db.pragma("temp_store", "memory")  # No chat text goes to a temporary file.
     # The append-only triggers are meant for other clients. They would slow each of our inserts.
     db.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
     return db
+
+
+def _is_stopped() -> bool:
+    """Stops a statement by raising. Python also handles a waiting Ctrl+C only when it runs code."""
+    progress.check()
+    return False
 
 
 def _busy_handler(timeout: float) -> Callable[[int], bool]:
@@ -55,13 +66,14 @@ def impatient(db: Connection) -> Iterator[None]:
 
 @contextmanager
 def transaction(db: Connection, kind: str) -> Iterator[None]:
-    db.execute(f"BEGIN {kind}")
     try:
+        db.execute(f"BEGIN {kind}")
         yield
         db.execute("COMMIT")
     finally:
         if db.in_transaction:
-            db.execute("ROLLBACK")
+            # A cached statement adds up its steps, so a cancellation could stop it.
+            db.execute("ROLLBACK", can_cache=False)
 
 
 def transact(db: Connection, kind: str, work: Callable[[Connection], T]) -> T:
@@ -79,5 +91,6 @@ def retried(work: Callable[[], T]) -> T:
         try:
             return work()
         except apsw.BusyError:
+            progress.check()
             time.sleep(pause * random.uniform(0.5, 1.5))
     return work()

@@ -1,11 +1,13 @@
 """Brings a ledger's file to the current format, after saving a copy of it."""
 
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import apsw
 from apsw import Connection
 
+from chatledger.model import progress
 from chatledger.model.errors import MigrationError
 from chatledger.store import schema
 from chatledger.store.db import connection, errors, sql
@@ -19,15 +21,12 @@ def run(db: Connection, path: Path) -> None:
     if version in (0, schema.VERSION):
         schema.migrate(db)
         return
-    side_files, name = SideFiles(path), "before-migration"
+    kept = f"The ledger keeps format {version}, and the upgrade runs again when it is next opened."
     try:
-        # We hold the write lock, so a second connection reads exactly what we are about to change.
-        with closing(connection.connect(path)) as reader:
-            reader.execute("VACUUM INTO ?", (str(side_files.new_copy(name)),))
-        upgrade(db)
+        with progress.stage("upgrading the ledger", 2, if_cancelled=kept), _saved_copy(path):
+            progress.advance()
+            upgrade(db)
     except (apsw.Error, OSError) as error:
-        with suppress(OSError):
-            side_files.remove_copies(name)
         if isinstance(error, apsw.CorruptError):
             raise errors.corrupt(path) from error
         cause = error.strerror if isinstance(error, OSError) else error
@@ -39,9 +38,26 @@ def run(db: Connection, path: Path) -> None:
 
 def upgrade(db: Connection) -> None:
     """Migrates an older ledger, and saves no copy."""
-    schema.migrate(db)
-    _split_forks(db)
-    _derive_again(db)
+    with progress.stage("changing the tables"):
+        schema.migrate(db)
+    with progress.stage("ordering the turns"):
+        _split_forks(db)
+        _derive_again(db)
+
+
+@contextmanager
+def _saved_copy(path: Path) -> Iterator[None]:
+    """Saves a copy of the ledger, and keeps it only if the block ends well."""
+    side_files, name = SideFiles(path), "before-migration"
+    try:
+        # We hold the write lock, so a second connection reads exactly what we are about to change.
+        with progress.stage("saving a copy"), closing(connection.connect(path)) as reader:
+            reader.execute("VACUUM INTO ?", (str(side_files.new_copy(name)),))
+        yield
+    except BaseException:
+        with suppress(OSError):
+            side_files.remove_copies(name)
+        raise
 
 
 def _split_forks(db: Connection) -> None:

@@ -66,6 +66,9 @@ def for_writing(path: Path) -> Connection:
         db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
         db.close()
         raise
+    except BaseException:  # A cancelled migration. Closing removes its WAL.
+        db.close()
+        raise
     return db
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from apsw import Connection
 
+from chatledger.model import progress
 from chatledger.model.answers.seal import SealCheck
 from chatledger.model.upkeep import Verdict
 from chatledger.rules.answers.seal import Seal
@@ -46,11 +47,14 @@ def ledger(db: Connection, seal: Seal | None = None) -> Verdict:
         "the derived tables": _derived(db),
         "the search index": _search(db),
     }
-    for subject, check in checks.items():
-        try:
-            findings += check
-        except (*errors.UNREADABLE, ValueError, TypeError, LookupError):
-            findings.append(f"Damage keeps {subject} from being checked")
+    with progress.stage("verifying", len(checks), if_cancelled="Nothing was changed."):
+        for subject, check in checks.items():
+            try:
+                with progress.stage(subject):
+                    findings += check
+            except (*errors.UNREADABLE, ValueError, TypeError, LookupError):
+                findings.append(f"Damage keeps {subject} from being checked")
+            progress.advance()
     return Verdict(rows=sum(checked), findings=findings, seal=next(iter(sealed), None))
 
 
