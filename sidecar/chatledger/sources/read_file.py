@@ -96,7 +96,8 @@ def read(
             source = registry.detect(head, path)
             if source is None and not found.expected:
                 return None
-            if source is None and head.startswith(sqlite.MAGIC):
+            is_database = head.startswith(sqlite.MAGIC) or (head and path.suffix in _DATABASES)
+            if source is None and is_database:
                 raise InvalidInputError(
                     "the database is damaged, or holds no chats of a known kind"
                 )

@@ -47,6 +47,14 @@ def test_subfolders_follow_the_nearest_mapping_once(ledger, other):
     assert recovery.verify(ledger.path).findings == []
 
 
+def test_a_remote_windows_workspace_can_be_mapped(ledger):
+    chats_in(ledger, "vscode-remote://wsl+ubuntu/home/me/shop")
+    ledger.map_folder(
+        FolderMove(old="vscode-remote://wsl+ubuntu/home/me/", new="file:///my%20code")
+    )
+    assert workspaces(ledger) == ["/my code/shop"]
+
+
 def test_blame_filters_usage_and_purge_work_in_the_new_folder(ledger, other, tmp_path):
     code = ["def backoff(attempt, ceiling):", "    delay = min(ceiling, 2**attempt)"]
     diff = "\n".join(

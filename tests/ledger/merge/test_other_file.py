@@ -130,6 +130,7 @@ def without_a_table(path):
         (lambda path: os.truncate(path, 90), "damaged"),
         (replaced(b"quokka", b"wombat"), "damaged"),
         (replaced(b"SQLite format 3", bytes(15)), "damaged"),
+        (lambda path: path.write_bytes(b"\xff" * 512 + path.read_bytes()[512:]), "damaged"),
         (without_a_table, "damaged"),
     ],
 )

@@ -29,7 +29,9 @@ def from_user(old: str, new: str) -> FolderMove:
 
 
 def _spelt(folder: str) -> str:
-    """As the ledger spells a workspace."""
+    """As the ledger spells a workspace. That of a remote window is a URI."""
+    if _URI.match(folder) and not folder.startswith("file:"):
+        return folder.rstrip("/")
     folder = path_of(folder) or folder
     if not _ABSOLUTE.match(folder) or re.search("[\0\ud800-\udfff]", folder):
         raise InvalidInputError("Give the old and the new folder as absolute paths")

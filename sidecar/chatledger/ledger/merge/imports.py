@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from chatledger.ledger.merge import folders
 from chatledger.ledger.merge.options import Options
-from chatledger.model.errors import LedgerError, StoreError
+from chatledger.model.errors import LedgerError, StoreError, bug
 from chatledger.model.progress import stage
 from chatledger.model.reports import ImportReport, Problem, Removal
 from chatledger.rules import moves
@@ -109,10 +109,11 @@ def _merge(
         raise stopped.args[0] from None
     except StoreError:
         raise
-    except LedgerError as error:
-        problem = Problem(file=_name(path), message=str(error))
+    except Exception as error:  # One file's fault must not keep the others out.
+        fault = error if isinstance(error, LedgerError) else bug(error)
+        problem = Problem(file=_name(path), message=str(fault))
         if not contain:
-            raise type(error)(str(problem)) from None
+            raise type(fault)(str(problem)) from None
         return replace(_EMPTY, problems=[problem])
 
 
