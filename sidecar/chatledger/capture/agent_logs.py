@@ -19,7 +19,7 @@ from chatledger.model.observation import Chat
 from chatledger.model.record import now
 from chatledger.rules import consent
 from chatledger.sources import discovery, read_file, worktrees
-from chatledger.sources.agents import copilot_titles
+from chatledger.sources.agents import copilot, copilot_titles
 from chatledger.sources.json.fields import as_workspace
 from chatledger.sources.result import Reading
 from chatledger.sources.source import Source
@@ -27,8 +27,8 @@ from chatledger.sources.source import Source
 _TITLES_AT_START = 200
 _DISCOVERY_SECONDS = 30
 """How often to look for new homes, such as those of an editor that was installed since."""
-_FULL_POLLS = 1.5
-"""All homes together get the paths of this many polls, so that more agents cost no more."""
+_QUIET_STEPS = 4
+"""Most agents are not in use at any one time, so their homes are polled only at every fourth step."""
 _FOLDER_PATIENCE_MS = 60_000
 """For this long after a chat file changes, the file that names its folder may still be written."""
 _DATABASE_SHARE, _LONGEST_DATABASE_PAUSE = 0.01, 15.0
@@ -50,7 +50,9 @@ class AgentLogs:
         self._consent = AgentConsent(editor, excluded)
         self.reader = FileReader(editor, is_patient=True)
         self._homes: dict[discovery.AgentPlace, _Home] = {}
-        self._next_discovery = 0.0
+        self._next_discovery, self._steps = 0.0, 0
+        self._often: list[_Home] = []
+        """The homes that are polled at every step."""
         titles = Path(editor).parent / copilot_titles.FOLDER
         self._title_files = Poller(titles, f"*/{copilot_titles.FILE}")
         self._followed: set[str] = set()
@@ -65,7 +67,11 @@ class AgentLogs:
     def step(self, ledger: LedgerService, own: Period | None, everything: bool = False) -> None:
         """Stores new turns. After the first step, only the folders of open periods are followed."""
         self.take_stock(ledger, own)
-        self._follow(ledger, self._chosen(), everything)
+        self._steps += 1
+        is_full = everything or self._steps % _QUIET_STEPS == 1
+        self._follow(ledger, self._chosen() if is_full else self._often, everything)
+        if is_full:
+            self._plan()
         self._follow_titles(ledger, everything)
 
     def take_stock(self, ledger: LedgerService, own: Period | None) -> None:
@@ -75,6 +81,7 @@ class AgentLogs:
         if not folders <= self._followed:  # Their logs may have been dropped as other projects'.
             for place, home in self._homes.items():
                 self._homes[place] = home._replace(poller=Poller(place.folder, place.pattern))
+            self._steps = 0
         self._followed = folders
         if time.monotonic() >= self._next_discovery:
             self._discover()
@@ -85,7 +92,7 @@ class AgentLogs:
             )
             for home in undated:
                 home.listings.take(ledger)
-            self._listed_for = version
+            self._listed_for, self._steps = version, 0  # The next step plans anew.
             self._follow(ledger, undated, everything=True)
 
     def _discover(self) -> None:
@@ -101,10 +108,16 @@ class AgentLogs:
         """The files of any other agent are not even listed."""
         return [home for home in self._homes.values() if self._consent.is_chosen(home.source.id)]
 
-    def _follow(self, ledger: LedgerService, homes: Sequence[_Home], everything: bool) -> None:
-        large = sum(home.poller.is_large for home in self._homes.values())
+    def _plan(self) -> None:
+        """All homes together check fewer paths than one would alone, so that more agents cost no more."""
+        homes = self._chosen()
+        large = sum(home.poller.is_large for home in homes)
         for home in homes:
-            home.poller.share = _FULL_POLLS / max(large, _FULL_POLLS)
+            home.poller.share = 1 / max(2 * large - 1, 1)
+        self._often = list(filter(_is_urgent, homes))
+
+    def _follow(self, ledger: LedgerService, homes: Sequence[_Home], everything: bool) -> None:
+        for home in homes:
             changed = home.poller.poll(everything)
             home.poller.settle([p for p in changed if not self._queue(ledger, home, p, changed[p])])
         # Read the newest logs first, since editing a prompt may truncate them at any moment.
@@ -184,3 +197,9 @@ class AgentLogs:
                 del self._titles[session_id]
             else:
                 del self._session_folders[session_id]  # Until its log changes again.
+
+
+def _is_urgent(home: _Home) -> bool:
+    """The status bar counts Copilot's chat on screen. A few small homes cost next to nothing."""
+    is_cheap = home.source.id in consent.FIRST_AGENTS and not home.poller.is_large
+    return home.poller.is_active or home.source.id == copilot.SOURCE.id or is_cheap

@@ -18,6 +18,8 @@ from chatledger.capture.file_stats import Stamp, Stamps
 
 _RECENT, _OTHERS = 50, 100
 """One poll checks this many recently changed paths, and this many of the others."""
+_ACTIVE_NS = 300 * 10**9
+"""For this long after a change, more are likely."""
 
 _Pattern = tuple[str, ...]
 
@@ -32,12 +34,17 @@ class Poller:
         self._listed: dict[str, set[str]] = {}
         self._recent: dict[str, None] = {}
         self._others: deque[str] = deque()
+        self._changed_ns = 0
         self.share = 1.0
         """The part of the usual number of paths that a poll checks."""
 
     @property
     def is_large(self) -> bool:
         return len(self._below) > _RECENT // 5
+
+    @property
+    def is_active(self) -> bool:
+        return abs(time.time_ns() - self._changed_ns) < _ACTIVE_NS
 
     def poll(self, everything: bool = False) -> Stamps:
         """The files that are new or have changed. The first poll gives all."""
@@ -62,6 +69,7 @@ class Poller:
                     changed[path] = stamp
                     if _may_change_unseen(stamp):  # It may be caught half written.
                         self._stamps[path] = None
+        self._changed_ns = max([self._changed_ns, *touched.values()])
         self._others += (path for path in in_turn if path not in touched)
         for path in sorted(touched.keys() - {self._root}, key=touched.__getitem__):
             self._recent.pop(path, None)

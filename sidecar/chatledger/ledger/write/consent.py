@@ -120,13 +120,15 @@ class Consent:
 
     def _current(self) -> _Cache:
         """Closes the periods of sidecars that were killed, and returns all periods."""
-        for period in self._load().open:
+        cache = self._load()
+        for period in cache.open:
             if not period.lasting and period.id not in self._held:
                 path = self._database.path
                 with errors.explained(path), suppress(TimeoutError), self._lock(period.id):
                     ended_at = consent.end_after_kill(self._last_heartbeat(period), now())
                     self._end(period.id, ended_at)
-        return self._load()
+                    cache = self._load()
+        return cache
 
     def _load(self) -> _Cache:
         if self._cache.version != self._database.read(consent_periods.version):
