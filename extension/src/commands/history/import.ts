@@ -120,7 +120,7 @@ async function choosePaths(
       ? { canSelectFiles: false, canSelectFolders: true }
       : {
           filters: {
-            "Chats and ledgers": ["json", "jsonl", "zst", "db", "sqlite", "bak"],
+            "Chats and ledgers": ["json", "jsonl", "zst", "db", "sqlite", "vscdb", "bak"],
             "All files": ["*"],
           },
         }),
