@@ -139,7 +139,7 @@ def _take_tombstones(
     going: Removal,
     carry_on: Callable[[], object],
 ) -> Removal:
-    """Removes what the other's tombstones take, and then copies them. Neither is cancelled midway."""
+    """Removes what the other's tombstones take, and then copies them."""
 
     @cache
     def has_turns(session_key: str) -> bool:
