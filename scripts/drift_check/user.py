@@ -40,10 +40,10 @@ class User:
     def ask(self, prompt: str, *flags: str, resume: bool = False) -> str:
         return self.run(*self._agent.ask(prompt, resume), *flags)
 
-    def open(self, *flags: str) -> None:
+    def open(self) -> None:
         """Starts the terminal interface, and answers the questions of a first run."""
         terminal = self._agent.terminal
-        command = shlex.join([self._program, *terminal.flags, *flags])
+        command = shlex.join([self._program, *terminal.flags])
         self._tmux("new-session", "-d", "-x", "150", "-y", "50", command)
 
         def is_ready() -> bool:

@@ -24,6 +24,8 @@ SETTINGS = {
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
     "privacy": {"usageStatisticsEnabled": False},
     "telemetry": {"enabled": False},
+    # With a pseudo-terminal, the log of a busy machine has lacked the output of a quick command.
+    "tools": {"shell": {"enableInteractiveShell": False}},
     "security": {"auth": {"selectedType": "gemini-api-key"}},
 }
 
@@ -69,15 +71,17 @@ def scripts(project: Path) -> Scripts:
     )
     # A sub-agent gives its answer by calling a tool.
     done = Call("complete_task", {"result": {"response": "ANSWER child."}})
-    return {**shared, "child": [shared["child"][0], Reply(call=done)]}
+    # A text that repeats itself would be stopped as a loop.
+    long = Reply(" ".join(map(str, range(3000))) + "\n\nANSWER long.")
+    return {**shared, "child": [shared["child"][0], Reply(call=done)], "long": [long]}
 
 
 def compress(user: User) -> None:
     """Gemini CLI keeps the last third of a chat, and refuses a summary that saves no tokens."""
-    user.ask("Say hello [plain]" + " and more" * 2000)
-    user.ask("Show the file [shell]", resume=True)
-    user.ask("Go on [second]", resume=True)
-    user.open("--resume", "latest")
+    user.open()
+    user.type("Say a lot [long]", until="ANSWER long")
+    user.type("Show the file [shell]", until="ANSWER shell")
+    user.type("Go on [second]", until="ANSWER second")
     user.type("/compress", until="compressed from")
     user.type("Once more [third]", until="ANSWER third")
     user.close()
