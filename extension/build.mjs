@@ -1,8 +1,11 @@
-// Bundles the extension and its webview. With --package, also writes ../dist/chatledger.vsix.
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+// Bundles the extension and its webview. With --package [TARGET], also writes chatledger.vsix.
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
 import { build } from "esbuild";
 
-const packaging = process.argv.includes("--package");
+const [flag, target = `${process.platform}-${process.arch === "arm" ? "armhf" : process.arch}`] =
+  process.argv.slice(2);
+const packaging = flag === "--package";
 const options = {
   bundle: true,
   outdir: "dist",
@@ -31,7 +34,17 @@ const webview = await build({
 });
 
 // Notices link to these pages, which must open with no network.
-cpSync("../docs", "dist/docs", { recursive: true });
+cpSync("../docs", "dist/docs", { recursive: true, dereference: true });
+
+// When the sidecar does not start, this list tells whether a file of it has gone.
+const files = (
+  existsSync("bin/chatledger")
+    ? readdirSync("bin/chatledger", { recursive: true, withFileTypes: true })
+    : []
+)
+  .filter((entry) => entry.isFile())
+  .map((entry) => relative(".", join(entry.parentPath, entry.name)).replaceAll("\\", "/"));
+writeFileSync("dist/sidecar.json", JSON.stringify({ target, files: files.sort() }));
 
 /** The licence of each npm package that went into a bundle. */
 function npmNotices() {
@@ -56,10 +69,9 @@ if (packaging) {
   const notices = [...npmNotices(), readFileSync("bin/notices.txt", "utf8")].join("");
   writeFileSync("ThirdPartyNotices.txt", `Chat Ledger includes this software.\n\n${notices}`);
   const { createVSIX } = await import("@vscode/vsce");
-  mkdirSync("../dist", { recursive: true });
   await createVSIX({
-    packagePath: "../dist/chatledger.vsix",
-    target: `${process.platform}-${process.arch === "arm" ? "armhf" : process.arch}`,
+    packagePath: "chatledger.vsix",
+    target,
     dependencies: false,
     followSymlinks: true,
     allowMissingRepository: true,

@@ -1,7 +1,5 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import * as path from "node:path";
-import { createInterface } from "node:readline";
 import * as vscode from "vscode";
 import {
   CancellationToken,
@@ -22,6 +20,7 @@ import {
   STATUS_CHANGED,
 } from "../protocol.generated";
 import { LedgerError } from "./error";
+import { type Ending, launch } from "./launch";
 
 const START_MS = 60_000;
 const STOP_MS = 4_000;
@@ -51,8 +50,8 @@ class QuietClient extends LanguageClient {
 
 /** One sidecar process, from its start to its exit. */
 export class Connection {
-  /** Resolves with how the process ended. */
-  readonly exited: Promise<string>;
+  readonly exited: Promise<Ending>;
+  private readonly beginning = { timedOut: false, answered: false };
   private readonly child: ChildProcessWithoutNullStreams;
   private readonly client: LanguageClient;
 
@@ -62,15 +61,9 @@ export class Connection {
     onStatus: (status: Status) => void,
     onSnapshotWanted: () => void,
   ) {
-    const folder = path.join(extensionPath, "bin", "chatledger");
-    const executable = process.platform === "win32" ? "chatledger.exe" : "chatledger";
-    const child = spawn(path.join(folder, executable), ["lsp"], { cwd: folder, windowsHide: true });
+    const { child, ended } = launch(extensionPath, (line) => log.info(line));
     this.child = child;
-    this.exited = new Promise((resolve) => {
-      child.on("error", (error) => resolve(error.message));
-      child.on("exit", (code, signal) => resolve(signal ?? `exit status ${String(code)}`));
-    });
-    createInterface(child.stderr).on("line", (line) => log.info(line));
+    this.exited = ended.then((ending) => ({ ...ending, ...this.beginning }));
 
     const streams = () => Promise.resolve({ reader: child.stdout, writer: child.stdin });
     this.client = new QuietClient("chatledger", "Chat Ledger", streams, {
@@ -93,12 +86,16 @@ export class Connection {
   }
 
   async start(): Promise<void> {
-    const deadline = setTimeout(() => this.kill(), START_MS);
+    const deadline = setTimeout(() => {
+      this.beginning.timedOut = true;
+      this.kill();
+    }, START_MS);
     try {
       await Promise.race([
         this.client.start(),
-        this.exited.then((how) => Promise.reject(new Error(how))),
+        this.exited.then(({ how }) => Promise.reject(new Error(how))),
       ]);
+      this.beginning.answered = true;
     } finally {
       clearTimeout(deadline);
     }

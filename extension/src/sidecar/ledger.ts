@@ -10,8 +10,10 @@ import {
   type Result,
 } from "./connection";
 import { isCancellation, LedgerError, messageOf } from "./error";
+import { type Ending, refused } from "./launch";
 import type { OnMark } from "./onMark";
 import { showingProgress, tellOf } from "./progress";
+import { whyNotStarted } from "./whyNotStarted";
 
 /** The wait before each attempt to start. When all have failed, the ledger is unavailable. */
 const BACKOFF_MS = [0, 250, 1_000, 2_000, 4_000];
@@ -183,11 +185,11 @@ export class Ledger {
         () => this.snapshotWanted.fire(),
       );
     } catch (error) {
-      this.countFailure(messageOf(error));
+      this.countFailure(refused(error));
       return;
     }
     this.running = { connection };
-    void connection.exited.then((how) => this.onExit(connection, how));
+    void connection.exited.then((ending) => this.onExit(connection, ending));
     await connection.start().catch((error: unknown) => this.discard(connection, messageOf(error)));
   }
 
@@ -248,20 +250,22 @@ export class Ledger {
     this.onExit(connection, await connection.exited);
   }
 
-  private onExit(connection: Connection, how: string): void {
+  private onExit(connection: Connection, ending: Ending): void {
     if (this.running?.connection !== connection) return;
     if (Date.now() - (this.running.configuredAt ?? Infinity) > STABLE_MS) this.failures = 0;
     this.running = undefined;
-    this.countFailure(how);
+    this.countFailure(ending);
     void this.settle();
   }
 
-  private countFailure(how: string): void {
-    this.log?.error(`The sidecar stopped: ${how}`);
+  private countFailure(ending: Ending): void {
+    this.log?.error(`The sidecar stopped: ${ending.how}`);
     if (++this.failures < BACKOFF_MS.length) return;
     this.gaveUp = {
       code: "internal",
-      message: `The sidecar stopped ${this.failures} times in a row (${how}).`,
+      message:
+        whyNotStarted(this.extensionPath, ending) ??
+        `The sidecar stopped ${this.failures} times in a row (${ending.how}).`,
     };
   }
 
