@@ -94,11 +94,12 @@ def all_bytes(db):
     """Of every file in the ledger's folder.
 
     Another process reads them: closing a database file here would drop this one's locks on it.
+    Empty files are left alone, since Windows lets nobody read a lock file that is held.
     """
     program = (
         "import pathlib, sys\n"
         "for path in pathlib.Path(sys.argv[1]).rglob('*'):\n"
-        "    try: sys.stdout.buffer.write(path.read_bytes() if path.is_file() else b'')\n"
+        "    try: path.is_file() and path.stat().st_size and sys.stdout.buffer.write(path.read_bytes())\n"
         "    except FileNotFoundError: pass  # A WAL comes and goes.\n"
     )
     found = subprocess.check_output([sys.executable, "-S", "-c", program, db.parent])

@@ -43,7 +43,8 @@ def measure(home: Path) -> Found:
     with TemporaryDirectory(prefix="drift-") as scratch:
         # Variables such as CODEX_HOME are left out, because they lead to the user's own logs.
         env = {"HOME": str(home), "CHATLEDGER_DB": str(Path(scratch, "ledger.db"))}
-        env["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
+        env["USERPROFILE"] = env["HOME"]
+        env |= {name: os.environ.get(name, "") for name in ("PYTHONPATH", "SYSTEMROOT")}
         imported = _chatledger(env, "import", "--json")
         listed = _chatledger(env, "list", "--json")
         exported = _chatledger(env, "export", "--all", "--format", "json") if listed else {}

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -22,6 +23,7 @@ from chatledger.rules.privacy import fingerprints
 from chatledger.store.db.database import Database
 from tests import harness
 from tests.chats import guid
+from tests.systems import ON_WINDOWS, symlink
 
 DAY, START = 86_400_000, 1_750_000_000_000
 BACKOFF = [
@@ -127,12 +129,13 @@ def test_it_survives_a_rebase_a_squash_an_indent_a_rename_and_a_clone(repo, ledg
     assert who(ledger, commit="HEAD") == both
     repo.commit([f"\t\t{line.strip()}" for line in BY_HAND + BACKOFF])
     assert who(ledger, "retry.py") == both
-    repo.git("mv", "retry.py", 'wait "é".py')
-    assert who(ledger, 'wait "é".py') == both
+    name = "wait é.py" if ON_WINDOWS else 'wait "é".py'  # Windows allows no quote in a name.
+    repo.git("mv", "retry.py", name)
+    assert who(ledger, name) == both
     repo.commit()
     assert who(ledger, commit="HEAD") == []
     repo.git("clone", repo.folder, tmp_path / "copy")
-    assert who(ledger, str(tmp_path / "copy" / 'wait "é".py')) == both
+    assert who(ledger, str(tmp_path / "copy" / name)) == both
 
 
 def test_a_commit_that_renames_a_file_is_matched_under_both_names(repo, ledger):
@@ -227,6 +230,7 @@ def test_only_a_last_colon_with_numbers_names_lines(repo, target, place):
     assert place_of(target) == place
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Windows and macOS allow only Unicode names")
 def test_a_name_that_is_not_utf_8_is_no_fault(repo, cli):
     repo.commit(BACKOFF, name := os.fsdecode(b"caf\xe9.py"))
     assert cli("blame", name).stdout.startswith("None")
@@ -346,7 +350,6 @@ def test_an_agent_learns_only_of_chats_and_files_in_its_scope(repo, ledger, tmp_
     chat(ledger, "untrusted", edit(BACKOFF[3:]), trust="untrusted")
     repo.commit(BACKOFF)
     (tmp_path / "outside.py").write_text(BACKOFF[0])
-    (repo.folder / "link.py").symlink_to(tmp_path / "outside.py")
 
     def ask(everywhere=False, tool="blameCode", **arguments):
         return ledger.history.run(tool, arguments, Scope([str(repo.folder)], everywhere))
@@ -357,9 +360,16 @@ def test_an_agent_learns_only_of_chats_and_files_in_its_scope(repo, ledger, tmp_
         assert "> Chat ours" in ask(tool="readChat", **json.loads(call))
     assert "None: no stored chat wrote this line." in ask(file="retry.py", firstLine=3)
     assert "3 of 4 lines matched." in ask(everywhere=True, file="retry.py")
-    for outside in ("../outside.py", "link.py", "../missing.py"):
+    for outside in ("../outside.py", "../missing.py"):
         with pytest.raises(NotPermittedError):
             ask(file=outside)
+
+
+def test_an_agent_cannot_follow_a_link_out_of_its_scope(repo, ledger, tmp_path):
+    (tmp_path / "outside.py").write_text(BACKOFF[0])
+    symlink(repo.folder / "link.py", tmp_path / "outside.py")
+    with pytest.raises(NotPermittedError):
+        ledger.history.run("blameCode", {"file": "link.py"}, Scope([str(repo.folder)]))
 
 
 def test_copilots_edit_of_a_part_of_a_line_counts_for_the_whole_line(repo, ledger, tmp_path):

@@ -300,6 +300,7 @@ def test_the_api_and_the_protocol_give_the_same_report(sidecar):
     assert sidecar.call("usageReports", groupings=every)["reports"] == one_by_one
 
 
+@pytest.mark.slow  # It needs strace.
 def test_an_estimate_opens_no_network_socket(ledger, tmp_path):
     ledger.append(turn("1", model=HAIKU, completion_tokens=MILLION))
     calls = tmp_path / "calls"

@@ -1,19 +1,20 @@
 """Runs the real command on a pseudo-terminal."""
 
 import os
-import pty
 import signal
 import subprocess
 import sys
-import termios
 from contextlib import suppress
+
+import pytest
 
 
 def on_a_terminal(
     *arguments, columns=80, start=("-m", "chatledger"), interrupt_at=None, status=0, **env
 ):
     """Returns what was shown. Once that holds the text `interrupt_at`, the command gets Ctrl+C."""
-    ours, theirs = pty.openpty()
+    termios = pytest.importorskip("termios", reason="Windows has no POSIX terminal")
+    ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (200, columns))
     kept = {name: os.environ[name] for name in ("PATH", "CHATLEDGER_DB")}
     with subprocess.Popen(

@@ -83,7 +83,7 @@ def test_an_export_imports_into_another_ledger(cli, chat, tmp_path):
     cli("export", "--all", "--format", "json", "-o", target)
     cli("import", target, CHATLEDGER_DB=other)
     assert listed(cli, CHATLEDGER_DB=other) == listed(cli)
-    assert cli("export", "--all", CHATLEDGER_DB=other).stdout == target.read_text()
+    assert cli("export", "--all", CHATLEDGER_DB=other).stdout == target.read_text("utf-8")
 
 
 @pytest.mark.slow
@@ -92,7 +92,7 @@ def test_an_export_overwrites_nothing_unasked_and_never_the_ledger(cli, chat, db
     assert "exists" in cli("export", "--all", "-o", chat, status=1).stderr
     assert "the ledger itself" in cli("export", "--all", "-o", db, "--force", status=1).stderr
     cli("export", "--all", "-o", chat, "--force")
-    assert json.loads(chat.read_text())["format"] == "chatledger"
+    assert json.loads(chat.read_text("utf-8"))["format"] == "chatledger"
 
 
 @pytest.mark.slow

@@ -113,7 +113,8 @@ def test_the_page_loses_no_text_that_is_odd_markdown(ledger, answer):
     ],
 )
 def test_a_home_folder_becomes_a_tilde(monkeypatch, text, shared):
-    monkeypatch.setenv("HOME", "/srv/people/me")
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, "/srv/people/me")
     assert homes.shortener("c:/Users/o'neil jr/shop")(text) == (shared or text)
 
 
@@ -130,8 +131,8 @@ def test_only_what_is_for_sharing_has_its_homes_shortened(ledger, cli, tmp_path,
         (folder := tmp_path / format).mkdir()
         cli("export", "s", "--format", format, "--details", "-o", folder)
         (file,) = folder.iterdir()
-        assert "annika" not in file.name + file.read_text()
-        assert "Read cart.py, ~/.bashrc" in file.read_text().replace("\\~", "~")
+        assert "annika" not in file.name + file.read_text("utf-8")
+        assert "Read cart.py, ~/.bashrc" in file.read_text("utf-8").replace("\\~", "~")
     assert json.loads(exported(ledger))["conversations"][0]["turns"][0]["prompt"] == inside
     assert inside in cli("show", "s").stdout
 

@@ -7,6 +7,7 @@ that lands in the same place on any machine, and reaches into commits and checkp
 import multiprocessing
 import os
 import signal
+import sys
 from collections import Counter
 from typing import NamedTuple
 
@@ -15,8 +16,13 @@ import apsw
 from chatledger.ledger import LedgerService
 from tests.chats import turn
 
-FORKS = multiprocessing.get_context("forkserver")  # The test process has threads.
-FORKS.set_forkserver_preload(["pytest", "filelock", "psutil", "chatledger.ledger", __name__])
+if sys.platform == "win32":
+    FORKS = multiprocessing.get_context("spawn")
+    KILL = KILLED = 9  # There, os.kill is TerminateProcess, and the signal is the exit status.
+else:
+    FORKS = multiprocessing.get_context("forkserver")  # The test process has threads.
+    FORKS.set_forkserver_preload(["pytest", "filelock", "psutil", "chatledger.ledger", __name__])
+    KILL, KILLED = signal.SIGKILL, -signal.SIGKILL
 
 
 class Ended(NamedTuple):
@@ -40,7 +46,7 @@ def run(work, *arguments, kill_at=None):
             except EOFError:
                 break
     process.join()
-    assert process.exitcode in (0, -signal.SIGKILL)
+    assert process.exitcode in (0, KILLED)
     steps = Counter() if process.exitcode else said.pop()
     return Ended(bool(process.exitcode), said, steps)
 
@@ -51,8 +57,10 @@ def _main(work, arguments, kill_at, sender):
     def step(kind):
         steps[kind] += 1
         if (kind, steps[kind]) == kill_at:
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), KILL)
         return True
+
+    system = apsw.vfs_names()[0]
 
     class File(apsw.VFSFile):
         def xWrite(self, data, offset):
@@ -69,9 +77,9 @@ def _main(work, arguments, kill_at, sender):
 
     class Counting(apsw.VFS):
         def xOpen(self, name, flags):
-            return File("unix", name, flags)
+            return File(system, name, flags)
 
-    vfs = Counting("counting", "unix", makedefault=True)
+    vfs = Counting("counting", system, makedefault=True)
     apsw.connection_hooks.append(lambda db: db.set_exec_trace(lambda *_: step("statement")))
     for done in work(*arguments):
         sender.send(done)

@@ -92,6 +92,10 @@ def test_a_codex_fork_brings_back_nothing_of_a_chat_that_was_deleted_under_its_o
     with LedgerService(db, reread=False) as ledger:
         for name in ("codex", "codex fork"):
             ledger.delete(guid(name))
-        another = Path("logs/codex-fork.jsonl").read_text().replace(guid("codex fork"), guid("new"))
+        another = (
+            Path("logs/codex-fork.jsonl")
+            .read_text("utf-8")
+            .replace(guid("codex fork"), guid("new"))
+        )
         ledger.import_files([write(Path("new.jsonl"), another.encode())])
         assert prompts(ledger, guid("new")) == ["branch"]

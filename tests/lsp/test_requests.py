@@ -148,7 +148,7 @@ async def test_import_export_delete_and_purge(client, tmp_path):
     )
     target = tmp_path / "out.json"
     await call(client, "export", all=True, format="json", path=str(target))
-    assert len(json.loads(target.read_text())["conversations"]) == 3
+    assert len(json.loads(target.read_text("utf-8"))["conversations"]) == 3
     assert "exists" in await refusal(client, "export", all=True, format="json", path=str(target))
 
     assert (await call(client, "delete", id=first.id, dryRun=True)).turns == 2

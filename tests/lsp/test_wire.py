@@ -23,7 +23,7 @@ STORED = {
 
 
 def validate(document, file, **more):
-    jsonschema.validate(document, json.loads((SCHEMAS / file).read_text()) | more)
+    jsonschema.validate(document, json.loads((SCHEMAS / file).read_text("utf-8")) | more)
 
 
 def test_the_example_has_every_field():
@@ -45,7 +45,7 @@ def test_a_whole_turn_survives_a_kill_and_export_and_import(start_sidecar, tmp_p
 
     path = tmp_path / "export.json"
     second.call("export", all=True, format="json", path=str(path))
-    document = json.loads(path.read_text())
+    document = json.loads(path.read_text("utf-8"))
     validate(document, "export.schema.json")
     assert {k: v for k, v in document["conversations"][0]["turns"][0].items() if "_" in k} == {
         "replay_parent_session_id": "parent",

@@ -26,7 +26,7 @@ def examples(language):
         pytest.param(code, id=f"{page.name}-{number}")
         for page in PAGES
         for number, block in enumerate(
-            re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+            re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
         )
         if (code := NOT_OFFLINE.sub("", block)) and "FROM chatledger." not in code
     ]
@@ -61,9 +61,9 @@ def test_a_query_finds_rows(code, cli, db):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for file, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / file if file else page
         assert target.exists()
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]

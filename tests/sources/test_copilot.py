@@ -208,7 +208,9 @@ def test_exports_of_a_harness_chat_join_its_log_whatever_their_ids(ledger, tmp_p
 def test_a_chat_that_was_given_a_transcript_names_its_parent(ledger, tmp_path):
     ledger.append(turn("first", "Plan the **trip**", response="Go north"))
     parent, transcript = turns(ledger)[0], Path(ledger.transcript("s").path)
-    assert "## User\n\nPlan the **trip**\n\n## Assistant\n\nGo north\n" in transcript.read_text()
+    assert "## User\n\nPlan the **trip**\n\n## Assistant\n\nGo north\n" in transcript.read_text(
+        "utf-8"
+    )
     asked = prompt(1, "Carry on", attachments=[{"type": "file", "path": str(transcript)}])
     ledger.import_files([log(tmp_path, "a", start("a"), asked)])
     (child,) = turns(ledger, guid("a"))
@@ -223,7 +225,7 @@ def test_a_worktree_s_chat_belongs_to_its_repository(ledger, tmp_path):
     shop, tree, impostor = tmp_path / "shop", tmp_path / "elsewhere", tmp_path / "impostor"
     git = ["git", "-C", shop, "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
     shop.mkdir()
-    for command in ("init -q", "commit -q --allow-empty -m start", f"worktree add -q {tree}"):
+    for command in ("init -q", "commit -q --allow-empty -m start", "worktree add -q ../elsewhere"):
         subprocess.run([*git, *command.split()], check=True)
     write(impostor / ".git", (tree / ".git").read_bytes())
     folders = {
@@ -271,7 +273,11 @@ def test_a_log_prepared_as_it_grows_gives_what_reading_it_whole_does(tmp_path_fa
 
 def recordings():
     table = SHARED / "agents" / "samples" / "EXPECTED.tsv"
-    rows = csv.DictReader(table.read_text().splitlines(), delimiter="\t") if table.exists() else ()
+    rows = (
+        csv.DictReader(table.read_text("utf-8").splitlines(), delimiter="\t")
+        if table.exists()
+        else ()
+    )
     return [row for row in rows if not row["scenario"].startswith("gemini/")]
 
 

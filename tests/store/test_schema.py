@@ -14,6 +14,7 @@ from chatledger.model.record import parse
 from chatledger.model.reports import Purge
 from chatledger.model.upkeep import LimitChange
 from tests.chats import exported, request, session, turn, write
+from tests.systems import not_on_windows
 from tests.whole_turn import WHOLE_TURN
 
 FACTS = [
@@ -121,6 +122,7 @@ def test_the_views_show_the_whole_turn(client):
     assert rows("SELECT name, content FROM attachments") == [("a.txt", "Attached")]
 
 
+@not_on_windows("files have no mode, and take their access rights from the user's folder")
 def test_only_the_owner_can_read_the_ledger(client, db):
     modes = {
         path.is_dir(): stat.S_IMODE(path.stat().st_mode)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from chatledger import windows
 from chatledger.capture import file_stats
 from chatledger.capture.agent_consent import AgentConsent
 from chatledger.capture.file_reader import FileReader
@@ -164,7 +165,8 @@ class AgentLogs:
         folder = self._folder_of(source, path)
         if source.folder_of and not folder:
             self._not_before[path] = time.monotonic() + 1
-            return abs(now() - stamp.modified_ns // 10**6) > _FOLDER_PATIENCE_MS
+            is_overdue = abs(now() - stamp.modified_ns // 10**6) > _FOLDER_PATIENCE_MS
+            return is_overdue and not windows.is_held(path, for_writing=False)
         periods = self._consent.periods(source.id, folder)
         needs_marks = source.is_undated and any(period.closed_at is None for period in periods)
         is_needed = needs_marks or file_stats.may_be_covered(stamp, periods)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 
+from chatledger import windows
 from chatledger.capture import file_stats
 from chatledger.capture.file_stats import Stamp
 from chatledger.ledger import LedgerService
@@ -29,6 +30,11 @@ Store = Callable[[Chat, GrowingTurn], Stored]
 """Stores those of a chat's turns that may be stored."""
 LastSeen = Callable[[str, Stamp | None], int | None]
 """When a file last had this stamp or, for None, was last missing. None if that is not known."""
+
+
+def any_held(problems: Iterable[Problem]) -> bool:
+    """A file that another program holds open becomes readable with no change to its size or time."""
+    return any(problem.message.endswith(windows.HELD) for problem in problems)
 
 
 class FileReader:
@@ -69,7 +75,7 @@ class FileReader:
     ) -> bool:
         """Skips an unchanged file, unless a new period covers turns that had lacked consent.
 
-        False means that the file may be half rewritten, and is to be given again.
+        False means that the file may be half rewritten or is held open, and is to be given again.
         """
         path, versions = str(found.path), sum(registry.versions().values())
         if (
@@ -99,6 +105,9 @@ class FileReader:
                 stored.extend(store(chat, growing) for chat in piece.chats)
 
             reading = read_file.read(found, resume, True, is_wanted, receiver=store_all)
+            if reading and any_held(reading.problems):
+                self._problems[path] = reading.problems
+                return False
             may_be_torn = reading and not stored and _may_be_torn(reading, saved, stamp)
             if may_be_torn and self._waits(path, stamp):
                 return False

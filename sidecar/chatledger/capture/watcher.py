@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from chatledger.capture import editor_files, file_stats
 from chatledger.capture.agent_logs import AgentLogs
+from chatledger.capture.file_reader import any_held
 from chatledger.capture.live import Live
 from chatledger.capture.session_store import SessionStore
 from chatledger.ledger import LedgerService
@@ -158,7 +159,7 @@ class Watcher:
             self._next_listing = time.monotonic() + max(_INTERVAL, cost / _LISTING_SHARE)
         if self._present != self._seen:
             self._file_problems = editor_files.scan(ledger, period.chat_folder, self._present)
-            self._seen = self._present
+            self._seen = None if any_held(self._file_problems) else self._present
         if ledger.consent.agent_periods(self._editor):
             self._agents.step(ledger, period, everything=last)
         self.problems = self._file_problems + self._agents.reader.problems

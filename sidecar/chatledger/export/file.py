@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from chatledger import windows
 from chatledger.export import homes
 from chatledger.model.conversation import Summary
 from chatledger.model.errors import CannotWriteError, WouldOverwriteError
@@ -56,11 +57,11 @@ def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
         try:
             scratch.touch(0o600, exist_ok=False)
             yield scratch
-            scratch.replace(path)
+            windows.replace(scratch, path)
         finally:
-            scratch.unlink(missing_ok=True)
+            windows.remove(scratch)
     except OSError as error:
-        raise CannotWriteError(f"Cannot write {path}: {error.strerror}") from None
+        raise CannotWriteError(f"Cannot write {path}: {windows.cause(error)}") from None
 
 
 def write(path: Path, pieces: Iterable[str], overwrite: bool = False) -> None:

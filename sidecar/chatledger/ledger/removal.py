@@ -9,6 +9,7 @@ from typing import Concatenate, ParamSpec
 
 from msgspec.structs import replace
 
+from chatledger import windows
 from chatledger.ledger.upkeep import indexing
 from chatledger.ledger.upkeep.throttle import WAITED_FOR, Throttle
 from chatledger.model.errors import DelayedError
@@ -142,5 +143,5 @@ def empty_log(database: Database) -> bool:
             return False
     emptied = database.run(vacuum.empty_log)
     if emptied and before is not None and flagged_at() == before:
-        flag.unlink(missing_ok=True)
+        windows.remove(flag)
     return emptied

@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
@@ -166,7 +166,7 @@ class Window:
             workspace=worktrees.main_folder(folders[0]) if given.workspace else None,
             # A local agent that works at the same path as a remote folder must not be captured.
             workspace_folders=tuple(map(_path, filter(_is_local, given.workspace_folders))),
-            exclude_folders=tuple(map(_path, given.exclude_folders)),
+            exclude_folders=_with_real_paths(map(_path, given.exclude_folders)),
         )
         with self._switching:
             before, is_first = self.facts, self._since is None
@@ -176,7 +176,9 @@ class Window:
             # Only a new process has time to catch up on. Later changes count from now.
             self._since = min(facts.since, now()) if is_first and facts.since is not None else now()
             self.facts = facts
-            every = (each for folder in folders for each in worktrees.both(folder))
+            every = (
+                each for folder in _with_real_paths(folders) for each in worktrees.both(folder)
+            )
             self._excluded = consent.any_within(every, facts.exclude_folders)
             self._period = self._period_from(self._since, is_empty_window=not folders)
             self._queue_consent(is_first, switched=is_first or facts.enabled != before.enabled)
@@ -186,7 +188,8 @@ class Window:
         facts = self.facts
         if not facts.chat_folder:
             return None
-        agents = worktrees.empty_window_folders() if is_empty_window else facts.workspace_folders
+        own = _with_real_paths(facts.workspace_folders)
+        agents = worktrees.empty_window_folders() if is_empty_window else own
         return Period(
             chat_folder=facts.chat_folder,
             workspace=facts.workspace,
@@ -363,6 +366,17 @@ class Window:
 
 def _is_local(folder: str) -> bool:
     return not re.match(r"(?!file:)[a-zA-Z][\w+.-]+://", folder)
+
+
+def _with_real_paths(folders: Iterable[str]) -> tuple[str, ...]:
+    """The editor keeps a link in a path, such as macOS's /tmp, and an agent logs where it leads."""
+    found = []
+    for folder in folders:
+        found.append(folder)
+        # A share that is out of reach would keep the window waiting.
+        if os.path.isabs(folder) and not folder.startswith("//") and os.path.isdir(folder):  # noqa: PTH112, PTH117
+            found.append(_path(os.path.realpath(folder)))
+    return tuple(dict.fromkeys(found))
 
 
 def _path(folder: str) -> str:

@@ -7,6 +7,7 @@ callers outlives a transaction: no setting, prepared statement, lock or temporar
 import os
 import socket
 import ssl
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -26,6 +27,7 @@ CONNECT_SECONDS, STEP_SECONDS = 10, 120
 _SYSTEM_AUTHORITIES = (
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
     "/etc/ssl/cert.pem",
 )
 _TOO_SLOW = "is too slow to answer"
@@ -50,7 +52,12 @@ _REFUSALS = {
 
 def _options(target: Target, password: str | None) -> dict[str, Any]:
     """The connection options. All that choose the server are set, or libpq would use the environment."""
-    candidates = (ssl.get_default_verify_paths().cafile, *_SYSTEM_AUTHORITIES)
+    default: str | None = ssl.get_default_verify_paths().cafile
+    if getattr(
+        sys, "frozen", False
+    ):  # Its OpenSSL's default is a path on the machine that built it.
+        default = os.environ.get("SSL_CERT_FILE")
+    candidates = (default, *_SYSTEM_AUTHORITIES)
     system = next((path for path in candidates if path and os.path.isfile(path)), "system")  # noqa: PTH113
     verified = {"sslmode": "verify-full", "sslrootcert": target.ca_file or system}
     return {

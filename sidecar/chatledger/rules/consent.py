@@ -48,6 +48,10 @@ def is_within(path: str, folders: Iterable[str]) -> bool:
     return any(outer and inner[: len(outer)] == outer for outer in map(_parts, folders))
 
 
+def is_same_folder(path: str, other: str) -> bool:
+    return _parts(path) == _parts(other)
+
+
 def any_within(paths: Iterable[str], folders: Sequence[str]) -> bool:
     return any(is_within(path, folders) for path in paths)
 

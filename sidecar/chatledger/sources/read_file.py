@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from chatledger import windows
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.observation import Chat, Note
 from chatledger.sources import documents, registry, sqlite, streams, worktrees
@@ -88,7 +89,7 @@ def read(
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise OSError(0, "it is not a regular file")
-        with path.open("rb", _HEAD_BYTES) as raw, reading.contained():
+        with windows.open_shared(path, _HEAD_BYTES) as raw, reading.contained():
             saved_at = os.fstat(raw.fileno()).st_mtime_ns // 1_000_000
             stream = streams.as_utf8(raw)
             head = stream.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
@@ -117,7 +118,7 @@ def read(
     except ReceiverFailed as carrier:
         raise carrier.__cause__ or carrier from None
     except OSError as error:
-        reading.report(f"cannot be read: {error.strerror}")
+        reading.report(f"cannot be read: {windows.cause(error)}")
     reading.receiver = None
     return reading
 

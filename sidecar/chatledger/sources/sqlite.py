@@ -16,6 +16,7 @@ from typing import Any, BinaryIO, Self, TypeVar
 
 import apsw
 
+from chatledger import windows
 from chatledger.model.errors import BusyError, InvalidInputError, LedgerError
 
 T = TypeVar("T")
@@ -36,7 +37,7 @@ class _File:
 
     def __init__(self, path: str) -> None:
         try:
-            self._file: BinaryIO = Path(path).open("rb", buffering=0)  # noqa: SIM115
+            self._file: BinaryIO = windows.open_shared(path, buffering=0)
         except FileNotFoundError:  # A database has no WAL while its program is closed.
             self._file = io.BytesIO()
 
@@ -114,7 +115,7 @@ class Database:
     def _state(self) -> object:
         """Changes when pages move: at a checkpoint or a new start of the WAL, but not as it grows."""
         path, header = self.path.resolve(), b""
-        with suppress(OSError), Path(f"{path}-wal").open("rb") as wal:
+        with suppress(OSError), windows.open_shared(f"{path}-wal") as wal:
             header = wal.read(_WAL_HEADER_BYTES)
         stat = path.stat()
         return stat.st_ino, stat.st_size, stat.st_mtime_ns, header
@@ -163,7 +164,7 @@ def rows(path: Path, tables: str, query: str, *values: Any) -> list[Any]:
         with Database(path, dict.fromkeys(tables.split(), ())) as db:
             return db.read(Database.rows, query, *values)
     except OSError as error:
-        raise InvalidInputError(f"cannot be read: {error.strerror}") from None
+        raise InvalidInputError(f"cannot be read: {windows.cause(error)}") from None
 
 
 def tables_in(head: bytes, path: Path, tables: Tables) -> set[str]:

@@ -17,6 +17,7 @@ from chatledger.model.content import Attachment, Response, ToolCall, ToolResult
 from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.rules.privacy.quoted_history import BEGINS, ENDS
 from tests.chats import turn, turns
+from tests.systems import symlink
 
 HERE, EVERYWHERE = Scope(["/w/app"]), Scope([], everywhere=True)
 
@@ -193,26 +194,28 @@ def test_the_scope_is_the_workspace_with_its_sub_folders_unless_widened(ledger):
 
 
 def test_the_home_and_root_folders_cover_only_themselves(ledger, monkeypatch):
-    monkeypatch.setenv("HOME", "/home/me")
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, "/home/me")
     at_home, _ = store(ledger, "a", at="/home/me"), store(ledger, "b", at="/home/me/app")
     assert readable(ledger, Scope(["/home/me"])) == {at_home}
     assert readable(ledger, Scope(["/", "/home"])) == set()
 
 
-def test_a_worktree_and_a_link_have_their_repository_s_chats(ledger, tmp_path):
+@pytest.mark.parametrize("with_link", [False, True])
+def test_a_worktree_and_a_link_have_their_repository_s_chats(ledger, tmp_path, with_link):
     main, tree, link = (tmp_path / name for name in ("main", "tree", "link"))
     git = ["git", "-C", main, "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     main.mkdir()
-    link.symlink_to(main)
+    folders = (main, tree, symlink(link, main)) if with_link else (main, tree)
     for command in (
         ["init"],
         ["commit", "--allow-empty", "-m", "Start"],
         ["worktree", "add", tree],
     ):
         subprocess.run([*git, *command], check=True, capture_output=True)
-    chats = {store(ledger, f"in {at.name}", at=str(at)) for at in (main, tree, link)}
+    chats = {store(ledger, f"in {at.name}", at=str(at)) for at in folders}
     store(ledger, "beside", at=str(tmp_path / "other"))
-    for folder in (main, tree, link):
+    for folder in folders:
         assert readable(ledger, Scope([str(folder)])) == chats
 
 

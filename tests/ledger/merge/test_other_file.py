@@ -19,6 +19,7 @@ from chatledger.model.content import Attachment
 from chatledger.store import schema
 from tests.chats import prompts, request, session, turn, write
 from tests.ledger.merge.merges import FILES, conversations, merge
+from tests.systems import symlink
 
 SAMPLES = Path(__file__).parents[2] / "formats"
 
@@ -93,7 +94,10 @@ def test_a_ledger_is_read_with_its_wal_and_left_untouched(ledger, other, tmp_pat
     if kind == "copied with its WAL":
         path = tmp_path / "copy" / "ledger.db"
         path.parent.mkdir()
-        subprocess.run(["cp", other.path, f"{other.path}-wal", path.parent], check=True)
+        # In another process, since closing the file here would drop this one's locks on it.
+        copy = "import shutil, sys; [shutil.copy(each, sys.argv[1]) for each in sys.argv[2:]]"
+        files = (path.parent, other.path, f"{other.path}-wal")
+        subprocess.run([sys.executable, "-c", copy, *files], check=True)
     if kind == "closed":
         other.close()
     if kind in ("closed", "copied with its WAL"):
@@ -101,7 +105,7 @@ def test_a_ledger_is_read_with_its_wal_and_left_untouched(ledger, other, tmp_pat
             each.chmod(0o400)
         path.parent.chmod(0o500)
     if kind == "linked":
-        (tmp_path / "link").symlink_to(path)
+        symlink(tmp_path / "link", path)
     before = state(path.parent)
     report = ledger.import_files([tmp_path / "link" if kind == "linked" else path])
     assert (report.problems, prompts(ledger), state(path.parent)) == ([], ["in the WAL"], before)
@@ -146,7 +150,7 @@ def test_a_bad_ledger_is_named_and_costs_no_other_file(ledger, other, tmp_path, 
 
 
 def test_the_ledger_itself_is_named_under_any_name(ledger, tmp_path):
-    (tmp_path / "link.db").symlink_to(ledger.path)
+    symlink(tmp_path / "link.db", ledger.path)
     problems = ledger.import_files([ledger.path, tmp_path / "link.db"]).problems
     assert [problem.message for problem in problems] == ["it is the ledger itself"] * 2
 

@@ -32,6 +32,7 @@ from tests.chats import (
     write,
 )
 from tests.editor.waiting import until
+from tests.systems import symlink
 
 MARK = 'pässword "PLANTED"'
 ONE, TWO, THREE = request("one", 1), request("two", 2, answer=f"Use {MARK}"), request("three", 3)
@@ -202,7 +203,7 @@ def test_a_secret_by_itself_is_not_near_every_other_of_its_kind(ledger):
 def test_a_purge_through_a_symlink_reaches_the_ledger_s_own_copies(cli, db, tmp_path):
     cli("import", write(tmp_path / "chat.json", session(TWO)))
     recovery.reset(db, Telemetry())
-    (link := tmp_path / "link.db").symlink_to(db)
+    link = symlink(tmp_path / "link.db", db)
     cli("purge", "--all", "--yes", CHATLEDGER_DB=str(link))
     assert clean(db)
 

@@ -217,7 +217,7 @@ def test_a_large_database_is_stored_in_parts(ledger, program, path, monkeypatch,
 
 
 def test_import_finds_it_with_no_path(cli, ledger, path):
-    cli("import", XDG_CONFIG_HOME=str(path.parents[3]))
+    cli("import", VSCODE_APPDATA=str(path.parents[3]))  # Each system has its own default.
     assert prompts(ledger) == ["One"]
 
 

@@ -87,7 +87,7 @@ def test_no_file_of_a_task_leaks_file_content(ledger, db, data, kind, names):
 @pytest.mark.parametrize("name", [SHOWN, HISTORY])
 def test_a_copy_of_one_file_adds_no_twin_whatever_its_name_and_encoding(ledger, data, name, order):
     folder = busy_task().save(data / guid("task"))
-    text = (folder / name).read_text().replace("\n", "\r\n")
+    text = (folder / name).read_text("utf-8").replace("\n", "\r\n")
     for path in [write(data / "copy.json", text.encode("utf-16")), folder][::order]:
         load(ledger, path)
     assert (prompts(ledger), tokens(ledger)) == (["Mend a.py", "The first"], [4200, 2800, 350])

@@ -125,7 +125,7 @@ def test_a_turn_that_opencode_has_erased_is_superseded_by_the_next(ledger, load)
 def test_an_export_and_the_database_give_one_chat(
     ledger, load, tmp_path, version, export_first, encoding
 ):
-    text = "Exporting session: ses_1\n" + (RECORDED / f"export_{version}.json").read_text()
+    text = "Exporting session: ses_1\n" + (RECORDED / f"export_{version}.json").read_text("utf-8")
     export = write(tmp_path / "saved.txt", text.replace("\n", "\r\n").encode(encoding))
     steps = [lambda: load(recorded(version, "files")), lambda: ledger.import_files([export])]
     first, second = (step() for step in (reversed(steps) if export_first else steps))

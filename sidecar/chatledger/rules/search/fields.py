@@ -51,7 +51,7 @@ def filtered(turn: Content) -> dict[str, str]:
     return {
         "model": _joined([turn.model, *(usage.model for usage in turn.usage)]),
         "tool_name": _joined(call.name for call in turn.tool_calls),
-        "file": _joined(_files(turn)),
+        "file": _joined(_files(turn)).replace("\\", "/"),
         "branch": _joined([turn.git.branch if turn.git else None]),
     }
 

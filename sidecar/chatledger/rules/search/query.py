@@ -50,7 +50,8 @@ class Query(NamedTuple):
 
     def column_filters(self) -> dict[str, str]:
         """The filters on a turn's content: the text to find, by its column in `fields.FILTERED`."""
-        values = (self.search.model, self.search.tool, self.search.file, self.search.branch)
+        file = (self.search.file or "").replace("\\", "/")  # Either slash finds a Windows path.
+        values = (self.search.model, self.search.tool, file, self.search.branch)
         texts = (Term(value or "").text for value in values)
         return {name: text for name, text in zip(fields.FILTERED, texts, strict=True) if text}
 

@@ -58,6 +58,8 @@ def path_of(uri: Any) -> str | None:
 
 def as_workspace(path: str) -> str:
     """A Windows path as VS Code's URIs spell it, so that one folder is one workspace."""
+    if path.startswith("\\\\?\\"):  # Programs that resolve links give this long form.
+        path = "\\" + path[7:] if path[4:8].upper() == "UNC\\" else path[4:]
     is_on_windows = path[1:2] == ":" or path.startswith("\\\\")
     return (path[0].lower() + path[1:]).replace("\\", "/") if is_on_windows else path
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import apsw
 
+from chatledger import windows
 from chatledger.model.errors import (
     BusyError,
     CannotOpenError,
@@ -60,6 +61,13 @@ def _confirms(is_damaged: Callable[[Path], bool], path: Path) -> bool:
         return False
 
 
+def _held_file(error: Exception, path: Path) -> str | None:
+    """On Windows, a backup program or a viewer can keep others from a file of the ledger."""
+    if isinstance(error, OSError) and windows.is_held_error(error):
+        return str(error.filename or path)
+    return next(filter(windows.is_held, (f"{path}{end}" for end in ("", "-wal", "-shm"))), None)
+
+
 def _explain(error: Exception, path: Path) -> LedgerError:
     if isinstance(error, apsw.BusyError | apsw.LockedError | apsw.ProtocolError):
         return BusyError(f"Another program holds a lock on {path}. Close it, or try again later.")
@@ -71,6 +79,8 @@ def _explain(error: Exception, path: Path) -> LedgerError:
         return corrupt(path)
     if isinstance(error, apsw.TooBigError):
         return InvalidInputError("A text is larger than SQLite's limit of 1 GB")
+    if held := _held_file(error, path):
+        return BusyError(f"Another program has {held} open. Close it, or try again later.")
     cause = error.strerror if isinstance(error, OSError) else str(error)
     return CannotOpenError(
         f"Cannot open {path} for writing: {cause}. Check that its folder is writable, "

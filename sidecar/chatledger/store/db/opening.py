@@ -10,6 +10,7 @@ from typing import NamedTuple
 import apsw
 from apsw import Connection
 
+from chatledger import windows
 from chatledger.model.errors import StoreError
 from chatledger.store import schema
 from chatledger.store.db import connection
@@ -47,10 +48,12 @@ def _unescaped(field: bytes) -> str:
 def on_network_drive(path: Path) -> bool:
     """WAL mode needs shared memory between all users of a file, so a network drive cannot use it."""
     real = Path(os.path.realpath(path))
+    if sys.platform == "win32":  # A list of all drives would wait for each that is disconnected.
+        return windows.is_network_path(path.absolute()) or windows.is_network_path(real)
     around = [mount for mount in mounts() if real.is_relative_to(mount.folder)]
     mount = max(reversed(around), key=lambda mount: len(mount.folder), default=None)
     if mount is None:
-        return real.drive.startswith("\\\\")
+        return False
     file_system = mount.file_system.removeprefix("fuse.")
     return file_system.startswith(_NETWORK_TYPES) or "remote" in mount.options.split(",")
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from chatledger import windows
+
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
@@ -60,7 +62,7 @@ class SideFiles:
             return False
         try:
             with self.lock("reset"):
-                self.resetting.unlink(missing_ok=True)
+                windows.remove(self.resetting)
                 return False
         except TimeoutError:
             return True
@@ -74,7 +76,7 @@ class SideFiles:
             yield
         for flag in self.interrupted_removals(reason):
             for path in (flag, flag.with_suffix(".lock")):
-                path.unlink(missing_ok=True)
+                windows.remove(path)
 
     def interrupted_removals(self, reason: str = "*") -> list[Path]:
         """The flag files of removals that no process is working on."""
@@ -104,7 +106,7 @@ class SideFiles:
         for path in self._transcripts.glob("*"):
             with suppress(FileNotFoundError):
                 if path.stat().st_mtime * 1000 < written_before:
-                    path.unlink()
+                    windows.remove(path)
 
     def new_merge_folder(self) -> Path:
         """A folder for the copy of another ledger. Hold the merge lock while it is in use."""
@@ -115,7 +117,7 @@ class SideFiles:
     def remove_merge_folder(self) -> None:
         with suppress(OSError):
             for path in self._merge_folder.iterdir():
-                path.unlink()
+                windows.remove(path)
             self._merge_folder.rmdir()
 
     def remove_abandoned_merge(self) -> None:
@@ -133,4 +135,4 @@ class SideFiles:
 
     def remove_copies(self, name: str = "*") -> None:
         for path in self._named(f"copy-{name}.db*"):
-            path.unlink(missing_ok=True)
+            windows.remove(path)

@@ -11,6 +11,7 @@ from pathlib import Path
 import apsw
 from apsw import Connection
 
+from chatledger import windows
 from chatledger.model.errors import CannotWriteError, InvalidInputError, NotFoundError
 from chatledger.store import schema
 from chatledger.store.db import connection, errors, migration, sql
@@ -64,7 +65,7 @@ def _copy(path: Path, copy: Path, carry_on: Callable[[], object]) -> None:
             before = _state(path)
             for suffix in ("", "-wal", "-journal"):
                 source, target = Path(f"{path}{suffix}"), Path(f"{copy}{suffix}")
-                target.unlink(missing_ok=True)
+                windows.remove(target)
                 if source.exists():
                     _copy_file(source, target, carry_on)
             if _state(path) == before:

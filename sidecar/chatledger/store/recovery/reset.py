@@ -13,6 +13,7 @@ from pathlib import Path
 import apsw
 from apsw import Connection
 
+from chatledger import windows
 from chatledger.model.errors import BusyError, NotFoundError
 from chatledger.model.upkeep import Salvage
 from chatledger.store import schema
@@ -32,6 +33,8 @@ def reset(path: Path, now: int) -> Salvage:
     side_files = SideFiles(path)
     with errors.explained(path):
         opening.refuse_untouched(path)
+        if windows.is_held(path):  # It could be copied, but not rebuilt.
+            raise apsw.ReadOnlyError
         with _without_other_writers(path, side_files):
             aside = _set_aside(path, side_files, now)
             try:
@@ -63,7 +66,7 @@ def _without_other_writers(path: Path, side_files: SideFiles) -> Iterator[None]:
                 time.sleep(connection.BUSY_TIMEOUT)
         yield
     finally:
-        side_files.resetting.unlink(missing_ok=True)
+        windows.remove(side_files.resetting)
         lock.release()
 
 

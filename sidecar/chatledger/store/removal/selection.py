@@ -9,6 +9,7 @@ from apsw import Connection
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.record import LAST_TIME
 from chatledger.model.reports import Purge
+from chatledger.rules.consent import is_same_folder
 from chatledger.rules.removal import purged_text
 from chatledger.store.db import sql
 from chatledger.store.read import queries
@@ -71,15 +72,21 @@ def of_purge(db: Connection, purge: Purge) -> Selection:
         observations, titles = unmasked.find(db)
         return Selection(_resolved(db, observations), titles=titles, masks=True)
     if purge.workspace is not None:
-        query = """SELECT DISTINCT conversation_key FROM notes JOIN session_index ON key = session_key
-                   WHERE kind = 'workspace' AND value = ?1
-                   UNION SELECT key FROM conversation_index WHERE workspace = ?1"""
-        found = _whole(db, sql.column(db, query, purge.workspace))
-        key = tombstones.workspace_key(purge.workspace)
-        return found._replace(scopes=(*found.scopes, ("workspace", key)))
+        return _of_workspace(db, purge.workspace)
     before = LAST_TIME + 1 if purge.before is None else purge.before
     query = "SELECT key FROM turn_index WHERE +time < ? ORDER BY conversation_key, sequence"
     return Selection(sql.column(db, query, before), (("all", ""),), before)
+
+
+def _of_workspace(db: Connection, workspace: str) -> Selection:
+    """On Windows, each program may spell one folder in another case."""
+    pairs = """SELECT conversation_key, value FROM notes JOIN session_index ON key = session_key
+               WHERE kind = 'workspace' UNION SELECT key, workspace FROM conversation_index"""
+    rows = [row for row in sql.rows(db, pairs) if row[1] and is_same_folder(row[1], workspace)]
+    found = _whole(db, sorted({key for key, _ in rows}))
+    same = {workspace, *(spelling for _, spelling in rows)}
+    keys = map(tombstones.workspace_key, sorted(same))
+    return found._replace(scopes=(*found.scopes, *(("workspace", key) for key in keys)))
 
 
 def _of_text(db: Connection, text: str, near: bool) -> Selection:

@@ -25,11 +25,12 @@ class Filters:
         self._conversations = None if within is None else set(within)
         if search.workspace or search.source or search.pinned:
             workspace, source = (words.fold(x or "") for x in (search.workspace, search.source))
+            workspace = workspace.replace("\\", "/")  # Windows' paths are stored with slashes.
             rows = "SELECT key, workspace, source FROM conversation_index WHERE pinned >= ?"
             self._conversations = {
                 key
                 for key, its_workspace, its_source in sql.rows(db, rows, search.pinned)
-                if workspace in words.fold(its_workspace or "")
+                if workspace in words.fold(its_workspace or "").replace("\\", "/")
                 and source in words.fold(its_source or "")
                 and (within is None or key in within)
             }
