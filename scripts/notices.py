@@ -1,5 +1,6 @@
 """Writes the notices for all that the frozen sidecar holds, from PyInstaller's list of its files."""
 
+import json
 import platform
 import re
 import shutil
@@ -28,8 +29,12 @@ def _read(path: Path) -> str:
 
 
 def _python() -> str:
-    folders = (sysconfig.get_path("stdlib"), sys.base_prefix)
-    licence = next(path for folder in folders if (path := Path(folder, "LICENSE.txt")).exists())
+    places = (
+        Path(sysconfig.get_path("stdlib"), "LICENSE.txt"),
+        Path(sys.base_prefix, "LICENSE.txt"),
+        Path(sys.base_prefix, "LICENSE_PYTHON.txt"),  # conda-forge's, on Windows.
+    )
+    licence = next(path for path in places if path.exists())
     return _entry(f"CPython {platform.python_version()}", _read(licence))
 
 
@@ -61,13 +66,29 @@ def _debian_copyright(stem: str) -> str:
     return next((_read(file) for file in files if file.exists()), "")
 
 
+def _conda_licences() -> dict[str, str]:
+    """By file name, where this Python is conda-forge's. Its packages come with their licences."""
+    found: dict[str, str] = {}
+    for record in Path(sys.base_prefix, "conda-meta").glob("*.json"):
+        package = json.loads(_read(record))
+        files = sorted(Path(package["extracted_package_dir"], "info", "licenses").rglob("*"))
+        texts = [_read(file) for file in files if file.is_file()]
+        about = f"{package['name']} {package['version']}, {package['license']}"
+        found |= {Path(file).name: "\n\n".join([about, *texts]) for file in package["files"]}
+    return found
+
+
 def _libraries(files: Iterable[Path], owners: dict[Path, metadata.Distribution]) -> Iterator[str]:
     by_text: dict[str, list[str]] = {}
+    from_conda = _conda_licences()
     for file in sorted(files):
         found = _LIBRARY.fullmatch(file.name)
         if found and not re.match(r"(lib)?python\d", file.name):
             supplier = owners[file].name if file in owners else "the Python installation"
-            text = _debian_copyright(found["stem"]) or f"See the licence terms of {supplier}."
+            text = None if file in owners else from_conda.get(file.name)
+            text = (
+                text or _debian_copyright(found["stem"]) or f"See the licence terms of {supplier}."
+            )
             by_text.setdefault(text, []).append(f"{file.name}, from {supplier}")
     for text, names in by_text.items():
         yield _entry("\n".join(names), text)

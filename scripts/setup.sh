@@ -6,11 +6,14 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Outside the clone, because the editor takes minutes to compile. editor/server.py looks here too.
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/chatledger-build
 UV_VERSION=0.13.15
+# The Python inside every VSIX. The workflows name it too.
+BUNDLED_PYTHON=3.11
 case $OSTYPE in
   msys* | cygwin*) BIN=Scripts ;;
   *) BIN=bin ;;
 esac
 VENV_BIN=$ROOT/.venv/$BIN
+UV=$CACHE/uv/$BIN/uv
 # Containers often set it. Each of the tests' many processes would then compile all it imports.
 unset PYTHONDONTWRITEBYTECODE
 
@@ -19,8 +22,13 @@ die() { printf 'error: %s\n' "$*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null; }
 
 find_python() {
-  for PYTHON in python3 python3.14 python3.13 python3.12 python3.11 python; do
-    "$PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && return
+  local name names=(python3 python3.14 python3.13 python3.12 python3.11 python)
+  local ask='import sys; assert sys.version_info >= (3, 11); print(sys._base_executable, end="")'
+  [[ -z ${PYTHON_FOUND-} ]] || return 0
+  # On Windows, python3 is a link that can make no virtual environment, or opens the Store.
+  [[ $BIN == bin ]] || names=(python py)
+  for name in "${names[@]}"; do
+    PYTHON=$("$name" -c "$ask" 2>/dev/null) && PYTHON_FOUND=1 && return
   done
   die "Python 3.11 or later is needed, and none is on PATH."
 }
@@ -54,29 +62,44 @@ install_uv() {
   "$CACHE/uv/$BIN/python" -m pip install --quiet --disable-pip-version-check "uv==$UV_VERSION"
 }
 
+need_uv() { locked "$CACHE/uv.lock" unless_current "$CACHE/uv/.stamp" "$UV_VERSION" install_uv; }
+
 install_python_packages() {
-  locked "$CACHE/uv.lock" unless_current "$CACHE/uv/.stamp" "$UV_VERSION" install_uv
   say "Installing Python packages into .venv"
-  local uv=$CACHE/uv/$BIN/uv venv=$ROOT/.venv
-  [[ -x $VENV_BIN/python ]] || "$uv" venv --quiet --clear --python "$(command -v "$PYTHON")" "$venv"
-  "$uv" pip install --quiet --python "$venv" --require-hashes -r "$ROOT/requirements.lock" \
+  local venv=$ROOT/.venv
+  [[ -x $VENV_BIN/python ]] || "$UV" venv --quiet --clear --python "$PYTHON" "$venv"
+  "$UV" pip install --quiet --python "$venv" --require-hashes -r "$ROOT/requirements.lock" \
     --link-mode copy # NLTK refuses its data behind hard links.
-  "$uv" pip install --quiet --python "$venv" --no-deps --no-build-isolation --editable "$ROOT"
+  "$UV" pip install --quiet --python "$venv" --no-deps --no-build-isolation --editable "$ROOT"
 }
 
+# It holds the path because an editable install breaks when the clone moves.
+python_packages_key() { echo "$ROOT $(digest "$ROOT/requirements.lock" "$ROOT/pyproject.toml")"; }
+
 need_python() {
-  # The key holds the path because an editable install breaks when the clone moves.
-  locked "$ROOT/build/venv.lock" unless_current "$ROOT/.venv/.stamp" \
-    "$ROOT $(digest "$ROOT/requirements.lock" "$ROOT/pyproject.toml")" install_python_packages
+  need_uv
+  locked "$ROOT/build/venv.lock" unless_current "$ROOT/.venv/.stamp" "$(python_packages_key)" \
+    install_python_packages
 }
 
 node_major() { node -p 'parseInt(process.versions.node)' 2>/dev/null || echo 0; }
 
+need_micromamba() {
+  have micromamba || die "$1 is needed, and micromamba would fetch it from conda-forge.
+It is one file to put on PATH: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+}
+
+# conda_create PREFIX ARGUMENT...: one at a time, since all share the folder of packages.
+conda_create() {
+  rm -rf "$1"
+  locked "$CACHE/conda.lock" micromamba create --quiet --yes --root-prefix "$CACHE/conda" \
+    --override-channels -c conda-forge --prefix "$@"
+}
+
 install_from_conda() {
-  have micromamba || die "$3 is needed. Install micromamba to have it fetched."
+  need_micromamba "$3"
   say "Installing $2 from conda-forge"
-  rm -rf "${CACHE:?}/$1"
-  micromamba create --quiet --yes --prefix "$CACHE/$1" --override-channels -c conda-forge "$2"
+  conda_create "$CACHE/$1" "$2"
 }
 
 # from_conda FOLDER PACKAGE DESCRIPTION
@@ -112,9 +135,9 @@ apt_install() {
   fi
   ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
   say "Installing with apt: $*"
-  "${as_root[@]}" apt-get -qq update
-  "${as_root[@]}" apt-get -qq -o DPkg::Lock::Timeout=300 install -y --no-install-recommends "$@" \
-    >/dev/null
+  locked "$CACHE/apt.lock" "${as_root[@]}" apt-get -qq update
+  locked "$CACHE/apt.lock" "${as_root[@]}" apt-get -qq -o DPkg::Lock::Timeout=300 install -y \
+    --no-install-recommends "$@" >/dev/null
 }
 
 need_chromium() { have chromium || apt_install chromium fonts-dejavu-core; }

@@ -38,8 +38,10 @@ datas = [
     # A VSIX would hold each link as a copy, and on Linux a wheel finds its libraries without them.
     and not (kind == "SYMLINK" and sys.platform == "linux")
 ]
+# Every Linux with VS Code has these two, and the builder's copies would need the builder's glibc.
+binaries = [each for each in analysis.binaries if not each[0].startswith(("libgcc_s.", "libstdc++."))]
 executable = EXE(PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name="chatledger")
-COLLECT(executable, analysis.binaries, datas, name="chatledger")
+COLLECT(executable, binaries, datas, name="chatledger")
 
 if sys.platform == "linux":
     # Only CPython's own files: strip can break the patched libraries of a wheel.
@@ -47,7 +49,7 @@ if sys.platform == "linux":
     own = [*inside.glob("libpython*"), *inside.glob("**/lib-dynload/*.so")]
     subprocess.run(["strip", "--strip-debug", *own], check=True)
 
-bundled = [*analysis.scripts, *analysis.pure, *analysis.binaries, *datas]
+bundled = [*analysis.scripts, *analysis.pure, *binaries, *datas]
 notices.write(
     Path(DISTPATH, "notices.txt"),
     [source for _, source, kind in bundled if source and kind != "SYMLINK"],

@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -14,15 +13,6 @@ from tests.wire import Wire
 
 ROOT = Path(__file__).parents[2]
 CHATS = ROOT / "examples" / "chats"
-
-
-@pytest.fixture(scope="module")
-def extension(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("vsix")
-    with zipfile.ZipFile(ROOT / "dist" / "chatledger.vsix") as vsix:
-        for member in vsix.infolist():
-            Path(vsix.extract(member, folder)).chmod(member.external_attr >> 16)
-    return folder / "extension"
 
 
 @pytest.fixture
@@ -95,3 +85,4 @@ def test_its_notices_name_all_that_it_bundles(extension):
     libraries = {file.name for file in extension.rglob("lib*.so*") if "python" not in file.name}
     assert libraries
     assert [name for name in libraries if name not in notices] == []
+    assert re.search(r"libssl\.so\.3, from the Python installation\n(.*\n)*?\nopenssl 3", notices)
