@@ -1296,5 +1296,5 @@ export const WRITES = new Set<keyof Requests>(["upgrade", "appendTurn", "logPayl
 
 /** What to call the `source` of a conversation, where that is another program. */
 export const SOURCE_NAMES: Record<string, string> = {"copilot-cli": "Copilot", "gemini-cli": "Gemini CLI", "continue": "Continue", "cline": "Cline", "roo-code": "Roo Code", "opencode": "OpenCode", "cursor": "Cursor", "vscode": "VS Code", "claude-code": "Claude Code", "codex": "Codex"};
-export const AGENT_NAMES = ["Gemini CLI", "Continue", "Cline", "Roo Code", "OpenCode", "Cursor", "Copilot", "Claude Code", "Codex"];
+export const AGENT_NAMES = ["Claude Code", "Cline", "Codex", "Continue", "Copilot", "Cursor", "Gemini CLI", "OpenCode", "Roo Code"];
 export const HISTORY_TOOLS = ["searchChats", "listChats", "readChat", "blameCode"];

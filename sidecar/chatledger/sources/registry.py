@@ -52,7 +52,8 @@ def agents() -> list[tuple[Source, Home]]:
 
 
 def agent_names() -> dict[str, str]:
-    return {source.id: source.name for source, _ in agents()}
+    """By their ids, in the order of their names."""
+    return {s.id: s.name for s in sorted(SOURCES, key=lambda source: source.name) if s.homes}
 
 
 def versions() -> dict[str, int]:
