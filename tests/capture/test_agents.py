@@ -13,7 +13,8 @@ from chatledger.capture.agent_logs import AgentLogs
 from chatledger.model.consent import Period, Privacy
 from chatledger.model.record import now
 from chatledger.rules import consent
-from chatledger.sources import event_log, registry
+from chatledger.sources import registry
+from chatledger.sources.logs import chats
 from tests.capture.programs import WRITERS, user_folder
 from tests.chats import all_bytes, guid
 from tests.editor.waiting import until
@@ -142,8 +143,8 @@ def test_an_earlier_opt_in_covers_a_newer_agent_only_from_the_user_s_yes(
 def test_of_a_database_only_the_changed_chats_of_the_workspace_are_read(
     layout, ledger, tmp_path, monkeypatch
 ):
-    program, read, chat_of = Program(layout, tmp_path), [], event_log.chat_of
-    monkeypatch.setattr(event_log, "chat_of", lambda log: read.append(log.folder) or chat_of(log))
+    program, read, chat_of = Program(layout, tmp_path), [], chats.of
+    monkeypatch.setattr(chats, "of", lambda log: read.append(log.folder) or chat_of(log))
     program.ask("old", "EARLIER")
     user, shop = user_folder("Code"), (tmp_path / "shop").as_posix()
     period = Period(

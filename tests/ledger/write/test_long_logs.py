@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from chatledger.ledger import LedgerService
 from chatledger.ledger.write import import_worker, importer
-from chatledger.sources import event_log, result
+from chatledger.sources import result
+from chatledger.sources.logs import long_log
 from tests.chats import SHARED, exported, guid, lines, needs_shared, push, request, snapshot, write
 from tests.witnesses import claude
 
@@ -22,8 +23,8 @@ def imported(path, folder, in_pieces):
         if in_pieces:
             patch.setattr(import_worker, "_LONG_FILE", 0)
             patch.setattr(result, "PIECE_BYTES", 1)
-            patch.setattr(event_log, "_OPEN_TURNS", 1)
-            patch.setattr(event_log, "_MOST_HELD_CHARACTERS", 1)
+            patch.setattr(long_log, "OPEN_TURNS", 1)
+            patch.setattr(long_log, "_MOST_HELD_CHARACTERS", 1)
         report = db.import_files([path])
         return report.files, report.new_turns, report.problems, exported(db)
 

@@ -1,7 +1,7 @@
 """A made-up agent that logs one event on each line. This one file is all that it takes to read it."""
 
-from chatledger.sources.event_log import Reader
 from chatledger.sources.json.fields import number, text
+from chatledger.sources.logs.reader import Reader
 from chatledger.sources.source import Home, Source, holding, json_key
 
 

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from chatledger.model.errors import BusyError, LedgerError
 from chatledger.rules.identity import identity
-from chatledger.sources import event_log, result, sqlite
-from chatledger.sources.event_log import Log
+from chatledger.sources import result, sqlite
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object
+from chatledger.sources.logs import chats
+from chatledger.sources.logs.log import Log
 from chatledger.sources.result import Reading
 from chatledger.sources.source import OpenFile
 
@@ -98,7 +99,7 @@ class Reader:
                 else:
                     read.add(chat.state)
                 if log.turns:
-                    found = event_log.chat_of(log)
+                    found = chats.of(log)
                     title = found.title and replace(found.title, saved_at=saved_at)
                     reading.chats.append(replace(found, title=title))
         reading.resume = " ".join(sorted(read))

@@ -7,14 +7,15 @@ from typing import Any
 
 from chatledger.model.content import Attachment, Git, Usage
 from chatledger.sources.agents import claude_code_cost
-from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, at, iso_time, items, number, objects, text
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.reader import Reader
+from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.result import Reading
 from chatledger.sources.source import Home, Source, holding
 from chatledger.sources.steps import changes, tools
 from chatledger.sources.steps.tools import Tool
-from chatledger.sources.turn_builder import TurnBuilder
 from chatledger.sources.versions import READER_VERSIONS
 
 

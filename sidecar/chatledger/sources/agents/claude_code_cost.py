@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from chatledger.model.content import Usage
-from chatledger.sources.event_log import Log
 from chatledger.sources.json.fields import Object, at, number
-from chatledger.sources.turn_builder import TurnBuilder
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.turn_builder import TurnBuilder
 
 _TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 _WEIGHTS = (20, 2, 25, 100)

@@ -7,12 +7,13 @@ from typing import Any
 
 from chatledger.model.content import Attachment, Git, Response, Section, Usage
 from chatledger.model.observation import Note
-from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json.fields import Object, at, iso_time, number, objects, text
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.reader import Reader
+from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.source import Home, Source, beside, holding
 from chatledger.sources.steps import changes, tools
 from chatledger.sources.steps.tools import Tool
-from chatledger.sources.turn_builder import TurnBuilder
 from chatledger.sources.versions import READER_VERSIONS
 
 HOME = Home("~/.copilot/session-state", ("*/events.jsonl",), ("$COPILOT_HOME/session-state",))

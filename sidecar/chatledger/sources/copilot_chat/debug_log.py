@@ -6,9 +6,10 @@ from typing import Any
 
 from chatledger.model.content import Message
 from chatledger.sources.copilot_chat import model_call
-from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, at, number, objects, text
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.reader import Reader
 from chatledger.sources.source import Source
 from chatledger.sources.vscode import session
 

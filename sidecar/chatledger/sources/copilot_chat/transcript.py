@@ -6,8 +6,9 @@ from typing import Any
 
 from chatledger.model.content import ToolCall
 from chatledger.sources.agents import copilot
-from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json.fields import Object, at, iso_time, objects, text
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.reader import Reader
 from chatledger.sources.source import Source
 from chatledger.sources.vscode import builtin_tools, session
 

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from chatledger.sources.agents.cline import edits, prompts
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import at, items, number, objects, text
+from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.steps import changes, tools
 from chatledger.sources.steps.tools import Tool
-from chatledger.sources.turn_builder import TurnBuilder
 
 ANSWERS = {
     "attempt_completion": "result",

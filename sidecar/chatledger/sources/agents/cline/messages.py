@@ -9,9 +9,9 @@ from chatledger.model.content import Usage
 from chatledger.sources.agents.cline import calls, prompts, xml_calls
 from chatledger.sources.agents.cline.calls import Call
 from chatledger.sources.agents.cline.prompts import Prompt
-from chatledger.sources.event_log import Log
 from chatledger.sources.json.fields import Object, at, number, objects, text
-from chatledger.sources.turn_builder import TurnBuilder
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.turn_builder import TurnBuilder
 
 RESULT_HEADER = re.compile(r"\[(\w+)(?s:.*?)\] Result:\s*")
 METRICS = "inputTokens outputTokens cacheReadTokens cacheWriteTokens"

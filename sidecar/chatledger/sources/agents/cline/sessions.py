@@ -9,18 +9,19 @@ from typing import Any
 from msgspec.structs import replace
 
 from chatledger.model.errors import InvalidInputError
-from chatledger.sources import event_log, homes
+from chatledger.sources import homes
 from chatledger.sources.agents.cline import calls, files, messages, prompts, restores, tasks
 from chatledger.sources.agents.cline.calls import Call
 from chatledger.sources.agents.cline.prompts import Prompt
 from chatledger.sources.agents.cline.restores import Saved
-from chatledger.sources.event_log import Log
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, at, iso_time, number, objects, text
+from chatledger.sources.logs import chats
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.result import Reading
 from chatledger.sources.source import OpenFile
 from chatledger.sources.steps.tools import UNLISTED
-from chatledger.sources.turn_builder import TurnBuilder
 
 _VERSION = 1
 _UUID_LENGTH = 36
@@ -66,7 +67,7 @@ def read(file: OpenFile, reading: Reading) -> None:
     named = title.text.partition("\n")[0].partition("<file_content")[0][:200] if title else ""
     # Until it is renamed, a session is called by its first own prompt, which a restore changes.
     log.title = None if any(turn.prompt.startswith(named) for turn in log.turns) else named
-    chat = event_log.chat_of(tasks.finished(log))
+    chat = chats.of(tasks.finished(log))
     if chat.title:  # A rename changes only the manifest.
         saved_at = manifest_path.stat().st_mtime_ns // 10**6
         chat = replace(chat, title=replace(chat.title, saved_at=saved_at))

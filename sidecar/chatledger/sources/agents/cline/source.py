@@ -24,8 +24,8 @@ def _is_task(head: bytes, path: Path) -> object:
 
 def _is_session(head: bytes, path: Path) -> object:
     top = head[:1000]
-    is_cline = _AGENT.search(top) or _INPUT.search(head)
-    has_content = _OBJECT.match(top) and _SESSION.search(top) and is_cline
+    may_be_one = _OBJECT.match(top) and _SESSION.search(top)
+    has_content = may_be_one and (_AGENT.search(top) or _INPUT.search(head))
     is_in_place = path.name == path.parent.name + files.MESSAGES
     return has_content or is_in_place or re.fullmatch(r"\d{13}_\w+\.messages\.json", path.name)
 

@@ -13,17 +13,17 @@ from typing import Any, NamedTuple
 
 from chatledger.model.errors import InvalidInputError
 from chatledger.rules.identity import identity
-from chatledger.sources import event_log
 from chatledger.sources.agents.cline import calls, files, messages, ui_messages
 from chatledger.sources.agents.cline.calls import Call
 from chatledger.sources.agents.cline.messages import Exchange
 from chatledger.sources.agents.cline.prompts import Prompt
-from chatledger.sources.event_log import Log
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, at, items, number, objects, text
+from chatledger.sources.logs import chats
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.result import Reading
 from chatledger.sources.source import OpenFile
-from chatledger.sources.turn_builder import TurnBuilder
 
 CLINE, ROO = "cline", "roo-code"
 _DEEPEST_SUBTASK = 20
@@ -58,7 +58,7 @@ def read(file: OpenFile, reading: Reading) -> None:
     log = Log(source, path, files.task_id(root), files.task_workspace(path))
     reading.unknown["entry"] += fill(log, task)
     if log.turns:
-        reading.chats.append(event_log.chat_of(finished(log)))
+        reading.chats.append(chats.of(finished(log)))
     elif (task.shown or task.history) and not (reading.growing or reading.problems):
         reading.report("the task holds no prompt in a form that chatledger knows")
 

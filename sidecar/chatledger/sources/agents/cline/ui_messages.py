@@ -17,8 +17,8 @@ from chatledger.sources.agents.cline.messages import Exchange
 from chatledger.sources.agents.cline.prompts import Prompt
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, at, items, number, objects, text
+from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.steps.tools import UNLISTED
-from chatledger.sources.turn_builder import TurnBuilder
 
 _TOOL_NAMES = {
     "appliedDiff": "apply_diff",

@@ -5,9 +5,9 @@ from typing import Any
 
 from chatledger.model.content import FileChange
 from chatledger.sources.json.fields import Object, at, objects, text
+from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.steps import changes, tools
 from chatledger.sources.steps.tools import Tool
-from chatledger.sources.turn_builder import TurnBuilder
 
 _LEFT_OUT = re.compile(r"(?m)^.*\.\.\. ?(?:existing|rest of).*\.\.\..*\n?")
 _EXIT_CODE = re.compile(

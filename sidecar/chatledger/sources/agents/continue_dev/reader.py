@@ -12,12 +12,12 @@ from chatledger.model.observation import Chat, Note, Observation, Session
 from chatledger.rules.identity import identity, ranking
 from chatledger.rules.replay import forks as ledger_forks
 from chatledger.sources.agents.continue_dev import forks, turns
-from chatledger.sources.event_log import Log
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import as_workspace, at, items, number, objects, path_of, text
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.result import Reading
 from chatledger.sources.source import MEMBERS, Home, OpenFile, Source, json_key
-from chatledger.sources.turn_builder import TurnBuilder
 
 _INDEX = "sessions.json"
 _HISTORY = re.compile(rb'\s*\{(?:%s"session"\s*:\s*\{)?%s"history"\s*:' % (MEMBERS, MEMBERS))

@@ -8,9 +8,9 @@ from typing import Any
 
 from chatledger.model.content import ToolCall, Usage
 from chatledger.sources.agents.continue_dev import calls, prompts
-from chatledger.sources.event_log import Log
 from chatledger.sources.json.fields import Object, at, items, number, objects, text
-from chatledger.sources.turn_builder import TurnBuilder
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.turn_builder import TurnBuilder
 
 _SUMMARY = "Summary of earlier turns"
 

@@ -6,12 +6,12 @@ from typing import Any
 from chatledger.model.content import Attachment, FileChange, Usage
 from chatledger.rules.identity import identity
 from chatledger.sources.agents.cursor import calls, prompts
-from chatledger.sources.event_log import Log
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, at, iso_time, number, objects, path_of, text
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.result import Reading
 from chatledger.sources.steps import changes
-from chatledger.sources.turn_builder import TurnBuilder
 
 _USER, _ASSISTANT = (1, "user"), (2, "ai")
 _ABOVE_TRANSCRIPTS = 10**6

@@ -15,9 +15,9 @@ from chatledger.sources import sqlite
 from chatledger.sources.agents import chat_database
 from chatledger.sources.agents.chat_database import Entry, Values
 from chatledger.sources.agents.cursor import bubbles, calls
-from chatledger.sources.event_log import Log
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, as_workspace, at, number, objects, path_of, text
+from chatledger.sources.logs.log import Log
 from chatledger.sources.result import Reading
 from chatledger.sources.source import Home, OpenFile, Source
 from chatledger.sources.sqlite import Database

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from chatledger.sources.agents.cursor import calls, prompts
-from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, as_workspace, at, iso_time, objects, text
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.reader import Reader
+from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.result import Reading
 from chatledger.sources.source import Home, Source
-from chatledger.sources.turn_builder import TurnBuilder
 
 _FOLDER = "agent-transcripts"
 _START = re.compile(

@@ -7,9 +7,9 @@ from typing import Any
 from chatledger.model.content import FileChange, ToolCall
 from chatledger.sources.agents.gemini import prompts
 from chatledger.sources.json.fields import Object, at, number, text
+from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.steps import changes, tools
 from chatledger.sources.steps.tools import Tool
-from chatledger.sources.turn_builder import TurnBuilder
 
 
 def _replaced(given: Any) -> list[FileChange]:

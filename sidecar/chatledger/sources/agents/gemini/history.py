@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from chatledger.sources.agents.gemini import calls, messages, prompts
 from chatledger.sources.agents.gemini.messages import Answer
-from chatledger.sources.event_log import Log
 from chatledger.sources.json.fields import Object, iso_time, text
-from chatledger.sources.turn_builder import TurnBuilder
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.turn_builder import TurnBuilder
 
 _QUICKER_THAN_TYPING_MS = 5_000
 

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from chatledger.model.content import Usage
 from chatledger.sources.agents.gemini import calls, files, prompts
-from chatledger.sources.event_log import Log
 from chatledger.sources.json.fields import Object, iso_time, number, objects, text
-from chatledger.sources.turn_builder import TurnBuilder
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.turn_builder import TurnBuilder
 
 AFTER_A_SUMMARY = "Got it. Thanks for the additional context!"
 

@@ -9,9 +9,10 @@ import msgspec
 
 from chatledger.sources.agents.gemini import files, prompts
 from chatledger.sources.agents.gemini.history import History
-from chatledger.sources.event_log import Log, Reader
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import Object, at, iso_time, items, objects, text
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.reader import Reader
 from chatledger.sources.result import Reading
 from chatledger.sources.source import MEMBERS, Home, OpenFile, Source
 

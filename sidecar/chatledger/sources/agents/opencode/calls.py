@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from chatledger.model.content import FileChange
 from chatledger.sources.json.fields import Object, at, objects, text
+from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.steps import changes, tools
 from chatledger.sources.steps.tools import Tool
-from chatledger.sources.turn_builder import TurnBuilder
 
 
 def _file(arguments: Any) -> str | None:

@@ -14,8 +14,8 @@ from chatledger.sources import sqlite
 from chatledger.sources.agents import chat_database
 from chatledger.sources.agents.chat_database import Entry, Values
 from chatledger.sources.agents.opencode import turns, version_1
-from chatledger.sources.event_log import Log
 from chatledger.sources.json.fields import Object, as_workspace, number, objects, text
+from chatledger.sources.logs.log import Log
 from chatledger.sources.result import Reading
 from chatledger.sources.source import OpenFile
 from chatledger.sources.sqlite import Database

@@ -5,10 +5,11 @@ import os
 import re
 from pathlib import Path
 
-from chatledger.sources import event_log, sqlite
+from chatledger.sources import sqlite
 from chatledger.sources.agents.opencode import database, turns, version_1
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import at, number, objects, text
+from chatledger.sources.logs import chats
 from chatledger.sources.result import Reading
 from chatledger.sources.source import Home, OpenFile, Source
 
@@ -63,7 +64,7 @@ def _read_export(export: object, file: OpenFile, reading: Reading) -> None:
     )
     log = turns.log_of(file, reading, session, {})
     if log.turns:
-        reading.chats.append(event_log.chat_of(log))
+        reading.chats.append(chats.of(log))
     elif reading.unknown.total() or not isinstance(at(export, "messages"), list):
         reading.report("the export has a form that chatledger does not know")
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from chatledger.model.content import Attachment, Usage
 from chatledger.sources.agents.opencode import calls, version_1
-from chatledger.sources.event_log import Log
 from chatledger.sources.json.fields import Object, at, number, objects, path_of, text
+from chatledger.sources.logs.log import Log
+from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.result import Reading
 from chatledger.sources.source import OpenFile
-from chatledger.sources.turn_builder import TurnBuilder
 
 _UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-\d\d-\d\dT")
 _USER_RAN = "The following tool was executed by the user"
