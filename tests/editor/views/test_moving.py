@@ -41,6 +41,8 @@ def test_a_backup_is_merged_after_a_warning_and_its_folder_is_located(start_edit
     assert "It leaves out the file content of 1 turn" in warning
     assert extension.titles() == ["Regretted"]
 
+    # The list draws only the notifications that fit, and those of a first start fill it.
+    editor.clear_notifications()
     choose_the_backup()
     editor.answer("Merge and Remove")
     expect(editor.notification("Imported 1 new turn")).to_contain_text("Removed 1 turn")
