@@ -206,6 +206,11 @@ class Editor:
         # The centre closes whenever it runs empty, as it does at the end of a progress report.
         def listed():
             self.command("notifications.showList")
+            # A full centre draws only the rows in view, and does not scroll up to a new one.
+            rows = self.page.locator(".notifications-center .monaco-list")
+            if not item.first.is_visible() and rows.is_visible():
+                with suppress(PlaywrightTimeout):
+                    rows.press("Home", timeout=2000)
             return item.first.is_visible()
 
         until(listed, f"the notification {text!r}")
