@@ -87,7 +87,10 @@ def long_agent_log(answer):
 
 
 def long_editor_log(answer):
-    return snapshot(), *(push(request(f"p{n}", n, answer=answer(n))) for n in range(60))
+    yield snapshot()
+    for n in range(60):  # Each request is changed after it has finished.
+        yield push(request(f"p{n}", n, answer=answer(n)))
+        yield {"kind": 1, "k": ["requests", n, "completionTokens"], "v": 5}
 
 
 @pytest.mark.slow

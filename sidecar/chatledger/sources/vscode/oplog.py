@@ -244,7 +244,7 @@ def _read_from(
     if last is None:
         reading.resume = msgspec.json.encode(start).decode() if start.offset else None
     elif replay.damaged_at is None and (chat.observations or start.session or replay.session_id):
-        bookmark = _bookmark(replay, chat, *last)
+        bookmark = _bookmark(replay, chat, *last, paused)
         bookmark = replace(bookmark, fingerprint=jsonlines.fingerprint(stream, bookmark.offset))
         reading.resume = msgspec.json.encode(bookmark).decode() if bookmark.offset else None
     stream.seek(last[1] if last else start.offset)
@@ -274,10 +274,11 @@ def _chat(replay: _Replay, reading: Reading) -> Chat:
     return Chat(session=session, observations=observations, first_turn_key=first_key, title=title)
 
 
-def _bookmark(replay: _Replay, chat: Chat, last_line: int, end: int) -> _Bookmark:
+def _bookmark(replay: _Replay, chat: Chat, last_line: int, end: int, paused: bool) -> _Bookmark:
+    """After a pause, the next lines may well change the last request, even a finished one."""
     start, current = replay.start, replay.current
     place = _Bookmark(end, last_line + 1, start.settled + len(current), replay.renames)
-    if current and requests.state_of(current[-1].request or {}) == "running":
+    if current and (paused or requests.state_of(current[-1].request or {}) == "running"):
         place = replay.added_at[current[-1]]
     index = place.settled - start.settled
     return replace(
