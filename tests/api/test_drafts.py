@@ -83,7 +83,10 @@ def test_the_path_comes_from_the_environment_or_a_warning_names_the_default(
     def run():
         code = "from chatledger import DraftStore; DraftStore().initialize()"
         return subprocess.run(
-            [sys.executable, "-c", code], capture_output=True, text=True, check=True
+            [sys.executable, "-X", "utf8", "-c", code],
+            capture_output=True,
+            encoding="utf-8",
+            check=True,
         )
 
     monkeypatch.setenv("MCP_SQLITE_PATH", str(path := tmp_path / "new" / "folder" / "d.db"))
