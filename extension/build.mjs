@@ -43,7 +43,9 @@ const files = (
     : []
 )
   .filter((entry) => entry.isFile())
-  .map((entry) => relative(".", join(entry.parentPath, entry.name)).replaceAll("\\", "/"));
+  .map((entry) =>
+    relative(".", join(entry.parentPath ?? entry.path, entry.name)).replaceAll("\\", "/"),
+  );
 writeFileSync("dist/sidecar.json", JSON.stringify({ target, files: files.sort() }));
 
 /** The licence of each npm package that went into a bundle. */

@@ -32,8 +32,9 @@ if sys.platform == "win32":
             raise ValueError("embedded null character")
         handle = _kernel.CreateFileW(name, access, _SHARE_ALL, None, _OPEN_EXISTING, 0, None)
         if handle == HANDLE(-1).value:
-            code = ctypes.get_last_error()
-            raise OSError(None, ctypes.FormatError(code).rstrip("."), name, code)
+            error = OSError(None, "", name, ctypes.get_last_error())
+            error.strerror = os.strerror(error.errno or 0)  # The words that `open` would give.
+            raise error
         return msvcrt.open_osfhandle(handle, flags)
 
     def is_network_path(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """Secrets are masked by shape and by context, code stays, and stored keys do not change."""
 
 import json
+import sys
 import time
 
 import pytest
@@ -180,7 +181,8 @@ def test_a_long_hostile_line_takes_linear_time(unit):
             secrets.mask(before + unit * (size // len(unit)))
         return time.process_time() - start
 
-    assert seconds(80_000) < 24 * seconds(10_000) + 0.1
+    tick = 1 / 64 if sys.platform == "win32" else 0  # There, a shorter time can read as none.
+    assert seconds(80_000) < 24 * (seconds(10_000) + tick) + 0.1
 
 
 def test_a_line_with_a_password_gets_no_fingerprint():
