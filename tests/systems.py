@@ -17,6 +17,11 @@ def only_on_windows(reason):
     return pytest.mark.skipif(not ON_WINDOWS, reason=reason)
 
 
+def as_stored(folder):
+    """A workspace's path as the ledger spells it: on Windows, with slashes and a small drive letter."""
+    return folder.drive.lower() + folder.as_posix().removeprefix(folder.drive)
+
+
 def symlink(link, target):
     """Makes the link, or skips the test."""
     with suppress(*[OSError] * ON_WINDOWS):

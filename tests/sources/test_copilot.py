@@ -28,6 +28,7 @@ from tests.harness import (
     said,
     start,
 )
+from tests.systems import as_stored
 from tests.witnesses import event
 
 
@@ -240,7 +241,7 @@ def test_a_worktree_s_chat_belongs_to_its_repository(ledger, tmp_path):
     assert {c.title for c in ledger.conversations()} == {"impostor", "none"}
     ledger.import_files([tmp_path / "logs"])
     assert {c.title: c.workspace for c in ledger.conversations()} == {
-        name: workspace and str(workspace) for name, (_, workspace) in folders.items()
+        name: workspace and as_stored(workspace) for name, (_, workspace) in folders.items()
     }
 
 

@@ -38,8 +38,8 @@ def recheck(folder, scenario):
     arguments = ["copilot", "--scenario", scenario, "--recheck", folder]
     paths = [Path(report.__file__).parents[1], *sys.path]
     env = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
-    command = [sys.executable, "-m", "drift_check", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, env=env)
+    command = [sys.executable, "-X", "utf8", "-m", "drift_check", *arguments]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", env=env)
     return done.returncode, [" ".join(line.split()) for line in done.stdout.splitlines()]
 
 

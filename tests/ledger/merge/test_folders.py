@@ -14,6 +14,7 @@ from chatledger.model.search import Search
 from tests.chats import exported, turn, write
 from tests.harness import log, said, start
 from tests.ledger.merge.merges import merge
+from tests.systems import as_stored
 
 
 def moves(*pairs):
@@ -72,7 +73,9 @@ def test_blame_filters_usage_and_purge_work_in_the_new_folder(ledger, other, tmp
     assert ledger.map_folder(FolderMove(old="C:\\Users\\me\\shop", new=new)) == 1
     assert [each.lines for each in ledger.blame(Blame(file=str(file))).authors] == [2]
     assert len(ledger.search(Search(query="one", workspace=new))) == 1
-    assert [row.key for row in ledger.usage.report(UsageQuery(by="workspace")).rows] == [new]
+    assert [row.key for row in ledger.usage.report(UsageQuery(by="workspace")).rows] == [
+        as_stored(tmp_path / "shop")
+    ]
     assert ledger.purge(Purge(workspace=new)).turns == 1
 
 
@@ -120,7 +123,7 @@ def test_every_front_end_maps_a_folder(cli, sidecar, ledger, tmp_path, monkeypat
     assert json.loads(cli("map-folder", "/a", ".", "--json").stdout) == {"conversations": 1}
     with Ledger() as api:
         assert api.map_folder(tmp_path, tmp_path / "inner") == 1
-    assert workspaces(ledger) == [str(tmp_path / "inner")]
+    assert workspaces(ledger) == [as_stored(tmp_path / "inner")]
     assert sidecar.call("mapFolder", old=str(tmp_path / "inner"), new="/a") == {"conversations": 1}
     assert workspaces(ledger) == ["/a"]
 

@@ -30,10 +30,10 @@ def state(folder):
         "import hashlib, pathlib, sys\n"
         "for p in sorted(pathlib.Path(sys.argv[1]).parent.rglob('*')):\n"
         "    if p.is_relative_to(sys.argv[1]):\n"
-        "        content = p.read_bytes() if p.is_file() else b''\n"
+        "        content = p.read_bytes() if p.is_file() and p.stat().st_size else b''\n"
         "        print(p, p.stat().st_mtime_ns, p.stat().st_ctime_ns, hashlib.sha256(content).digest())"
     )
-    return subprocess.check_output([sys.executable, "-S", "-c", program, folder])
+    return subprocess.check_output([sys.executable, "-S", "-X", "utf8", "-c", program, folder])
 
 
 @pytest.mark.parametrize("name", ["4", "4/agents", "4/secrets", str(schema.VERSION)])
