@@ -50,6 +50,15 @@ def open_shared(path: str | Path, buffering: int = -1) -> BinaryIO:
     return open(path, "rb", buffering, opener=_open)
 
 
+def input_is_a_terminal() -> bool:
+    """Windows calls its null device a terminal too, so there only a console counts."""
+    is_terminal = sys.stdin.isatty()
+    if sys.platform == "win32" and is_terminal:
+        handle = HANDLE(msvcrt.get_osfhandle(sys.stdin.fileno()))
+        return bool(_kernel.GetConsoleMode(handle, ctypes.byref(DWORD())))
+    return is_terminal
+
+
 def is_held_error(error: BaseException) -> bool:
     return getattr(error, "winerror", None) in (_SHARING_VIOLATION, _LOCK_VIOLATION)
 

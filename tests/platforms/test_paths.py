@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -137,6 +139,12 @@ def test_an_export_refuses_the_ledger_in_any_case(cli, db, case):
     cli("import", CHATS)
     told = cli("export", "--all", "--force", "-o", case(str(db)), status=1).stderr
     assert "is the ledger itself" in told
+
+
+def test_the_null_device_is_no_terminal_to_ask_on():
+    command = [sys.executable, "-m", "chatledger", "reset"]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    assert b"there is no terminal to ask on" in done.stderr
 
 
 def captured(start_sidecar, tmp_path, opened, worked_in, excluded=()):

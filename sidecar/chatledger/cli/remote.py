@@ -1,10 +1,10 @@
 """`chatledger remote`: the PostgreSQL mirror."""
 
-import sys
 from functools import partial
 
 import click
 
+from chatledger import windows
 from chatledger.cli import terminal
 from chatledger.cli.storing import finish_import, with_privacy
 from chatledger.cli.terminal import answer, count, examples, json_option, yes_option
@@ -123,7 +123,7 @@ def disconnect(erase: bool | None, as_data: bool) -> None:
         before, target = ledger.mirror.status(), ledger.mirror.last_target()
         ledger.mirror.revoke()
     click.echo(_NOT_CONNECTED, err=as_data)
-    if target and erase is None and sys.stdin.isatty():
+    if target and erase is None and windows.input_is_a_terminal():
         question = f"Erase all that {target} holds, also from your other machines?"
         erase = click.confirm(question, err=True)
     erased = actions.erase(target) if target and erase else None

@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from chatledger import windows
 from chatledger.cli import terminal
 from chatledger.cli.terminal import amount, count, dry_run_option, examples, json_option, yes_option
 from chatledger.ledger import LedgerService
@@ -123,7 +124,7 @@ def purge(
 ) -> None:
     """Remove many conversations or turns, pinned ones too. No later import brings them back."""
     if text == "-":  # Reading it keeps a secret out of the shell's history.
-        if sys.stdin.isatty():
+        if windows.input_is_a_terminal():
             click.echo(
                 "Paste the text, then press Enter and Ctrl+D (on Windows, Ctrl+Z).", err=True
             )

@@ -13,6 +13,7 @@ from typing import NoReturn
 import click
 from msgspec.structs import replace
 
+from chatledger import windows
 from chatledger.cli import terminal
 from chatledger.cli.terminal import amount, answer, count, examples, json_option, yes_option
 from chatledger.export import escape
@@ -123,7 +124,7 @@ def import_files(
     """
     if dry_run and not paths:
         raise click.UsageError("--dry-run needs the path of a ledger.")
-    if not paths and (paths := _discovered()) and sys.stdin.isatty():
+    if not paths and (paths := _discovered()) and windows.input_is_a_terminal():
         terminal.confirm("Import them?", yes)
     moves = [folders.from_user(*pair) for pair in mapped]
     with LedgerService(create=bool(paths) and not dry_run) as ledger:

@@ -8,6 +8,7 @@ from datetime import datetime
 
 import click
 
+from chatledger import windows
 from chatledger.export import as_json
 from chatledger.model.mirror import MirrorStatus
 from chatledger.model.progress import Observer
@@ -30,7 +31,9 @@ def print_json(value: object) -> None:
 
 def page(pieces: Iterable[str]) -> None:
     """Shows text in the user's pager, as it is made. `less` ends at once if it fits the screen."""
-    if os.environ.get("PAGER") in ("", "cat") or not sys.stdin.isatty():  # Styles are kept.
+    if (
+        os.environ.get("PAGER") in ("", "cat") or not windows.input_is_a_terminal()
+    ):  # Styles are kept.
         for piece in pieces:
             click.echo(piece, nl=False)
         return
@@ -122,7 +125,7 @@ def local_time(milliseconds: int) -> str:
 def confirm(question: str, yes: bool) -> None:
     if yes:
         return
-    if not sys.stdin.isatty():
+    if not windows.input_is_a_terminal():
         raise click.ClickException(
             f"{question} Nothing was changed: there is no terminal to ask on, so pass --yes."
         )
