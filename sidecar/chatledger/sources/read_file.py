@@ -29,6 +29,8 @@ class Found(NamedTuple):
     path: Path
     expected: bool
     """It ought to be a chat file. Any other is passed over in silence if it is none."""
+    is_companion: bool = False
+    """Another file that was found is read together with this one."""
 
 
 def find(paths: Iterable[Path], ledger: Path | None = None) -> list[Found]:
@@ -36,8 +38,10 @@ def find(paths: Iterable[Path], ledger: Path | None = None) -> list[Found]:
 
     The open `ledger` is left out. To close any handle of a file drops SQLite's locks on it.
     """
-    others = (each for each in _walk(paths) if not (ledger and _is_database(each.path, ledger)))
-    return sorted(others, key=lambda found: copilot_titles.is_one(found.path))
+    others = [each for each in _walk(paths) if not (ledger and _is_database(each.path, ledger))]
+    beside = {path for each in others for path in companions(str(each.path))}
+    marked = (f._replace(is_companion=True) if str(f.path) in beside else f for f in others)
+    return sorted(marked, key=lambda found: copilot_titles.is_one(found.path))
 
 
 def _is_database(path: Path, database: Path) -> bool:
@@ -111,7 +115,9 @@ def read(
             ):  # Only a whole file can be compared with its marks.
                 reading.receiver = lambda piece: receiver(place(piece))
             if head.strip():
-                source.read(OpenFile(source, path, stream, resume, wanted), reading)
+                source.read(
+                    OpenFile(source, path, stream, resume, wanted, found.is_companion), reading
+                )
             elif not (growing or path.parent.name in _CHAT_FOLDERS):
                 reading.report("the file is empty")  # The editor empties its own to rewrite them.
             place(reading)

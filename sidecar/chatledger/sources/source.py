@@ -94,6 +94,8 @@ class OpenFile(NamedTuple):
     """What the last reading of this file gave as its `resume`, if anything."""
     wanted: Wanted = lambda *_: True
     """The reader of a file with many folders' chats asks this before it reads a chat's messages."""
+    is_companion: bool = False
+    """A file that has this one as a companion is read too, and may give the same chat."""
 
 
 def holding(pattern: bytes) -> Signature:

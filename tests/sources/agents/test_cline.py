@@ -71,6 +71,21 @@ def test_a_task_s_two_files_are_one_chat_with_its_steps_and_usage(ledger, data, 
     assert (second.responses[-1].text, second.state) == ("Done.", "done")
 
 
+@pytest.mark.parametrize("names", [[""], [HISTORY, SHOWN], [HISTORY]], ids="+".join)
+def test_a_task_is_counted_once(ledger, data, names):
+    folder = busy_task().save(data / "task")
+    report = load(ledger, *(folder / name for name in names))
+    assert (report.files, report.new_turns, report.duplicate_turns) == (1, 2, 0)
+
+
+@pytest.mark.parametrize("left", [b"", b'[{"ts": 1'])
+@pytest.mark.parametrize("name", [SHOWN, HISTORY])
+def test_a_task_s_damaged_file_is_named_and_the_other_gives_the_chat(ledger, data, name, left):
+    damaged = write(busy_task().save(data / "task") / name, left)
+    assert [each.file for each in ledger.import_files([data]).problems] == [str(damaged)]
+    assert prompts(ledger) == ["Mend a.py", "The first"]
+
+
 @pytest.mark.parametrize("names", [[SHOWN], [HISTORY], [SHOWN, HISTORY]], ids="+".join)
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_file_of_a_task_leaks_file_content(ledger, db, data, kind, names):

@@ -191,5 +191,6 @@ def _size_and_memo_key(found: read_file.Found, options: str) -> tuple[int, tuple
         companions = filter(Path.exists, map(Path, read_file.companions(str(found.path))))
         times = (stat.st_mtime_ns, stat.st_ctime_ns, *(c.stat().st_mtime_ns for c in companions))
         path = identity.key(os.fsencode(found.path.absolute()).hex())
-        return stat.st_size, (path, identity.key(stat.st_size, *times, found.expected, options))
+        state = identity.key(stat.st_size, *times, found.expected, found.is_companion, options)
+        return stat.st_size, (path, state)
     return 0, None

@@ -48,6 +48,8 @@ def turn_id(*parts: str | int | None, prompt: str = "") -> str:
 
 def read(file: OpenFile, reading: Reading) -> None:
     task = _opened(file, reading)
+    if file.is_companion and file.path.name == files.HISTORY and task.shown:
+        return  # Its damage has been reported, and the other file gives the chat.
     item = files.load(task.folder / files.ROO_ITEM)
     if (root := _root(task.folder)) != task.folder:
         if at(item, "status") == "completed":
