@@ -74,6 +74,8 @@ class Sighting(Record, kw_only=True, frozen=True):
     """Ties a fork's copy to its original. `rules.identity` has the forms that it takes."""
     revision: int = 0
     """Orders a witness's accounts of one turn, where it can."""
+    redo_lead: int = 0
+    """Is added to the revision if the session has cut the turn before, so that a redo outranks the cut."""
     trust: Trust = "unknown"
     echoes: tuple[str, ...] = ()
     """Keys by which others know this turn: witnesses with no request id, and older readers."""

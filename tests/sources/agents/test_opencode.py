@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from chatledger.ledger import LedgerService, recovery
 from chatledger.model.consent import Privacy
 from tests.chats import START, all_bytes, prompts, turns, write
+from tests.ledger.merge.merges import merge
 from tests.sources.agents.databases import RECORDED, message, opencode_chat, recorded, save, session
 
 
@@ -109,6 +111,43 @@ def test_a_shell_command_is_a_turn_and_a_compaction_is_none(ledger, load, versio
 def test_an_undone_turn_is_superseded(ledger, load, version):
     load(recorded(version, "undo"))
     assert prompts(ledger) == ["Say hello [plain]", "(Go on [second])"]
+
+
+def undone(seconds, turn=None):
+    """The session's row after an undo back to a turn, or after a redo."""
+    revert = None if turn is None else {"messageID": f"msg_a_{START + 2 * turn}"}
+    return [session("a", revert=revert)[0] | {"time_updated": START + seconds * 1000}]
+
+
+@pytest.mark.parametrize("is_read_before", [False, True])
+def test_a_redo_brings_undone_turns_back(ledger, load, tmp_path, is_read_before):
+    chat = opencode_chat("a", "One", "Two", "Three")
+    if is_read_before:
+        load(chat)
+    for rows, expected in [
+        (chat + undone(10, 1), ["One", "(Two)", "(Three)"]),
+        (undone(20, 2), ["One", "Two", "(Three)"]),
+        (undone(30), ["One", "Two", "Three"]),
+        (undone(40, 0), ["(One)", "(Two)", "(Three)"]),
+        (undone(50) + message("a", START + 60_000, "user", "On"), ["One", "Two", "Three", "On"]),
+    ]:
+        assert load(rows).updated_turns or not is_read_before
+        assert prompts(ledger) == expected
+        assert load(rows).updated_turns == 0
+        assert recovery.verify(ledger.path).findings == []
+
+    ledger.import_files([save(tmp_path / "old" / "opencode.db", chat + undone(40, 0))])
+    with LedgerService(tmp_path / "other" / "ledger.db") as other:
+        merge(other, ledger)
+        assert prompts(ledger) == prompts(other) == expected
+
+
+def test_a_later_import_without_attachments_leaves_the_earlier_turns_theirs(ledger, load):
+    added = {"type": "text", "text": "MARK", "synthetic": True}
+    rows = session("a") + message("a", START, "user", "One", added)
+    load(rows + message("a", START + 1, "assistant", "Answer"), store_attachments=True)
+    assert load(undone(60) + message("a", START + 60_000, "user", "Two")).updated_turns == 0
+    assert turns(ledger)[0].sections[0].original_text == "MARK"
 
 
 def test_a_turn_that_opencode_has_erased_is_superseded_by_the_next(ledger, load):

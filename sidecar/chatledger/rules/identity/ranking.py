@@ -15,6 +15,9 @@ _PROGRESS: dict[TurnState, int] = {"running": 0, "cancelled": 2, "failed": 3, "d
 _EVENTS = 10**9
 _WITNESSES = get_args(Witness)
 
+CAN_REDO = ("opencode",)
+"""The sources that can bring back a turn that they cut. The later revision says whether it is cut."""
+
 
 def rank(witness: Witness, state: TurnState, revision: int, size: int) -> tuple[int, ...]:
     """The observation with the highest rank gives a turn its content."""

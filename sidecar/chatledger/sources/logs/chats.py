@@ -72,6 +72,7 @@ def _observe(session: Session, log: Log, turn: TurnBuilder, witness: Witness) ->
         content=forks.linked(turn.content()),
         cut=turn.cut,
         revision=ranking.log_revision(log.source.version, turn.events),
+        redo_lead=turn.redo_lead,
         echoes=tuple(sorted({identity.harness_echo(turn.prompt), *former} - {key})),
     )
     if turn.copied_from:

@@ -57,6 +57,8 @@ class TurnBuilder:
     key: str | None = None
     events: int = 0
     """How many events have changed it. A later reading of a turn has seen more of them."""
+    redo_lead: int = 0
+    """See `Sighting.redo_lead`."""
     reported: int = -1
     """The value of `events` when it was last given out as an observation."""
     closed: bool = False

@@ -1,6 +1,7 @@
 """The core write: appends observations of turns. The same observation twice adds nothing."""
 
 from apsw import Connection
+from msgspec.structs import replace
 
 from chatledger.model.observation import SAW_THE_CALL, LoggedPayload
 from chatledger.model.reports import Outcome
@@ -56,6 +57,8 @@ class _Writer:
 
     def append(self, turn: PackedTurn) -> Outcome:
         stored = self._stored(turn)
+        if turn.redo_lead and any(h.cut and h.session_key == turn.session.key for h in stored):
+            turn = replace(turn, revision=turn.revision + turn.redo_lead)
         if _adds_nothing(turn, stored):
             return "duplicate"
         if self._cover and self._cover.keeps_out(turn, stored):
@@ -123,6 +126,10 @@ def _equal(turn: PackedTurn, stored: list[Header]) -> list[Header]:
     is_later = stored and turn.witness == stored[0].witness and turn.revision > stored[0].revision
     if is_later and stored[0].digest != digest:
         return []  # A program went back to earlier content, which must be stored as the latest.
+    if turn.session.source in ranking.CAN_REDO:
+        own = next((header for header in stored if header.session_key == turn.session.key), None)
+        if own and own.cut != turn.cut and turn.revision > own.revision:
+            return []
     return [
         header
         for header in stored

@@ -186,6 +186,7 @@ def placing(seen: list[Header]) -> list[Header]:
     """The observations that decide where turns belong.
 
     Once a session's log has been read again, a turn's place is the one that the newer reader gave it.
+    A cut that a redo has taken back does not count.
     """
     logged = [(header, version) for header in seen if (version := header.log_version)]
     newest: dict[str, int] = defaultdict(int)
@@ -196,7 +197,15 @@ def placing(seen: list[Header]) -> list[Header]:
         newest_here[here] = max(newest_here[here], version)
     reread = {h.session_key for h, v in logged if v < newest_here[h.session_key, h.turn_key]}
     outdated = {h.id for h, v in logged if h.session_key in reread and v < newest[h.turn_key]}
+    outdated |= _redone([header for header, _ in logged if header.source in ranking.CAN_REDO])
     return [header for header in seen if header.id not in outdated]
+
+
+def _redone(seen: list[Header]) -> set[int]:
+    """The ids of the observations that cut a turn which their session has later shown standing."""
+    by_revision = sorted(seen, key=lambda header: header.revision)
+    stood = {(h.session_key, h.turn_key): h.revision for h in by_revision if not h.cut}
+    return {h.id for h in seen if h.cut and h.revision < stood.get((h.session_key, h.turn_key), 0)}
 
 
 def _lines(db: Connection, sessions: set[str], seen: list[Header]) -> list[lineage.Line]:
@@ -367,6 +376,8 @@ def _improve(db: Connection, new: Header, earlier: list[Header]) -> bool:
     if any(header.witness in SAW_THE_CALL for header in (new, *earlier)):
         return False
     if new.time != best.time or not any(h.standing == new.standing for h in earlier):
+        return False
+    if new.source in ranking.CAN_REDO and any(h.cut != new.cut for h in earlier):
         return False
     shown = _best_first([new, *earlier])[0]
     if shown not in (new, best):

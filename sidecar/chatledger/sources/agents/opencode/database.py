@@ -152,6 +152,7 @@ def _chat(db: Database, file: OpenFile, chat: Entry, values: Values, reading: Re
             title=text(row, "title"),
             version=text(row, "version"),
             created_at=number(row, "time_created"),
+            updated_at=_updated_at(row),
             revert=values.decode((text(row, "revert") or "").encode()),
             messages=_messages(db, values, row),
         )

@@ -56,6 +56,7 @@ def _read_export(export: object, file: OpenFile, reading: Reading) -> None:
         title=text(info, "title"),
         version=text(info, "version"),
         created_at=number(info, "time", "created"),
+        updated_at=number(info, "time", "updated"),
         revert=at(info, "revert"),
         messages=[
             version_1.upgraded(each["info"], objects(each, "parts")) if "info" in each else each

@@ -24,6 +24,8 @@ _UNUSED = ("agent-switched", "model-switched", "location-switched")
 _ADDED = {"synthetic": "Added by OpenCode", "system": "Instructions", "skill": "Skill"}
 _REASONING_IN_OUTPUT = re.compile(r"0\.[1-9]|1\.[01]\.")
 """The versions that logged no total, and counted reasoning among the output tokens."""
+_TICK_MS, _MOST_TICKS = 100, 9 * 10**8
+"""A session's age is added to a count of events in these units, and must leave room for it."""
 
 
 class Session(NamedTuple):
@@ -32,6 +34,7 @@ class Session(NamedTuple):
     title: str | None
     version: str | None
     created_at: int | None
+    updated_at: int | None
     revert: Any
     messages: list[Object]
     """In the form of version 2."""
@@ -50,13 +53,21 @@ def log_of(
         if message.get("id") == (text(session.revert, "messageID") or False):
             undone_from = known
     builder.add_other_subagents()
-    # A redo can take an undo back, so capture waits for the prompt that replaces the undone turns.
-    if undone_from is not None and not reading.growing:
+    if undone_from is not None:
         for turn in log.turns[undone_from:]:
             turn.cut = True
+    # An undo and a redo leave no event, so only the session's age tells which reading is later.
+    age = _age(session)
     for turn in log.turns:
-        turn.events += turn.state != "running"
+        turn.events += (turn.state != "running") + (age if turn.cut else 0)
+        turn.redo_lead = 0 if turn.cut else age + 1
     return log
+
+
+def _age(session: Session) -> int:
+    times = (number(message, "time", "created") or 0 for message in session.messages)
+    latest = max([session.updated_at or 0, *times])
+    return min(max(latest - (session.created_at or latest), 0) // _TICK_MS, _MOST_TICKS)
 
 
 class _Builder:
