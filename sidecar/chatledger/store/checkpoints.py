@@ -62,10 +62,10 @@ def is_upgrade_unfinished(db: Connection, reader_versions: dict[str, int]) -> bo
     return bool(outdated(db, reader_versions)) or is_secret_search_due(db) or is_reindexing_due(db)
 
 
-def mark_read(db: Connection, session_key: str, path: str, versions: dict[str, int]) -> None:
+def mark_read(db: Connection, sessions: set[str], path: str, versions: dict[str, int]) -> None:
     db.executemany(
         "UPDATE source_files SET reader_version = ? WHERE (session_key, path, source) = (?, ?, ?)",
-        [(version, session_key, path, source) for source, version in versions.items()],
+        [(version, key, path, source) for key in sessions for source, version in versions.items()],
     )
 
 

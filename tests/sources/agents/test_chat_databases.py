@@ -6,7 +6,9 @@ import random
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
+from unittest.mock import Mock
 
 import pytest
 
@@ -16,11 +18,12 @@ from chatledger.model.consent import Period, Privacy
 from chatledger.model.errors import InvalidInputError
 from chatledger.model.record import now
 from chatledger.model.search import Search
-from chatledger.sources import read_file, sqlite
+from chatledger.sources import read_file, registry, sqlite
 from chatledger.sources.agents.cursor import database as cursor
 from chatledger.sources.agents.opencode import database as opencode
+from chatledger.sources.versions import READER_VERSIONS
 from tests import mutation
-from tests.chats import SHARED, all_bytes, needs_shared, prompts, write
+from tests.chats import SHARED, all_bytes, needs_shared, prompts, turns, write
 from tests.editor.waiting import until
 from tests.sources.agents import databases
 from tests.sources.agents.databases import item, save, statements
@@ -301,3 +304,18 @@ def test_a_real_file_gives_its_reference_counts(ledger, row):
         int(row["tool_calls"]),
     ]
     assert ledger.search(Search(query=row["word"]))
+
+
+def test_a_newer_reader_reads_a_database_once_for_all_its_chats(ledger, tmp_path, monkeypatch):
+    rows = [row for name in "abc" for row in databases.opencode_chat(name, f"Chat {name}")]
+    ledger.import_files([save(tmp_path / "opencode.db", rows)])
+    newer = [replace(s, version=2) if s.id == "opencode" else s for s in registry.SOURCES]
+    monkeypatch.setattr(registry, "SOURCES", newer)
+    monkeypatch.setitem(READER_VERSIONS, "opencode", 2)
+    monkeypatch.setattr(read_file, "read", read := Mock(wraps=read_file.read))
+    for _ in range(2):
+        ledger.reread()
+        assert read.call_count == 1
+    assert [turns(ledger, chat.id)[0].revision // 10**9 for chat in ledger.conversations()] == [
+        1
+    ] * 3

@@ -5,6 +5,7 @@ comes in only if an import took the whole log after it was asked. Capture sees t
 """
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -58,20 +59,22 @@ def run(database: Database, carry_on: Callable[[], object]) -> None:
 
 def _read_outdated(database: Database, carry_on: Callable[[], object]) -> Iterator[str]:
     """Yields the path of each log that it has stored."""
-    outdated = database.read(checkpoints.outdated, registry.versions())
+    outdated = defaultdict(set)  # A program's database holds many sessions.
+    for session_key, path in database.read(checkpoints.outdated, registry.versions()):
+        outdated[path].add(session_key)
     had_tool_output = bool(outdated) and database.read(_always_had_tool_output)
-    for done, (session_key, path) in enumerate(outdated):
+    for done, (path, sessions) in enumerate(outdated.items()):
         progress.report(done, len(outdated))
         carry_on()
         reading = read_file.read(read_file.Found(Path(path), expected=False))
-        if reading and any(chat.session.key == session_key for chat in reading.chats):
+        if reading and any(chat.session.key in sessions for chat in reading.chats):
             with reading.contained():
                 for chat in reading.chats:  # A log may hold turns of other sessions.
                     _store(database, chat, had_tool_output)
             yield path
-        elif reading and reading.not_a_chat == session_key:
-            database.write(_prune_made_up_chat, session_key)
-        database.write(checkpoints.mark_read, session_key, path, registry.versions())
+        if reading and reading.not_a_chat in sessions:
+            database.write(_prune_made_up_chat, reading.not_a_chat)
+        database.write(checkpoints.mark_read, sessions, path, registry.versions())
 
 
 def _always_had_tool_output(db: Connection) -> bool:
