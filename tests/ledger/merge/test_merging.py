@@ -32,7 +32,7 @@ from tests.chats import (
 )
 from tests.clock import Clock
 from tests.formats.make import fill
-from tests.harness import forked, log, said, start
+from tests.harness import call, forked, log, prompt, result, said, start
 from tests.ledger.merge.merges import FILES, conversations, facts, merge, merge_both_ways
 from tests.witnesses import copilot_request, debug_log, rendered, transcript
 
@@ -47,6 +47,17 @@ def chat_file(folder, *names, id="chat", **more):
 def import_into(file, *ledgers):
     for each in ledgers:
         assert not each.import_files([file]).problems
+
+
+def test_a_turn_that_was_captured_step_by_step_travels_as_one_observation(ledger, other, tmp_path):
+    file = log(tmp_path, "a", start("a"), prompt(1, "one"))
+    for step in range(2, 12):
+        log(tmp_path, "a", call(step, f"c{step}"), result(step, f"c{step}"), mode="ab")
+        import_into(file, other)
+    assert merge(ledger, other).new_turns == 1
+    assert (facts(other)["observations"], facts(ledger)["observations"]) == ((10,), (1,))
+    assert conversations(ledger) == conversations(other)
+    assert merge_both_ways(ledger, other).updated_turns == 0
 
 
 def test_an_empty_ledger_gets_all_but_the_settings(ledger, other, tmp_path):

@@ -86,7 +86,8 @@ class Chats:
         known = self._database.read(facts.known, group)
         keeps_folder = self._database.read(facts.keeps_its_folder, group)
         shown = self._database.read(facts.shown, list(own)) if self._options.dry_run else None
-        for header in [h for h in group.seen if facts.identity_of(h) not in known]:
+        accounts = facts.without_earlier_steps(group.seen)
+        for header in [h for h in accounts if facts.identity_of(h) not in known]:
             carry_on()
             seen = facts.observation(self._other, header)
             if (turn := own.get(header.turn_key)) not in self._withheld and self._loses_files(seen):

@@ -87,6 +87,16 @@ def identity_of(seen: Header) -> tuple[object, ...]:
     return *place, seen.witness, seen.revision, seen.trust, seen.digest
 
 
+def without_earlier_steps(seen: Sequence[Header]) -> list[Header]:
+    """Capture observes an agent's turn after each step, and the best of those stands for them all.
+
+    Each holds the whole turn so far, so to merge all would take the square of the number of steps.
+    """
+    logged = sorted((h for h in seen if h.witness == "agent-log"), key=Header.rank)
+    best = {(h.standing, h.origin_key, h.turn_id, h.trust): h for h in logged}
+    return sorted([*best.values(), *(h for h in seen if h.witness != "agent-log")])
+
+
 def known(db: Connection, theirs: Group) -> set[tuple[object, ...]]:
     """The identities of this ledger's observations in the same sessions."""
     sessions = {header.session_key for header in theirs.seen}
