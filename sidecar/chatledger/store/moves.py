@@ -15,6 +15,13 @@ def of(db: Connection, conversation_key: str) -> list[FolderMove]:
     return moves.history(turn_index.notes_of(db, conversation_key)["move"])
 
 
+def of_all(db: Connection) -> dict[str, list[FolderMove]]:
+    """The moves of each conversation that has any."""
+    query = """SELECT DISTINCT conversation_key FROM notes CROSS JOIN session_index ON key = session_key
+               WHERE kind = 'move'"""
+    return {key: of(db, key) for key in sql.column(db, query)}
+
+
 def workspace_of(db: Connection, conversation_key: str) -> str | None:
     return sql.text(db, "SELECT workspace FROM conversation_index WHERE key = ?", conversation_key)
 

@@ -79,6 +79,28 @@ def test_blame_filters_usage_and_purge_work_in_the_new_folder(ledger, other, tmp
     assert ledger.purge(Purge(workspace=new)).turns == 1
 
 
+@pytest.mark.parametrize(
+    ("file", "expected"),
+    [
+        ("/New Home/store/src/retry.py", ["moved"]),
+        ("store\\src\\", ["moved"]),
+        ("/new home/sto", ["moved"]),
+        ("c:/me/shop/src/retry.py", ["moved", "stayed"]),
+        ("/New Home/store/src/other.py", []),
+    ],
+)
+def test_the_file_filter_finds_a_file_by_its_old_and_its_new_path(ledger, file, expected):
+    edit = ToolCall(name="edit", files=("C:\\me\\shop\\src\\retry.py",))
+    for name, folder in (("moved", "c:/me/shop"), ("stayed", "/elsewhere")):
+        ledger.append(turn(name, session_id=name, tool_calls=(edit,)), workspace=folder)
+    ledger.search(Search(query="moved"))  # This indexes the turns.
+    for move in moves(("c:/me/shop", "/between"), ("/between", "/New Home/store")):
+        ledger.map_folder(move)
+    hits = ledger.search(Search(query="", file=file))
+    assert sorted(hit.title for hit in hits) == expected
+    assert (ledger.usage.report(UsageQuery(filters=Search(file=file))).total.turns) == len(expected)
+
+
 def test_no_later_import_or_merge_moves_a_chat_back(cli, ledger, other, tmp_path):
     events = [start("a", cwd="/old/shop"), *said(1, "one")]
     other.import_files([file := log(tmp_path, "a", *events)])

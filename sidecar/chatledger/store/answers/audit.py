@@ -47,7 +47,8 @@ def rows(
         turn = Turns(db, place.conversation).turn(place.key)
         # The editor's forks give their copies new keys, but the same origin as the original.
         origin = turn.origin_key or turn.id
-        if filters.passes(turn) and not (origin in found and turn.replay_parent_turn_id):
+        is_copy = origin in found and turn.replay_parent_turn_id
+        if filters.passes(turn, place.conversation) and not is_copy:
             session_id, source, workspace = sql.row(db, about, place.conversation)
             where = InTurn(
                 conversation_id=place.conversation,

@@ -59,7 +59,7 @@ def counted(db: Connection, asked: query.Query) -> Iterator[CountedTurn]:
     for key, conversation, time, has_calls, row_id, stored in db.execute(_TURNS):
         if key in copies or not filters.may_pass(row_id):
             continue
-        if filters.needs_content and not filters.passes(turns.content(db, row_id)):
+        if filters.needs_content and not filters.passes(turns.content(db, row_id), conversation):
             continue
         details = record.stored(stored, Content)
         if not (details.replay_parent_turn_id and _is_restored(db, unfiltered, row_id, details)):

@@ -7,8 +7,10 @@ from apsw import Connection
 from chatledger.model.content import Content
 from chatledger.model.errors import InvalidInputError, NotFoundError
 from chatledger.model.record import LAST_TIME
+from chatledger.rules import moves
 from chatledger.rules.search import fields, query, words
 from chatledger.rules.search.ranking import Candidate
+from chatledger.store import moves as stored_moves
 from chatledger.store.db import sql
 from chatledger.store.read import queries, turns
 from chatledger.store.search import literal, search_index
@@ -20,6 +22,7 @@ class Filters:
     def __init__(self, db: Connection, asked: query.Query, within: Collection[str] | None) -> None:
         """`within` limits the search to these conversations."""
         self._db, self._by_column = db, asked.column_filters()
+        self._moves = stored_moves.of_all(db) if "file" in self._by_column else {}
         search = asked.search
         self._times = (search.after or 0, LAST_TIME + 1 if search.before is None else search.before)
         self._conversations = None if within is None else set(within)
@@ -55,15 +58,33 @@ class Filters:
         for column, text in self._by_column.items():
             found = {*literal.Lookup(text, column).anywhere(self._db)}
             found.update(search_index.waiting(self._db))
+            if column == "file" and self._moves:
+                found |= self._may_have_moved_to(text)
             ids = found if ids is None else ids & found
         return ids
+
+    def _may_have_moved_to(self, path: str) -> set[int]:
+        """The index has paths as they were logged. A path's last name is in those, or in a new folder."""
+        name = path.rstrip("/").rpartition("/")[2].strip()
+        named = set(literal.Lookup(name, "file").anywhere(self._db)) if name else set()
+        into = {
+            key
+            for key, history in self._moves.items()
+            if any(query.holds(words.fold(move.new), name) for move in history)
+        }
+        rows = f"SELECT observation_id, conversation_key FROM turn_index WHERE conversation_key {sql.IN_LIST}"
+        moved = sql.rows(self._db, rows, sql.listed(self._moves))
+        return {row_id for row_id, key in moved if key in into or row_id in named}
 
     def may_pass(self, observation_id: int) -> bool:
         return self._ids is None or observation_id in self._ids
 
-    def passes(self, content: Content) -> bool:
+    def passes(self, content: Content, conversation: str) -> bool:
         """Checks the filters on content, for a turn that `may_pass`."""
         texts = fields.filtered(content) if self._by_column else {}
+        if history := self._moves.get(conversation):
+            logged = texts["file"].split("\n")
+            texts["file"] = "\n".join([*logged, *(moves.moved(path, history) for path in logged)])
         return all(query.holds(words.fold(texts[c]), text) for c, text in self._by_column.items())
 
     @property

@@ -132,7 +132,7 @@ class _Searcher:
         return found
 
     def _check(self, turn: Candidate, content: Content) -> Hit | None:
-        if not self._filters.passes(content):
+        if not self._filters.passes(content, turn.conversation):
             return None
         texts = fields.texts(content)
         del texts["edited"]  # The tool column has these files, with their folders.
@@ -181,7 +181,8 @@ def conversations(db: Connection, search: Search) -> set[str]:
     filters, found = Filters(db, query.parse(search), None), set()
     for turn in filters.newest_first():
         if turn.conversation not in found and (
-            not filters.needs_content or filters.passes(turns.content(db, turn.observation_id))
+            not filters.needs_content
+            or filters.passes(turns.content(db, turn.observation_id), turn.conversation)
         ):
             found.add(turn.conversation)
     return found
