@@ -101,6 +101,22 @@ def test_the_file_filter_finds_a_file_by_its_old_and_its_new_path(ledger, file, 
     assert (ledger.usage.report(UsageQuery(filters=Search(file=file))).total.turns) == len(expected)
 
 
+def test_the_file_filter_finds_a_relative_path_by_the_absolute_one(ledger):
+    edit = ToolCall(name="edit", files=("./src/retry.py",))
+    for folder in ("/old/shop", "/old/mall"):
+        ledger.append(turn(folder, session_id=folder, tool_calls=(edit,)), workspace=folder)
+    ledger.append(turn("no file", session_id="none"), workspace="/old/shop")
+
+    def found(file):
+        return sorted(hit.title for hit in ledger.search(Search(query="", file=file)))
+
+    assert found("/old/shop/src/retry.py") == found("/old/shop") == ["/old/shop"]
+    assert found("/old/shop/retry.py") == found("shop") == []
+    ledger.map_folder(FolderMove(old="/old", new="/new"))
+    assert found("/new/shop/src/retry.py") == ["/old/shop"]
+    assert found("/new/") == ["/old/mall", "/old/shop"]
+
+
 def test_no_later_import_or_merge_moves_a_chat_back(cli, ledger, other, tmp_path):
     events = [start("a", cwd="/old/shop"), *said(1, "one")]
     other.import_files([file := log(tmp_path, "a", *events)])

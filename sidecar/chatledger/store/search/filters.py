@@ -1,5 +1,7 @@
 """Applies a search's filters to turns."""
 
+import posixpath
+import re
 from collections.abc import Collection, Iterator
 
 from apsw import Connection
@@ -16,6 +18,7 @@ from chatledger.store.read import queries, turns
 from chatledger.store.search import literal, search_index
 
 _COLUMNS = "t.observation_id, t.key, t.conversation_key, t.number, t.superseded, t.time"
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
 
 class Filters:
@@ -23,6 +26,7 @@ class Filters:
         """`within` limits the search to these conversations."""
         self._db, self._by_column = db, asked.column_filters()
         self._moves = stored_moves.of_all(db) if "file" in self._by_column else {}
+        self._folders = self._workspaces_around(self._by_column.get("file", ""))
         search = asked.search
         self._times = (search.after or 0, LAST_TIME + 1 if search.before is None else search.before)
         self._conversations = None if within is None else set(within)
@@ -38,6 +42,17 @@ class Filters:
                 and (within is None or key in within)
             }
         self._ids = self._narrowed()
+
+    def _workspaces_around(self, path: str) -> dict[str, str]:
+        """By conversation, the workspaces in which a file that was logged as relative may have this path."""
+        if not _ABSOLUTE.match(path):
+            return {}
+        rows = "SELECT key, workspace FROM conversation_index WHERE workspace IS NOT NULL"
+        return {
+            key: folder
+            for key, folder in sql.rows(self._db, rows)
+            if path in (folded := words.fold(folder)) or folded in path
+        }
 
     def _source(self) -> tuple[str, tuple[object, ...]]:
         """The turns that pass the filters on time and conversation, as SQL and its values."""
@@ -58,23 +73,21 @@ class Filters:
         for column, text in self._by_column.items():
             found = {*literal.Lookup(text, column).anywhere(self._db)}
             found.update(search_index.waiting(self._db))
-            if column == "file" and self._moves:
-                found |= self._may_have_moved_to(text)
+            if column == "file" and (self._moves or self._folders):
+                found |= self._logged_otherwise(text)
             ids = found if ids is None else ids & found
         return ids
 
-    def _may_have_moved_to(self, path: str) -> set[int]:
-        """The index has paths as they were logged. A path's last name is in those, or in a new folder."""
+    def _logged_otherwise(self, path: str) -> set[int]:
+        """The index has paths as they were logged. A path's last name is in those, or in their folder."""
         name = path.rstrip("/").rpartition("/")[2].strip()
         named = set(literal.Lookup(name, "file").anywhere(self._db)) if name else set()
-        into = {
-            key
-            for key, history in self._moves.items()
-            if any(query.holds(words.fold(move.new), name) for move in history)
-        }
+        folders = [(key, move.new) for key, history in self._moves.items() for move in history]
+        folders += self._folders.items()
+        into = {key for key, folder in folders if query.holds(words.fold(folder), name)}
         rows = f"SELECT observation_id, conversation_key FROM turn_index WHERE conversation_key {sql.IN_LIST}"
-        moved = sql.rows(self._db, rows, sql.listed(self._moves))
-        return {row_id for row_id, key in moved if key in into or row_id in named}
+        found = sql.rows(self._db, rows, sql.listed({key for key, _ in folders}))
+        return {row_id for row_id, key in found if key in into or row_id in named}
 
     def may_pass(self, observation_id: int) -> bool:
         return self._ids is None or observation_id in self._ids
@@ -82,10 +95,16 @@ class Filters:
     def passes(self, content: Content, conversation: str) -> bool:
         """Checks the filters on content, for a turn that `may_pass`."""
         texts = fields.filtered(content) if self._by_column else {}
-        if history := self._moves.get(conversation):
-            logged = texts["file"].split("\n")
-            texts["file"] = "\n".join([*logged, *(moves.moved(path, history) for path in logged)])
+        if texts.get("file"):
+            texts["file"] = "\n".join(self._spellings(texts["file"].split("\n"), conversation))
         return all(query.holds(words.fold(texts[c]), text) for c, text in self._by_column.items())
+
+    def _spellings(self, paths: list[str], conversation: str) -> Iterator[str]:
+        """Each path as it was logged, and where its file is now."""
+        for path in paths:
+            yield from (path, moves.moved(path, self._moves.get(conversation, ())))
+            if (folder := self._folders.get(conversation)) and not _ABSOLUTE.match(path):
+                yield posixpath.normpath(posixpath.join(folder, path))
 
     @property
     def needs_content(self) -> bool:
