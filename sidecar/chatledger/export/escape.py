@@ -15,6 +15,7 @@ _FENCE = re.compile(r" *+(`{3,}+(?!.*`)|~{3,}+)")
 _CODE_OR_ACTIVE = re.compile(
     r"(?P<code>(?<!`)(?P<ticks>`{1,3}+)[^`]++(?P=ticks)(?!`))|<|(?<=!)\[|(?<=\]):|(?<=\])\((?!https?://)"
 )
+_INLINE_MARKUP = re.compile(r"[\\`*\[\]<~#]|^>|&(?=#?\w+;)|(?<!\w)_+|(?<!_)_++(?!\w)")
 _SAFE_LINK = re.compile(r"https?://|mailto:|[^:]*$")
 _END = "end"
 _MOST_OPEN = 30
@@ -32,7 +33,7 @@ def one_line(text: str) -> str:
 
 def inline(text: str) -> str:
     """Plain text for a heading or a list item."""
-    return re.sub(r"[\\`*\[\]<~#]|^>|&(?=#?\w+;)|(?<!\w)_|_(?!\w)", r"\\\g<0>", one_line(text))
+    return _INLINE_MARKUP.sub(lambda found: "\\" + "\\".join(found[0]), one_line(text))
 
 
 def fenced(text: str, language: str = "") -> str:
