@@ -18,7 +18,7 @@ from chatledger.ledger.write import import_worker
 from chatledger.ledger.write.import_worker import Job, Result, Rules
 from chatledger.model.errors import LedgerError
 
-_BATCH_BYTES, _BATCH_FILES = 4 << 20, 200
+_SMALLEST_BATCH, _LARGEST_BATCH, _BATCH_FILES = 2 << 20, 12 << 20, 200
 _WORTH_A_PROCESS = 16 << 20
 _MOST_WORKERS = 8
 """One process stores all, and could not keep up with more."""
@@ -57,13 +57,18 @@ def read(jobs: Sequence[Job], rules: Rules, take: Callable[[Result], None]) -> N
 
 
 def _batches(jobs: Sequence[Job]) -> Iterator[list[Job]]:
-    """Batches are small, since progress is shown between them. A large file is alone in its batch."""
+    """Large batches save commits, and smaller ones at the end let all processes finish together.
+
+    A long file is alone in its batch.
+    """
     batch: list[Job] = []
+    left = sum(job.size for job in jobs)
     size, most = 0, min(_BATCH_FILES, 1 + len(jobs) // 20)
     for job in jobs:
-        if batch and (size + job.size > _BATCH_BYTES or len(batch) >= most):
+        room = min(max(left // 10, _SMALLEST_BATCH), _LARGEST_BATCH)
+        if batch and (size + job.size > room or len(batch) >= most):
             yield batch
-            batch, size = [], 0
+            batch, size, left = [], 0, left - size
         batch.append(job)
         size += job.size
     if batch:
