@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+import timeit
 
 import pytest
 from hypothesis import given
@@ -176,10 +177,12 @@ def test_the_fast_check_misses_nothing(text):
 )
 def test_a_long_hostile_line_takes_linear_time(unit):
     def seconds(size):
-        start = time.process_time()
-        for before in ("", "password=", "token=", "curl ://a:"):
-            secrets.mask(before + unit * (size // len(unit)))
-        return time.process_time() - start
+        def mask_all():
+            for before in ("", "password=", "token=", "curl ://a:"):
+                secrets.mask(before + unit * (size // len(unit)))
+
+        # It turns the garbage collector off, whose pauses grow with the other tests' objects.
+        return timeit.timeit(mask_all, timer=time.process_time, number=1)
 
     tick = 1 / 64 if sys.platform == "win32" else 0  # There, a shorter time can read as none.
     assert seconds(80_000) < 24 * (seconds(10_000) + tick) + 0.1

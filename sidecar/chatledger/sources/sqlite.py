@@ -122,7 +122,8 @@ class Database:
 
     def _open(self) -> None:
         self._opened_at = self._state()
-        db = apsw.Connection(str(self.path.absolute()), apsw.SQLITE_OPEN_READONLY, _vfs().NAME)
+        # A VFS in Python refuses a path with a symbolic link in it.
+        db = apsw.Connection(str(self.path.resolve()), apsw.SQLITE_OPEN_READONLY, _vfs().NAME)
         db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
         db.config(apsw.SQLITE_DBCONFIG_ENABLE_VIEW, 0)  # This leaves our temporary views on.
         try:

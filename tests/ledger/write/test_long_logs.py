@@ -4,7 +4,7 @@ import tracemalloc
 from itertools import count
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from chatledger.ledger import LedgerService
@@ -60,6 +60,7 @@ def test_an_agents_log_with_late_results_rewinds_and_costs(tmp_path_factory, ste
 
 
 @settings(max_examples=15)
+@example([("next", 0), ("next", 0), ("late", 0), ("late", 1), ("next", 0)])
 @given(st.lists(st.tuples(st.sampled_from(["next", "late", "edit"]), st.integers(0, 9))))
 def test_an_editors_log_with_edits_and_late_changes(tmp_path_factory, steps):
     operations, standing = [snapshot(request("first", 0))], 1

@@ -28,6 +28,7 @@ from tests.editor.waiting import until
 from tests.sources.agents import databases
 from tests.sources.agents.databases import item, save, statements
 from tests.sources.test_fuzz import survives
+from tests.systems import symlink
 
 MARKER = "PLANTEDCREDENTIAL"
 
@@ -217,6 +218,12 @@ def test_a_large_database_is_stored_in_parts(ledger, program, path, monkeypatch,
     run = ledger.import_files if command == "import" else Follower(ledger, Privacy(), []).step
     report = run([path])
     assert (report.files, report.new_turns, report.problems) == (1, 3, [])
+
+
+def test_a_database_behind_a_link_is_read(ledger, path, tmp_path):
+    link = symlink(tmp_path / "link", path.parent)
+    assert ledger.import_files([link / path.name]).problems == []
+    assert prompts(ledger) == ["One"]
 
 
 def test_import_finds_it_with_no_path(cli, ledger, path):

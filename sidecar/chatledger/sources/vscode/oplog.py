@@ -194,8 +194,10 @@ def _read_in_pieces(stream: BinaryIO, reading: Reading) -> None:
     """Hands over a long log's turns at each bookmark. An edit takes it back to an earlier bookmark."""
     bookmarks, reached = [_Bookmark()], 0
     while True:
+        # What is read again is at most half of a piece, so the time stays linear.
+        pause_at = reached + max(result.PIECE_BYTES, reached - bookmarks[-1].offset)
         try:
-            paused = _read_from(bookmarks[-1], stream, reading, reached + result.PIECE_BYTES)
+            paused = _read_from(bookmarks[-1], stream, reading, pause_at)
         except _BeforeBookmarkError:
             bookmarks.pop()
         else:
@@ -204,7 +206,7 @@ def _read_in_pieces(stream: BinaryIO, reading: Reading) -> None:
                 return
             reading.hand_over()
             bookmarks.append(msgspec.json.decode(reading.resume, type=_Bookmark))
-        reached = stream.tell()
+        reached = max(reached, stream.tell())  # Each pause lies beyond the one before it.
 
 
 def _read_from(
