@@ -1,3 +1,4 @@
+import codecs
 import io
 import json
 from pathlib import Path
@@ -45,6 +46,19 @@ def test_claude_code(ledger, tmp_path):
         "cancelled",
     )
     assert "FILE" not in exported(ledger)
+
+
+@pytest.mark.parametrize("between", [b"", b"\r", b"\0\0", codecs.BOM_UTF8])
+@pytest.mark.parametrize("torn", [b"", b'{"type":"user","mess'])
+def test_records_without_a_line_break_between_them_are_named_and_read(
+    ledger, tmp_path, between, torn
+):
+    records = lines(*CLAUDE).splitlines()
+    records[5] = torn + records[5]
+    report = ledger.import_files([write(tmp_path / "a.jsonl", between.join(records) + b"\n")])
+    assert [problem.line for problem in report.problems] == [1]
+    assert prompts(ledger) == ["Look it up", "(/review it)", "Rewound"]
+    assert [response.text for response in turns(ledger)[0].responses] == ["Done"]
 
 
 def test_a_log_read_as_it_grows_gives_what_reading_it_whole_does():

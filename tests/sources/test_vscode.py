@@ -92,6 +92,13 @@ def test_a_record_glued_to_a_torn_one_is_read(ledger, tmp_path):
     assert prompts(ledger) == ["one", "two"]
 
 
+def test_a_change_with_a_record_glued_to_it_is_read(ledger, tmp_path):
+    change = lines({"kind": 1, "k": ["requests", 0, "modelId"], "v": "m"})
+    data = lines(snapshot(ONE)) + change.rstrip() + lines(push(TWO))
+    assert [line for line, _ in load(ledger, tmp_path, data)] == [2]
+    assert [(t.prompt, t.model) for t in turns(ledger)] == [("one", "m"), ("two", "test/model")]
+
+
 def test_a_log_whose_lines_ran_together_is_reported_and_read(ledger, tmp_path):
     assert [line for line, _ in load(ledger, tmp_path, LOG.replace(b"\n", b"\r"))] == [1]
     assert prompts(ledger) == ["one", "two", "three"]
@@ -276,6 +283,13 @@ def test_key_order_and_numbers_with_a_point_do_not_matter(ledger, tmp_path, opti
     data = "".join(json.dumps(dict(reversed(op.items())), **options) + "\n" for op in operations)
     assert load(ledger, tmp_path, data.encode()) == []
     assert prompts(ledger) == ["one", "(two)", "edit"]
+
+
+def test_an_export_is_found_whichever_key_its_requests_begin_with(ledger, tmp_path):
+    first = {"timestamp": ONE["timestamp"], "codeCitations": []} | ONE
+    write(tmp_path / "saved" / "chat.json", {"requests": [first]})
+    assert ledger.import_files([tmp_path / "saved"]).problems == []
+    assert prompts(ledger) == ["one"]
 
 
 def test_a_tool_whose_view_names_a_file_keeps_no_result(ledger, tmp_path):

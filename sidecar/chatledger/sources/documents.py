@@ -10,12 +10,13 @@ from chatledger.sources.copilot_chat import chat_replay
 from chatledger.sources.json import decoding
 from chatledger.sources.json.fields import at
 from chatledger.sources.result import Reading
-from chatledger.sources.source import OpenFile, Source
+from chatledger.sources.source import MEMBERS, OpenFile, Source
 from chatledger.sources.vscode import oplog, session
 
 is_likely = re.compile(
     rb'"(?:responder|requester)Username"\s*:|"format"\s*:\s*"chatledger"|"supersededTurns"\s*:'
-    rb'|"requests"\s*:\s*\[\s*\{\s*"(?:requestId|message|agent)"|"(?:totalLogEntries|logCount)"\s*:'
+    rb'|"requests"\s*:\s*\[\s*\{(?:\s*"(?:requestId|message|agent)"|%s"codeCitations")'
+    rb'|"(?:totalLogEntries|logCount)"\s*:' % MEMBERS
 ).search
 
 

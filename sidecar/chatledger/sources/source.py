@@ -15,7 +15,8 @@ Signature = Callable[[bytes, Path], object]
 """Takes a file's first 64 KB and its path, and gives a true value if the file is the source's."""
 
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
-MEMBERS = rb'(?:\s*"\w+"\s*:\s*(?:%s|[\w.]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})\s*,)*?\s*' % _STRING
+_SMALL = rb"%s|[\w.]++|\[[^][{}]*+\]|\{(?:[^{}]++|\{[^{}]*+\})*+\}" % _STRING
+MEMBERS = rb'(?:\s*"\w+"\s*:\s*(?:%s)\s*,)*?\s*' % _SMALL
 """A pattern for the small members of a JSON object. With it, a signature finds a key at the top level."""
 
 Wanted = Callable[[str | None, int | None], bool]

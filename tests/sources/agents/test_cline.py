@@ -244,7 +244,7 @@ def test_a_notice_that_cline_does_not_mark_is_no_turn(ledger, data, notice):
 
 
 def test_a_session_is_recognised_with_its_keys_in_any_order(ledger, data):
-    turned = dict(reversed(document("s", SESSION).items()))
+    turned = {"system_prompt": "Be brief. " * 500} | dict(reversed(document("s", SESSION).items()))
     load(ledger, write(data / "copy.json", turned))
     assert prompts(ledger) == ["Mend a.py", "<b>Thanks</b>"]
 

@@ -102,6 +102,13 @@ def test_a_workspace_s_database_names_its_chats_and_holds_the_oldest(ledger, loa
     assert found == {"a": "/my work", "b": "/my work", "c": None, "old": "/my work"}
 
 
+def test_a_copy_of_a_transcript_is_found_with_its_keys_sorted(ledger, tmp_path):
+    events = ({"type": "turn_ended", "status": "success"}, query("One"), said("assistant", "A"))
+    write(tmp_path / "copies" / "a.jsonl", lines(*(dict(sorted(e.items())) for e in events)))
+    assert ledger.import_files([tmp_path / "copies"]).problems == []
+    assert prompts(ledger) == ["One"]
+
+
 def test_a_transcript_gives_what_was_typed_and_its_subagent(ledger, tmp_path):
     path = transcript(tmp_path, *CURSOR_TRANSCRIPT)
     child = lines(query("Look around"), said("assistant", "Seen", ("Read", {"path": "/w/b.py"})))

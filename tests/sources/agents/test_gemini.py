@@ -234,6 +234,10 @@ def test_the_order_of_keys_does_not_matter(ledger, tmp_path):
     assert prompts(ledger) == ["One", "Two"]
 
 
+def test_a_header_is_known_with_a_list_before_its_other_keys():
+    assert registry.detect(lines({"directories": ["/w"]} | header()), Path("a.jsonl")) is SOURCE
+
+
 def test_a_prompt_of_the_wrong_type_is_counted_and_keeps_its_answer(ledger, chats):
     log = [header(), *TWO_TURNS[:2], TWO_TURNS[2] | {"content": 7}, TWO_TURNS[3]]
     assert ledger.import_files([write(chats / name(), lines(*log))]).unknown_records == 1

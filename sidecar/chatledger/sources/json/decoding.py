@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,6 +21,7 @@ NO_MEMORY = "needs more memory than this process may use"
 
 _LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _NEXT_ELEMENT = re.compile(r"\s*+,?\s*+(?=[{\]])")
+_NEXT_OBJECT = re.compile(r"[\s\x00\ufeff]*+(?=\{)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -68,6 +70,16 @@ def embedded_text(value: Any) -> Any:
         return decode(value.encode()) if isinstance(value, str) else None
     except BadJSONError:
         return None
+
+
+def leading(text: str) -> tuple[list[Any], str]:
+    """The whole objects with which damaged text begins, and the text after them."""
+    found, position = list[Any](), 0
+    with suppress(ValueError, RecursionError):
+        while gap := _NEXT_OBJECT.match(text, position):
+            value, position = _LENIENT.raw_decode(text, gap.end())
+            found.append(_mended(value))
+    return found, text[position:]
 
 
 def embedded(text: str, start: re.Pattern[str]) -> Iterator[Any]:

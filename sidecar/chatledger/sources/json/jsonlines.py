@@ -4,7 +4,6 @@ import hashlib
 import itertools
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, BinaryIO
 
 import msgspec
@@ -107,12 +106,16 @@ def _damaged(raw: bytes, line: Line) -> Line:
         return replace(line, text=data.decode("utf-8", "replace"), torn=not raw.endswith(b"\n"))
 
 
-def glued(line: Line) -> list[Any]:
-    """Finds a whole record that a writer appended to a cut-off line, without a line break."""
-    for start in itertools.islice(re.finditer(r'(?<![:,\[])\{"', line.text), 1, 20):
-        with suppress(decoding.BadJSONError):
-            return [decoding.decode(line.text[start.start() :].encode())]
-    return []
+def records(line: Line) -> list[Any]:
+    """A line's whole records. A damaged line has those that were written without a line break."""
+    if not line.damage:
+        return [line.value]
+    before, torn = decoding.leading(line.text)
+    for start in itertools.islice(re.finditer(r'(?<![:,\[])\{"', torn), 1, 20):
+        after, rest = decoding.leading(torn[start.start() :])
+        if not rest:
+            return before + after
+    return before
 
 
 def fingerprint(stream: BinaryIO, offset: int) -> str:

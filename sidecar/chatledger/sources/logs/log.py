@@ -98,5 +98,4 @@ class Log:
                 if line.torn or (end is not None and line.start >= end):
                     return
                 self.offsets[path] = line.end
-                if isinstance(line.value, dict):
-                    yield line.value
+                yield from (each for each in jsonlines.records(line) if isinstance(each, dict))

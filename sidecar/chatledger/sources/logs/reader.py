@@ -67,7 +67,7 @@ class Reader:
             if line.damage:
                 cause = "the last line is cut off" if line.torn else line.damage
                 reading.report(cause, line.number)
-            for event in jsonlines.glued(line) if line.damage else [line.value]:
+            for event in jsonlines.records(line):
                 if log.began_at is None and isinstance(event, dict):
                     log.began_at = iso_time(event.get("timestamp"))
                 if not (isinstance(event, dict) and self.feed(log, event)):

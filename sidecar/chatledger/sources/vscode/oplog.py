@@ -7,6 +7,7 @@ edit does, the file is read again from the top.
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -134,21 +135,22 @@ class _Replay:
         added_at = self.added_at[self.current[-1]] if self.current else self.start
         return self.damaged_at is None and added_at.offset > self.start.offset
 
-    def salvage(self, line: jsonlines.Line) -> list[Any]:
-        """Operations for what is still whole in a damaged line, or is glued to its end."""
+    def salvage(self, line: jsonlines.Line) -> Iterator[Any]:
+        """Operations for what is still whole in a damaged line, or is glued to either end of it."""
+        before, rest = decoding.leading(line.text)
+        yield from before
         self.damaged_at = len(self.current)
-        glued = _OPERATION_START.search(line.text, 1)
-        torn = line.text[: glued.start()] if glued else line.text
+        glued = _OPERATION_START.search(rest, 1)
+        torn = rest[: glued.start()] if glued else rest
         whole = sessions.salvage(torn, "v" if _ADDS_REQUESTS.search(torn[:100]) else "requests")
-        operations: list[Any] = []
-        if line.start == 0 and ("sessionId" in whole or whole["requests"]):
-            operations = [{"kind": 0, "v": whole}]
+        if line.start == 0 and not before and ("sessionId" in whole or whole["requests"]):
+            yield {"kind": 0, "v": whole}
         elif whole["requests"] or _ADDS_REQUESTS.search(torn[:100]):
             # The cut index is the line's last field. If that is lost, append the requests.
             cut = re.search(r'"i"\s*:\s*(\d{1,9})\s*\}\s*$', torn)
             added = whole["requests"] or [None]
-            operations = [{"kind": 2, "k": ["requests"], "v": added, "i": cut and int(cut[1])}]
-        return operations + list(decoding.embedded(line.text[len(torn) :], _OPERATION_START))
+            yield {"kind": 2, "k": ["requests"], "v": added, "i": cut and int(cut[1])}
+        yield from decoding.embedded(rest[len(torn) :], _OPERATION_START)
 
 
 def _cut_at(operation: dict[str, Any]) -> int | None:

@@ -6,15 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from chatledger.sources.agents.cline import files, sessions, tasks
-from chatledger.sources.source import Source, beside
+from chatledger.sources.source import MEMBERS, Source, beside
 
 _LIST = re.compile(rb"\s*\[\s*\{")
-_OBJECT = re.compile(rb"\s*\{")
 _SHOWN = re.compile(rb'"type"\s*:\s*"say"|"say"\s*:\s*"(?:text|task)"')
 _HISTORY = re.compile(rb'"(?:text|content)"\s*:\s*"<(?:task>\\n|user_message>\\n|explicit_instr)')
 _AGENT = re.compile(rb'"agent"\s*:\s*"(?:lead|subagent|teammate)"')
 _INPUT = re.compile(rb'"text"\s*:\s*"<user_input mode=')
-_SESSION = re.compile(rb'"(?:messages|updated_at)"\s*:')
+_SESSION = re.compile(rb'\s*\{%s"(?:messages|updated_at)"\s*:' % MEMBERS)
 
 
 def _is_task(head: bytes, path: Path) -> object:
@@ -23,9 +22,7 @@ def _is_task(head: bytes, path: Path) -> object:
 
 
 def _is_session(head: bytes, path: Path) -> object:
-    top = head[:1000]
-    may_be_one = _OBJECT.match(top) and _SESSION.search(top)
-    has_content = may_be_one and (_AGENT.search(top) or _INPUT.search(head))
+    has_content = _SESSION.match(head) and (_AGENT.search(head[:1000]) or _INPUT.search(head))
     is_in_place = path.name == path.parent.name + files.MESSAGES
     return has_content or is_in_place or re.fullmatch(r"\d{13}_\w+\.messages\.json", path.name)
 

@@ -18,12 +18,15 @@ from chatledger.sources.logs.log import Log
 from chatledger.sources.logs.reader import Reader
 from chatledger.sources.logs.turn_builder import TurnBuilder
 from chatledger.sources.result import Reading
-from chatledger.sources.source import Home, Source
+from chatledger.sources.source import MEMBERS, Home, Source
 
 _FOLDER = "agent-transcripts"
+_ENDING = rb'\{%s"type"\s*:\s*"(?:turn_ended|error)".*\s+' % MEMBERS
+_ROLE = rb'\s*"role"\s*:\s*"(?:user|assistant)"\s*'
+_MESSAGE = rb'\s*"message"\s*:\s*\{\s*"content"'
 _START = re.compile(
-    rb'\s*(?:\{\s*"type"\s*:\s*"(?:turn_ended|error)".*\s+)*'
-    rb'\{\s*"role"\s*:\s*"(?:user|assistant)"\s*,\s*"message"\s*:\s*\{\s*"content"'
+    rb"\s*(?:%s)*+\{(?:%s,%s|%s.*,%s\}\s*$)" % (_ENDING, _ROLE, _MESSAGE, _MESSAGE, _ROLE),
+    re.MULTILINE,
 )
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _HIDDEN_THOUGHT = re.compile(r"^\[REDACTED\]$", re.MULTILINE)

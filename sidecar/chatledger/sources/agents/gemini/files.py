@@ -50,7 +50,7 @@ def load(path: Path) -> Saved | None:
     with suppress(OSError, InvalidInputError), path.open("rb") as raw:
         stream = streams.as_utf8(raw)
         if path.suffix == ".jsonl":
-            found = [line.value for line in jsonlines.read(stream)]
+            found = [each for line in jsonlines.read(stream) for each in jsonlines.records(line)]
         else:
             document = decoding.whole(stream)
             found = as_records(document) if isinstance(document, dict) else []
