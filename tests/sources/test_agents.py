@@ -56,7 +56,7 @@ def test_records_without_a_line_break_between_them_are_named_and_read(
     records = lines(*CLAUDE).splitlines()
     records[5] = torn + records[5]
     report = ledger.import_files([write(tmp_path / "a.jsonl", between.join(records) + b"\n")])
-    assert [problem.line for problem in report.problems] == [1]
+    assert [(p.line, "all were read" in p.message) for p in report.problems] == [(1, not torn)]
     assert prompts(ledger) == ["Look it up", "(/review it)", "Rewound"]
     assert [response.text for response in turns(ledger)[0].responses] == ["Done"]
 

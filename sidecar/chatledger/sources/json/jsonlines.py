@@ -16,6 +16,7 @@ _BOM = b"\xef\xbb\xbf"
 _LINE_FEED = ord("\n")
 _PIECE = 1 << 22
 _MAX_JOINED_LINES = 10_000
+_RAN_TOGETHER = "several records have no line break between them; all were read"
 
 
 class Line(msgspec.Struct, gc=False):
@@ -103,7 +104,9 @@ def _damaged(raw: bytes, line: Line) -> Line:
     try:
         return Line(line.number, line.start, decoding.decode(data))
     except decoding.BadJSONError:
-        return replace(line, text=data.decode("utf-8", "replace"), torn=not raw.endswith(b"\n"))
+        text = data.decode("utf-8", "replace")
+        damage = line.damage if decoding.leading(text)[1] else _RAN_TOGETHER
+        return replace(line, damage=damage, text=text, torn=not raw.endswith(b"\n"))
 
 
 def records(line: Line) -> list[Any]:
