@@ -77,6 +77,7 @@ def a_fork_is_its_own_conversation(editor, extension, copilot, original):
     editor.start_command("workbench.action.chat.open", {"query": "/fork"})
     [folder] = until(lambda: set(copilot.sessions.iterdir()) - before, "the fork's folder")
     until(lambda: FORK in extension.titles(), "the fork to be stored")
+    expect(editor.page.locator(".chat-view-title-container")).to_contain_text(FORK)
     extension.run("Save Chat Now")
     expect(editor.notification("is stored")).to_contain_text(f"“{FORK}” is stored (2 turns")
     editor.clear_notifications()

@@ -27,6 +27,11 @@ _STATE_HOLDS = """async (key) => {
   }
   return values.some((value) => String(value).includes(key));
 }"""
+_WATCH_FOR_A_KEY = """(field) => {
+  const watch = { pressed: false };
+  field.addEventListener("keydown", () => (watch.pressed = true), { once: true });
+  return watch;
+}"""
 
 expect.set_options(timeout=PATIENCE * 1000)
 
@@ -156,8 +161,8 @@ class Editor:
         row = self.quick_pick.locator(".monaco-list-row.focused").filter(has_text=title)
 
         # The palette lists the commands that are enabled when it opens, and closes if something
-        # takes the focus, so it may have to be opened again.
-        def offered():
+        # takes the focus, even just before Enter, so it may have to be opened again.
+        def chosen():
             self.page.keyboard.press("F1")
             try:
                 field.fill(f">{title}", timeout=5000)
@@ -165,10 +170,11 @@ class Editor:
             except PlaywrightTimeout:
                 self.page.keyboard.press("Escape")
                 return False
-            return True
+            watch = field.evaluate_handle(_WATCH_FOR_A_KEY)
+            self.page.keyboard.press("Enter")
+            return watch.json_value()["pressed"]
 
-        until(offered, f"the palette to offer {title!r}")
-        self.page.keyboard.press("Enter")
+        until(chosen, f"the palette to run {title!r}")
 
     def pick(self, label):
         """Click the first Quick Pick item that contains `label`."""
@@ -181,9 +187,23 @@ class Editor:
         expect(self.quick_pick.locator(".monaco-list-row", has_text="..").first).to_be_visible()
         suggested = Path(field.input_value())
         field.fill(str(file))
-        expect(self.quick_pick.locator(".monaco-progress-container.active")).to_have_count(0)
-        field.press("Enter")
+        busy = self.quick_pick.locator(".monaco-progress-container.active:visible")
+
+        # If the dialog has not listed the path's folder yet, Enter only makes it do that.
+        def accepted():
+            expect(busy).to_have_count(0)
+            field.press("Enter")
+            with suppress(TimeoutError):
+                return until(lambda: not self._dialog_holds(file), "the dialog to close", 10)
+            return False
+
+        until(accepted, f"the dialog to accept {file}")
         return suggested
+
+    def _dialog_holds(self, path):
+        fields = self.quick_pick.locator(".quick-input-box input:visible")
+        values = fields.evaluate_all("(all) => all.map((field) => field.value)")
+        return any(Path(value) == Path(path) for value in values)
 
     def context_menu(self, row, label):
         row.click(button="right")
