@@ -45,6 +45,17 @@ def test_a_drive_or_a_share_matches_in_any_case_and_with_either_slash():
     assert not is_within(r"C:\Work\Apple", ["c:/work/app"])
 
 
+@pytest.mark.parametrize("spelt", ["/users/me/CAF\u00c9", "/Users/me/Cafe\u0301"])
+@pytest.mark.parametrize(("platform", "matches"), [("darwin", True), ("linux", False)])
+def test_only_macos_ignores_case_and_how_accents_are_composed(
+    monkeypatch, spelt, platform, matches
+):
+    with monkeypatch.context() as patched:
+        patched.setattr(sys, "platform", platform)
+        found = [is_within(f"/Users/me/Caf\u00e9{rest}", [spelt]) for rest in ("/src", "s")]
+    assert found == [matches, False]
+
+
 @pytest.mark.parametrize(
     ("uri", "spellings", "stored"),
     [

@@ -2,11 +2,13 @@
 
 import posixpath
 import re
+import sys
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import PurePath, PurePosixPath
 from typing import Literal
+from unicodedata import normalize
 
 from msgspec.structs import replace
 
@@ -42,10 +44,15 @@ def _parts(path: str) -> tuple[str, ...]:
     return PurePosixPath(posixpath.normpath(spelt)).parts
 
 
+def _folded_parts(path: str) -> tuple[str, ...]:
+    """macOS opens a folder whatever the case of its name, and however its accents are composed."""
+    return _parts(normalize("NFC", path).lower() if sys.platform == "darwin" else path)
+
+
 def is_within(path: str, folders: Iterable[str]) -> bool:
     """Whether a path is one of the folders, or lies below one."""
-    inner = _parts(path)
-    return any(outer and inner[: len(outer)] == outer for outer in map(_parts, folders))
+    inner = _folded_parts(path)
+    return any(outer and inner[: len(outer)] == outer for outer in map(_folded_parts, folders))
 
 
 def is_same_folder(path: str, other: str) -> bool:
