@@ -1,5 +1,6 @@
 """The question about agents that the user's opt-in did not name."""
 
+import pytest
 from playwright.sync_api import expect
 
 from chatledger.model.record import now
@@ -25,9 +26,8 @@ def gemini_is_captured(extension):
     return next(agent.get("captured") for agent in agents if agent["source"] == "gemini-cli")
 
 
-def test_an_earlier_user_is_asked_once_and_can_change_the_answer(
-    start_editor, tmp_path, monkeypatch
-):
+@pytest.fixture
+def upgraded_editor(start_editor, tmp_path):
     for name, text in EARLIER_RELEASE.items():
         (tmp_path / name).write_text(text)
     editor = start_editor(settings={"chatledger.enabled": True}, extensions=[tmp_path])
@@ -36,7 +36,11 @@ def test_an_earlier_user_is_asked_once_and_can_change_the_answer(
     editor.stop()
     editor.server.install([VSIX])
     editor.start()
-    extension = Extension(editor)
+    return editor
+
+
+def test_an_earlier_user_is_asked_once_and_can_change_the_answer(upgraded_editor, monkeypatch):
+    editor, extension = upgraded_editor, Extension(upgraded_editor)
 
     question = editor.notification(QUESTION)
     expect(question).to_contain_text("Gemini CLI")
@@ -64,6 +68,26 @@ def test_an_earlier_user_is_asked_once_and_can_change_the_answer(
     editor.reload()
     Extension(editor).shows(RUNNING)
     assert extension.prompts() == ["Agreed"]
+
+
+def test_a_dismissed_question_is_a_no_and_is_not_asked_again(upgraded_editor, monkeypatch):
+    editor, extension = upgraded_editor, Extension(upgraded_editor)
+    editor.notification(QUESTION)
+    editor.clear_notifications()
+    ask_gemini(editor, monkeypatch, "Dismissed")
+
+    editor.reload()
+    extension.shows(RUNNING)
+    assert gemini_is_captured(extension) is False
+    extension.menu("Choose Agents to Capture...")
+    editor.quick_pick.get_by_text("Gemini CLI").click()
+    editor.quick_pick.get_by_role("button", name="OK").click()
+    until(lambda: gemini_is_captured(extension), "the yes")
+    ask_gemini(editor, monkeypatch, "Agreed")
+    extension.stored("Agreed")
+    assert extension.prompts() == ["Agreed"]
+    editor.command("notifications.showList")
+    expect(editor.page.get_by_text(QUESTION)).to_have_count(0)
 
 
 def test_a_new_user_s_opt_in_names_every_agent_and_nothing_more_is_asked(start_editor, monkeypatch):
