@@ -32,5 +32,5 @@ def on_a_terminal(
                 if interrupt_at and interrupt_at.encode() in shown:
                     interrupt_at = process.send_signal(signal.SIGINT)
     os.close(ours)
-    assert process.returncode == status, shown
+    assert process.returncode == status, (process.returncode, shown)
     return shown.decode().replace("\r\n", "\n")

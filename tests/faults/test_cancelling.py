@@ -18,6 +18,18 @@ from tests.faults.ledgers import dump, execute, stalled
 from tests.wire import frame
 
 FORMAT_4 = Path(__file__).parents[1] / "formats" / "4" / "agents"
+LOADS_A_MODULE = b"""
+import time
+from chatledger import cli
+
+@cli.cli.command()
+def work():
+    import interrupted
+    for _ in range(3000):
+        time.sleep(0.01)
+
+cli.main()
+"""
 
 # The command, the same as a request, a table that it reads, its progress, and what it leaves.
 WORK = [
@@ -99,6 +111,22 @@ def test_ctrl_c_stops_a_command_and_says_how_things_stand(
     assert state in last_line
     assert (list(out.iterdir()), recovery.verify(db).findings) == ([], [])
     assert "100%" in on_a_terminal(*command.split())
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "exec('press()')",
+        "class Finalised: __del__ = press\nFinalised()",
+        "class Field: __set_name__ = press\nclass Record: field = Field()",
+    ],
+)
+def test_ctrl_c_while_a_module_loads_stops_the_command(db, tmp_path, monkeypatch, place):
+    press = "import signal\ndef press(*_): signal.raise_signal(signal.SIGINT)"
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "command.py", LOADS_A_MODULE)
+    write(tmp_path / "interrupted.py", f"{press}\n{place}".encode())
+    assert on_a_terminal("work", start=("-m", "command"), status=130) == "Cancelled.\n"
 
 
 @pytest.mark.slow

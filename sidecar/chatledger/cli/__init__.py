@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import sys
 from importlib import import_module
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import click
 
 from chatledger import __version__
+from chatledger.cli.interrupts import interrupt_on
 from chatledger.cli.terminal import examples, showing_progress
 from chatledger.export import escape
 from chatledger.lsp import start as start_sidecar
@@ -118,4 +120,5 @@ def main() -> None:
     arguments = [
         a if os.path.lexists(a) else os.fsencode(a).decode(errors="replace") for a in sys.argv[1:]
     ]
+    interrupt_on(signal.SIGINT)
     cli(arguments, prog_name="chatledger", color=False if os.environ.get("NO_COLOR") else None)

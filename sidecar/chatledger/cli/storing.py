@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from chatledger import windows
 from chatledger.cli import terminal
+from chatledger.cli.interrupts import interrupt_on
 from chatledger.cli.terminal import amount, answer, count, examples, json_option, yes_option
 from chatledger.export import escape
 from chatledger.ledger import LedgerService
@@ -212,7 +213,7 @@ def watch(paths: Sequence[Path], privacy: Privacy, excluded: list[str], as_data:
 
     if not paths:
         _discovered()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupt_on(signal.SIGTERM)
     shown: list[str] = []
     with LedgerService() as ledger, suppress(KeyboardInterrupt):
         follower = Follower(ledger, privacy, excluded)
