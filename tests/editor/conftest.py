@@ -1,11 +1,30 @@
+import json
 from contextlib import ExitStack, suppress
 
 import pytest
 from playwright.sync_api import Error as PlaywrightError
 
-from tests.editor.driver.launch import chromium, new_editor
+from tests.editor.driver.extension import ID
+from tests.editor.driver.launch import VSIX, chromium, new_editor
 from tests.editor.driver.rig import Editor
 
+# All that an earlier release leaves in the editor's state once its user has opted in.
+EARLIER_RELEASE = {
+    "package.json": json.dumps(
+        {
+            "name": "chatledger",
+            "publisher": "chatledger",
+            "version": "0.0.1",
+            "engines": {"vscode": "^1.114.0"},
+            "main": "extension.js",
+            "activationEvents": ["onStartupFinished"],
+        }
+    ),
+    "extension.js": """exports.activate = async ({ globalState }) => {
+        await globalState.update("optedIn", true);
+        await globalState.update("importOffered", true);
+    };""",
+}
 EDITORS = pytest.StashKey[list[Editor]]()
 
 
@@ -31,6 +50,20 @@ def start_editor(browser, tmp_path_factory, request):
 
     with ExitStack() as cleanup:
         yield start
+
+
+@pytest.fixture
+def upgraded_editor(start_editor, tmp_path):
+    """An editor whose user opted in with an earlier release, and then installed this one."""
+    for name, text in EARLIER_RELEASE.items():
+        (tmp_path / name).write_text(text)
+    editor = start_editor(settings={"chatledger.enabled": True}, extensions=[tmp_path])
+    editor.wait_for_extension(ID)
+    editor.state_saved("importOffered")
+    editor.stop()
+    editor.server.install([VSIX])
+    editor.start()
+    return editor
 
 
 @pytest.hookimpl(wrapper=True)

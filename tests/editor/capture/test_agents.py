@@ -1,13 +1,10 @@
 """The question about agents that the user's opt-in did not name."""
 
-import pytest
 from playwright.sync_api import expect
 
 from chatledger.model.record import now
 from tests.capture import programs
-from tests.editor.driver.extension import ID, Extension
-from tests.editor.driver.launch import VSIX
-from tests.editor.test_upgrade import EARLIER_RELEASE
+from tests.editor.driver.extension import Extension
 from tests.editor.waiting import until
 
 QUESTION = "can now store chats of"
@@ -24,19 +21,6 @@ def ask_gemini(editor, monkeypatch, prompt):
 def gemini_is_captured(extension):
     agents = extension.api("status")["agents"]
     return next(agent.get("captured") for agent in agents if agent["source"] == "gemini-cli")
-
-
-@pytest.fixture
-def upgraded_editor(start_editor, tmp_path):
-    for name, text in EARLIER_RELEASE.items():
-        (tmp_path / name).write_text(text)
-    editor = start_editor(settings={"chatledger.enabled": True}, extensions=[tmp_path])
-    editor.wait_for_extension(ID)
-    editor.state_saved("importOffered")
-    editor.stop()
-    editor.server.install([VSIX])
-    editor.start()
-    return editor
 
 
 def test_an_earlier_user_is_asked_once_and_can_change_the_answer(upgraded_editor, monkeypatch):
