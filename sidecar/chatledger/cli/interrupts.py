@@ -19,6 +19,7 @@ def interrupt_on(number: signal.Signals) -> None:
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
+    """If an import is under way anywhere up the stack, the signal is repeated a moment later."""
     while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
         frame = frame.f_back
     if frame is None:

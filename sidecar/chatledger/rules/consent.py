@@ -56,6 +56,7 @@ def is_within(path: str, folders: Iterable[str]) -> bool:
 
 
 def is_same_folder(path: str, other: str) -> bool:
+    """Case counts on macOS here: a purge relies on this, and some of its volumes tell case apart."""
     return _parts(path) == _parts(other)
 
 
